@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(QuorumSM VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+option(QSM_TESTS "Build the tests" OFF)
+option(QSM_WERROR "Treat warnings as errors" OFF)
+set(QSM_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+add_compile_definitions(_GNU_SOURCE QSM_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -fstack-protector-strong
+                    $<$<BOOL:${QSM_WERROR}>:-Werror>)
+if(QSM_SANITIZE)
+    add_compile_options(-fsanitize=${QSM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${QSM_SANITIZE})
+endif()
+if(BUILD_SHARED_LIBS)
+    # A call into a folder that a library does not list then fails to link.
+    add_link_options(-Wl,--no-undefined)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(proto)
+foreach(folder base mad model route config db transport peer ha/log ha sm sa api member qsmd qsmctl)
+    add_subdirectory(src/${folder})
+endforeach()
+add_subdirectory(sim)
+if(QSM_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+qsm_library(base PkgConfig::libprotobuf-c)

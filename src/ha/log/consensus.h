@@ -1,0 +1,54 @@
+/* ha/log/consensus.h: the replicated log: forming, libraft behind its shim, and proposals through any member.
+ * A core with one owner. Its disk, network and clock come from a LogStore and the hooks, so a simulation can stand in
+ * for them. Hooks are called on the owner's thread, and may not call back into the Consensus. */
+#pragma once
+#include <glib.h>
+#include <stdbool.h>
+
+#include "model/cluster.h"
+
+typedef struct Consensus Consensus;
+typedef struct LogStore LogStore; /* ha/log/store.h */
+
+enum { CONSENSUS_MAX_ENTRY_BYTES = 8 << 20 };
+
+typedef enum { LOG_FORMING, LOG_JOINING, LOG_FOLLOWER, LOG_CANDIDATE, LOG_LEADER, LOG_STOPPED } LogRole;
+
+typedef struct {
+    LogRole role;
+    int leader; /* An index into the Cluster, or -1. */
+    uint64_t term, applied_index;
+    bool is_caught_up; /* Since it started, it has once applied all that a leader had committed. */
+    char problem[200]; /* Why it cannot form, or has stopped, with the remedy. Empty if all is well. */
+} LogStatus;
+
+typedef struct {
+    void (*apply)(void *user, uint64_t index, const uint8_t *data, size_t size);
+    void *(*capture)(void *user);      /* An immutable state for a snapshot, or NULL for "not now". */
+    GBytes *(*encode)(void *captured); /* Called once for each capture, on any thread. Frees `captured`. */
+    bool (*restore)(void *user, uint64_t index, const uint8_t *data, size_t size);
+    /* After any change of the status: so once after each run of applied entries. */
+    void (*changed)(void *user, const LogStatus *status);
+    void (*send)(void *user, unsigned member, GBytes *message); /* To that member's consensus_receive(), or lost. */
+    void (*wake)(void *user);                                   /* Asks for a consensus_run() soon. */
+    void *user;
+} ConsensusHooks;
+
+Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store, const ConsensusHooks *hooks);
+/* Calls `closed` later, when it has let go of the store and freed itself. */
+void consensus_close(Consensus *consensus, void (*closed)(void *user));
+
+/* Call after any of the functions below. Returns when to call it next, at the latest. */
+int64_t consensus_run(Consensus *consensus, int64_t now_ms);
+void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GBytes *message);
+void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned member, bool is_up);
+
+/* Sends the entry to the leader, wherever that is. It may be lost, and those that commit do so in the order proposed
+ * unless the leader changes. The proposer learns the outcome from `apply`, and proposes again when in doubt. */
+void consensus_propose(Consensus *consensus, int64_t now_ms, GBytes *entry);
+
+/* `member` is proven dead. If it led, an election starts without waiting for a timeout. Survivors pass different
+ * `rank`s, from 0, and start in that order. */
+void consensus_member_died(Consensus *consensus, int64_t now_ms, unsigned member, unsigned rank);
+/* If this member leads, it passes that on: to `member`, or with -1 to any that can take it. Before a shutdown. */
+void consensus_yield(Consensus *consensus, int64_t now_ms, int member);

@@ -1,0 +1,25 @@
+/* peer/peers.h: links to the other members, over TLS 1.3 with the cluster key. One libuv loop owns them. */
+#pragma once
+#include <uv.h>
+
+#include "model/cluster.h"
+#include "peer/key.h"
+
+typedef struct Peers Peers;
+
+enum { PEER_MAX_MESSAGE_BYTES = 32 << 20 };
+
+/* `member` is an index into the Cluster. */
+typedef struct {
+    void (*received)(void *user, unsigned member, uint8_t channel, GBytes *message);
+    void (*link_changed)(void *user, unsigned member, bool is_up);
+    void *user;
+} PeersHooks;
+
+/* Listens and keeps dialling. A lone member does neither. */
+Peers *peers_new(uv_loop_t *loop, const Cluster *cluster, const ClusterKey *key, const PeersHooks *hooks,
+                 GError **error);
+void peers_close(Peers *peers); /* No hook is called after this. Frees itself as the loop runs on. */
+
+/* In order while the link lasts. Dropped if it is down, or if the member has stopped reading. */
+void peers_send(Peers *peers, unsigned member, uint8_t channel, GBytes *message);

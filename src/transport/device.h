@@ -1,0 +1,33 @@
+/* transport/device.h: where MADs leave, and the fence before it. libibumad stands behind it in the daemon, and a
+ * model of the fabric in simulation. Any thread may send. */
+#pragma once
+#include "transport/buffer.h"
+
+/* The right to write: one epoch, until one time. transport/ only holds it; the daemon moves it. */
+typedef struct {
+    GMutex lock;
+    uint64_t epoch;
+    int64_t until_ms;
+} Fence;
+
+void fence_move(Fence *fence, uint64_t epoch, int64_t until_ms); /* An `until_ms` of 0 shuts it. */
+
+typedef struct MadDevice MadDevice;
+struct MadDevice {
+    /* Borrows the buffer, and picks the agent by its class. `timeout_ms` is 0 if no answer is expected.
+     * The kernel is never asked to retry. Returns 0 or an errno. */
+    int (*send)(MadDevice *device, MadBuffer *buffer, int timeout_ms);
+    int64_t (*now_ms)(MadDevice *device);
+    Fence fence;
+    _Atomic bool is_tracing; /* Logs each MAD, decoded, with keys masked. */
+};
+
+#define MAD_UNFENCED 0 /* In place of an epoch: for MADs that change nothing. */
+
+typedef enum { MAD_SENT, MAD_FENCED, MAD_SEND_FAILED } MadSendResult;
+
+/* Reads the clock afresh, so a thread that was paused cannot send on a lease that has run out. */
+MadSendResult mad_send(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch);
+
+/* Sends `response`, an SA MAD, back to where `request` came from. */
+MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response, uint64_t epoch);

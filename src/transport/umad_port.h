@@ -1,0 +1,27 @@
+/* transport/umad_port.h: a local InfiniBand port through libibumad, with a receive thread for SMPs and one for the SA.
+ * One thread opens and closes it. Its device outlives that: while the port is closed, sends fail. */
+#pragma once
+#include "transport/dispatch.h"
+
+typedef struct UmadPort UmadPort;
+
+/* Fields that are 0 or NULL match any port. Of several, the first with a link is taken. */
+typedef struct {
+    const char *ca_name;
+    unsigned number;
+    uint64_t guid;
+} PortChoice;
+
+UmadPort *umad_port_new(void);
+void umad_port_free(UmadPort *port);
+MadDevice *umad_port_device(UmadPort *port);
+
+/* Registers the agents, sets IsSM and starts delivering. No such port is QSM_ERROR_ABSENT. Once it has been open, it
+ * only opens the port with the same GUID again. `lost` is called from a receive thread if the device is removed. */
+bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispatch, void (*lost)(void *user),
+                    void *user, GError **error);
+void umad_port_close(UmadPort *port);
+bool umad_port_reopen_issm(UmadPort *port, GError **error);
+
+uint64_t umad_port_guid(const UmadPort *port);
+const char *umad_port_name(const UmadPort *port); /* As "mlx5_0/1". */

@@ -1,0 +1,57 @@
+/* transport/vl15.h: the queue of outgoing SMPs. VL15 has no flow control, so requests are throttled, timed and retried
+ * here. A pure core with one owner. Each thread that sends SMPs has its own, so a sweep cannot delay SMInfo. */
+#pragma once
+#include "transport/device.h"
+
+typedef struct Vl15 Vl15;
+
+typedef struct {
+    uint8_t tag;             /* Marks its transaction ids: 1 to 15. */
+    unsigned max_on_wire;    /* max_wire_smps */
+    unsigned max_per_target; /* A target at its limit holds up no other. */
+    unsigned timeout_ms, retries;
+} Vl15Options;
+
+typedef enum {
+    SMP_OK,
+    SMP_REFUSED,   /* Answered, with a status. */
+    SMP_TIMED_OUT, /* On every try. A Set may have been applied all the same. */
+    SMP_FAILED,    /* It could not be sent. */
+    SMP_CANCELLED,
+} SmpOutcome;
+
+typedef struct SmpRequest SmpRequest;
+/* Called exactly once, never from inside vl15_request(). It may make new requests. `answer` is NULL without one. */
+typedef void (*SmpDone)(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer);
+
+struct SmpRequest {
+    Smp smp;
+    uint64_t target; /* Whose limit it counts against: the GUID of the switch that answers or last forwards it. */
+    uint64_t epoch;  /* For the fence, or MAD_UNFENCED. A fenced request waits, and uses up no try. */
+    SmpDone done;
+    void *owner, *subject; /* For `done`. */
+};
+
+typedef struct {
+    uint64_t sent, sent_unanswerable; /* With retries; and those of them that expect no answer. */
+    unsigned on_wire, outstanding;    /* Requests awaiting an answer; and those plus the queued ones. */
+    uint64_t retried, timed_out, failed, fenced;
+    uint64_t late, malformed; /* Answers dropped. A duplicate counts as late. */
+} Vl15Counters;
+
+Vl15 *vl15_new(MadDevice *device, const Vl15Options *options);
+void vl15_free(Vl15 *vl15); /* Sends what expects no answer, and cancels the requests. */
+
+/* These queue. Nothing leaves before the next vl15_run(). */
+void vl15_request(Vl15 *vl15, const SmpRequest *request);
+void vl15_send(Vl15 *vl15, const Smp *smp);    /* Expects no answer, as a trap. Goes first and is not throttled. */
+void vl15_respond(Vl15 *vl15, MadBuffer *mad); /* Likewise, for a response or TrapRepress. Takes the buffer. */
+
+/* An answer or a timeout from the subscription for its tag. Takes the buffer. */
+void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad);
+/* Handles timeouts and sends what may go. Returns when to call it next, at the latest. */
+int64_t vl15_run(Vl15 *vl15, int64_t now_ms);
+void vl15_cancel_all(Vl15 *vl15);
+
+Vl15Counters vl15_counters(const Vl15 *vl15);
+unsigned vl15_outstanding(const Vl15 *vl15);
