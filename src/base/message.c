@@ -17,6 +17,11 @@ void *message_unpack(const ProtobufCMessageDescriptor *type, GBytes *bytes)
     return protobuf_c_message_unpack(type, NULL, size, data);
 }
 
+ProtobufCBinaryData message_field(GBytes *bytes)
+{
+    return (ProtobufCBinaryData){.len = g_bytes_get_size(bytes), .data = (uint8_t *)g_bytes_get_data(bytes, NULL)};
+}
+
 void message_clear(void *variable)
 {
     protobuf_c_message_free_unpacked(*(ProtobufCMessage **)variable, NULL);

@@ -1,0 +1,1 @@
+qsm_library(mad PkgConfig::libibumad PkgConfig::libibmad PkgConfig::libxxhash)

@@ -1,0 +1,96 @@
+#include "db/machine.h"
+
+#include "base/message.h"
+#include "db/parts.h"
+#include "proto/log.pb-c.h"
+
+void db_machine_init(DbMachine *machine)
+{
+    *machine = (DbMachine){.view = db_view_new(NULL)};
+}
+
+void db_machine_clear(DbMachine *machine)
+{
+    g_clear_pointer(&machine->view, db_view_unref);
+    g_clear_pointer(&machine->staged, db_view_unref);
+}
+
+static void publish(DbMachine *machine, DbView *view)
+{
+    db_machine_clear(machine);
+    machine->view = view;
+}
+
+GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
+{
+    Pb__Entry entry = PB__ENTRY__INIT;
+
+    entry.format = DB_FORMAT;
+    entry.epoch = epoch;
+    entry.sequence = sequence;
+    entry.has_more = has_more;
+    entry.part = message_field(part);
+    return message_pack(&entry.base);
+}
+
+DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)
+{
+    scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
+
+    if (!entry || entry->format != DB_FORMAT)
+        return DB_UNREADABLE;
+    bool is_claim = entry->sequence == 0;
+    const DbView *last = machine->staged && !is_claim ? machine->staged : machine->view;
+
+    if (is_claim ? entry->epoch != last->epoch + 1 || entry->has_more
+                 : entry->epoch != last->epoch || entry->sequence != last->sequence + 1)
+        return DB_REJECTED;
+    g_autoptr(DbView) next = db_view_new(last);
+
+    if (!db_part_apply(next, entry->part.data, entry->part.len))
+        return DB_UNREADABLE;
+    next->epoch = entry->epoch;
+    next->sequence = entry->sequence;
+    if (entry->has_more) {
+        g_clear_pointer(&machine->staged, db_view_unref);
+        machine->staged = g_steal_pointer(&next);
+    } else {
+        publish(machine, g_steal_pointer(&next));
+    }
+    return DB_APPLIED;
+}
+
+GBytes *db_snapshot_encode(const DbView *view)
+{
+    g_autoptr(GPtrArray) parts = db_parts_encode(NULL, view);
+    g_autofree ProtobufCBinaryData *fields = g_new(ProtobufCBinaryData, parts->len);
+    Pb__Snapshot snapshot = PB__SNAPSHOT__INIT;
+
+    for (unsigned i = 0; i < parts->len; i++)
+        fields[i] = message_field(g_ptr_array_index(parts, i));
+    snapshot.format = DB_FORMAT;
+    snapshot.epoch = view->epoch;
+    snapshot.sequence = view->sequence;
+    snapshot.digest = view->digest;
+    snapshot.parts = fields;
+    snapshot.n_parts = parts->len;
+    return message_pack(&snapshot.base);
+}
+
+bool db_machine_restore(DbMachine *machine, const uint8_t *data, size_t size)
+{
+    scoped_message Pb__Snapshot *snapshot = pb__snapshot__unpack(NULL, size, data);
+    g_autoptr(DbView) view = db_view_new(NULL);
+
+    if (!snapshot || snapshot->format != DB_FORMAT)
+        return false;
+    for (size_t i = 0; i < snapshot->n_parts; i++)
+        if (!db_part_apply(view, snapshot->parts[i].data, snapshot->parts[i].len))
+            return false;
+    if (view->digest != snapshot->digest)
+        return false;
+    view->epoch = snapshot->epoch;
+    view->sequence = snapshot->sequence;
+    publish(machine, g_steal_pointer(&view));
+    return true;
+}

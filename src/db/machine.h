@@ -1,0 +1,27 @@
+/* db/machine.h: the replicated state machine: entries in, views out. The thread that applies the log owns it. */
+#pragma once
+#include "db/view.h"
+
+enum { DB_FORMAT = 1 };
+
+typedef struct {
+    DbView *view;   /* What has taken effect. Replaced, never changed. */
+    DbView *staged; /* That plus the first parts of a large change, or NULL. */
+} DbMachine;
+
+void db_machine_init(DbMachine *machine);
+void db_machine_clear(DbMachine *machine);
+
+/* `sequence` 0 claims the epoch. */
+GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part);
+
+typedef enum {
+    DB_APPLIED,
+    DB_REJECTED,   /* Of another epoch, repeated, or out of turn. */
+    DB_UNREADABLE, /* Damaged, or of a newer format. */
+} DbVerdict;
+
+DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *entry, size_t size);
+
+GBytes *db_snapshot_encode(const DbView *view);
+bool db_machine_restore(DbMachine *machine, const uint8_t *snapshot, size_t size); /* False changes nothing. */

@@ -1,0 +1,13 @@
+/* db/parts.h: the difference between two views, as compressed parts that each fit a log entry. */
+#pragma once
+#include "db/view.h"
+
+enum {
+    DB_PART_BYTES = 1 << 20,       /* Before compression. Only a single larger record makes a part larger. */
+    DB_MAX_RECORD_BYTES = 4 << 20, /* Writers check this wherever users decide a record's size. */
+};
+
+/* Of GBytes, and never empty. `before` may be NULL. */
+GPtrArray *db_parts_encode(const DbView *before, const DbView *after);
+/* False, and no change, if it is no part. */
+bool db_part_apply(DbView *view, const uint8_t *part, size_t size);
