@@ -1,0 +1,1 @@
+qsm_library(route PkgConfig::libxxhash)

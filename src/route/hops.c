@@ -1,0 +1,29 @@
+#include "route/hops.h"
+
+#include <glib.h>
+#include <string.h>
+
+uint32_t *route_hops(const RouteGraph *graph, const uint32_t *sources, uint32_t count)
+{
+    uint32_t *hops = g_new(uint32_t, graph->switch_count);
+    g_autofree uint32_t *queue = g_new(uint32_t, graph->switch_count);
+
+    memset(hops, 0xff, graph->switch_count * sizeof(*hops));
+    for (uint32_t i = 0; i < count; i++) {
+        queue[i] = sources[i];
+        hops[sources[i]] = 0;
+    }
+    for (uint32_t head = 0; head < count && count < graph->switch_count; head++) {
+        uint32_t at = queue[head];
+
+        for (unsigned port = 1; port <= graph->switches[at].port_count; port++) {
+            uint32_t peer = route_neighbour(graph, at, port);
+
+            if (peer != ROUTE_NO_SWITCH && hops[peer] == UINT32_MAX) {
+                hops[peer] = hops[at] + 1;
+                queue[count++] = peer;
+            }
+        }
+    }
+    return hops;
+}

@@ -1,0 +1,213 @@
+/* The order of switches: leaves, heights, the pivot, and growth from the pivot. */
+#include <glib.h>
+
+#include "route/hops.h"
+#include "route/route.h"
+
+#define UNORDERED UINT32_MAX
+
+typedef struct {
+    uint32_t hosts;
+    uint32_t links;       /* To other switches. */
+    uint64_t remoteness;  /* One more than the sum of hops to all hosts, or 0 until it is needed. */
+    uint32_t climbed_by;  /* One more than the last leaf that climbed here. */
+    uint32_t level_links; /* To ordered switches of its own height. */
+    uint32_t seen;        /* When it came beside an ordered switch, from 1. */
+} Facts;
+
+typedef struct {
+    const RouteGraph *graph;
+    Facts *facts;
+    RoutePlace *order;
+    uint8_t top_height;
+} Ordering;
+
+static void count_cables(Ordering *ordering)
+{
+    const RouteGraph *graph = ordering->graph;
+
+    for (uint32_t i = 0; i < graph->end_count; i++)
+        ordering->facts[graph->ends[i].at].hosts += graph->ends[i].is_host;
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        for (unsigned port = 1; port <= graph->switches[at].port_count; port++)
+            ordering->facts[at].links += route_neighbour(graph, at, port) != ROUTE_NO_SWITCH;
+}
+
+static uint64_t remoteness(Ordering *ordering, uint32_t at)
+{
+    Facts *facts = ordering->facts;
+
+    if (!facts[at].remoteness) {
+        g_autofree uint32_t *hops = route_hops(ordering->graph, &at, 1);
+
+        facts[at].remoteness = 1;
+        for (uint32_t other = 0; other < ordering->graph->switch_count; other++)
+            facts[at].remoteness += (uint64_t)hops[other] * facts[other].hosts;
+    }
+    return facts[at].remoteness;
+}
+
+static bool is_any_switch(G_GNUC_UNUSED Ordering *ordering, G_GNUC_UNUSED uint32_t at)
+{
+    return true;
+}
+
+static bool has_hosts(Ordering *ordering, uint32_t at)
+{
+    return ordering->facts[at].hosts > 0;
+}
+
+/* A spine with a few hosts of its own is no leaf: many of its links lead away from the bulk of the hosts. */
+static bool has_hosts_at_the_edge(Ordering *ordering, uint32_t at)
+{
+    const Facts *facts = &ordering->facts[at];
+    uint32_t outward = 0;
+
+    if (!has_hosts(ordering, at))
+        return false;
+    if (2 * facts->hosts >= facts->links)
+        return true;
+    for (unsigned port = 1; port <= ordering->graph->switches[at].port_count; port++) {
+        uint32_t peer = route_neighbour(ordering->graph, at, port);
+
+        outward += peer != ROUTE_NO_SWITCH && remoteness(ordering, peer) > remoteness(ordering, at);
+    }
+    return 4 * outward <= facts->links;
+}
+
+/* The leaves are the switches that pass the first of these tests that any switch passes. */
+static void measure_heights(Ordering *ordering)
+{
+    static bool (*const leaf_tests[])(Ordering *, uint32_t) = {has_hosts_at_the_edge, has_hosts, is_any_switch};
+    const RouteGraph *graph = ordering->graph;
+    g_autofree uint32_t *leaves = g_new(uint32_t, graph->switch_count);
+    uint32_t count = 0;
+
+    for (size_t test = 0; test < G_N_ELEMENTS(leaf_tests) && count == 0; test++)
+        for (uint32_t at = 0; at < graph->switch_count; at++)
+            if (leaf_tests[test](ordering, at))
+                leaves[count++] = at;
+
+    g_autofree uint32_t *hops = route_hops(graph, leaves, count);
+
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        ordering->order[at] = (RoutePlace){.rank = UNORDERED, .height = (uint8_t)MIN(hops[at], UINT8_MAX)};
+        ordering->top_height = MAX(ordering->top_height, ordering->order[at].height);
+    }
+}
+
+/* Counts `at` and the switches above it that this climb from `leaf` has not met yet. */
+static uint32_t climb(Ordering *ordering, uint32_t leaf, uint32_t at)
+{
+    uint8_t height = ordering->order[at].height;
+    uint32_t count = 1;
+
+    ordering->facts[at].climbed_by = leaf + 1;
+    if (height == ordering->top_height)
+        return count;
+    for (unsigned port = 1; port <= ordering->graph->switches[at].port_count; port++) {
+        uint32_t peer = route_neighbour(ordering->graph, at, port);
+
+        if (peer != ROUTE_NO_SWITCH && ordering->order[peer].height > height &&
+            ordering->facts[peer].climbed_by != leaf + 1)
+            count += climb(ordering, leaf, peer);
+    }
+    return count;
+}
+
+static uint32_t choose_pivot(Ordering *ordering)
+{
+    uint32_t pivot = 0;
+    uint64_t best = 0;
+
+    for (uint32_t at = 0; at < ordering->graph->switch_count; at++) {
+        const Facts *facts = &ordering->facts[at];
+
+        if (ordering->order[at].height > 0)
+            continue;
+        uint64_t merit = (uint64_t)climb(ordering, at, at) << 32 | facts->links << 16 | (UINT16_MAX - facts->hosts);
+
+        if (merit > best) { /* A tie keeps the lower GUID. */
+            best = merit;
+            pivot = at;
+        }
+    }
+    return pivot;
+}
+
+static uint64_t urgency(const Ordering *ordering, uint32_t at)
+{
+    const Facts *facts = &ordering->facts[at];
+
+    return (uint64_t)ordering->order[at].height << 48 | (uint64_t)facts->level_links << 32 | (UINT32_MAX - facts->seen);
+}
+
+static void grow(Ordering *ordering, uint32_t pivot)
+{
+    const RouteGraph *graph = ordering->graph;
+    g_autofree uint32_t *fringe = g_new(uint32_t, graph->switch_count);
+    uint32_t count = 0, seen = 0, rank = 0;
+
+    fringe[count++] = pivot;
+    while (count > 0) {
+        uint32_t best = 0;
+
+        for (uint32_t i = 1; i < count; i++)
+            if (urgency(ordering, fringe[i]) > urgency(ordering, fringe[best]))
+                best = i;
+        uint32_t at = fringe[best];
+
+        fringe[best] = fringe[--count];
+        ordering->order[at].rank = rank++;
+        for (unsigned port = 1; port <= graph->switches[at].port_count; port++) {
+            uint32_t peer = route_neighbour(graph, at, port);
+
+            if (peer == ROUTE_NO_SWITCH || ordering->order[peer].rank != UNORDERED)
+                continue;
+            ordering->facts[peer].level_links += ordering->order[peer].height == ordering->order[at].height;
+            if (!ordering->facts[peer].seen) {
+                ordering->facts[peer].seen = ++seen;
+                fringe[count++] = peer;
+            }
+        }
+    }
+    g_assert(rank == graph->switch_count); /* The graph is connected. */
+}
+
+static bool has_earlier_neighbour_besides_pivot(const RouteGraph *graph, const RoutePlace *order, uint32_t at)
+{
+    for (unsigned port = 1; port <= graph->switches[at].port_count; port++) {
+        uint32_t peer = route_neighbour(graph, at, port);
+
+        if (peer != ROUTE_NO_SWITCH && order[peer].rank > 0 && order[peer].rank < order[at].rank)
+            return true;
+    }
+    return false;
+}
+
+static void mark_end_links(const RouteGraph *graph, RoutePlace *order, uint32_t pivot)
+{
+    for (unsigned port = 1; port <= graph->switches[pivot].port_count; port++) {
+        uint32_t peer = route_neighbour(graph, pivot, port);
+
+        if (peer != ROUTE_NO_SWITCH && order[peer].height > order[pivot].height)
+            order[peer].has_end_links = has_earlier_neighbour_besides_pivot(graph, order, peer);
+    }
+}
+
+RoutePlace *route_order(const RouteGraph *graph)
+{
+    if (graph->switch_count == 0)
+        return NULL;
+
+    g_autofree Facts *facts = g_new0(Facts, graph->switch_count);
+    Ordering ordering = {.graph = graph, .facts = facts, .order = g_new0(RoutePlace, graph->switch_count)};
+
+    count_cables(&ordering);
+    measure_heights(&ordering);
+    uint32_t pivot = choose_pivot(&ordering);
+
+    grow(&ordering, pivot);
+    mark_end_links(graph, ordering.order, pivot);
+    return ordering.order;
+}
