@@ -1,0 +1,99 @@
+#include "mad/sa_records.h"
+
+#include <glib.h>
+
+/* Each table lists the components in the order of their bits in the mask. PLAIN is its struct. */
+#define FIELD(rule, bit, bits, member)                                                                                 \
+    {                                                                                                                  \
+        rule, bit, bits, offsetof(PLAIN, member), sizeof(((PLAIN *)0)->member)                                         \
+    }
+#define UNKEPT(rule, bit, bits)                                                                                        \
+    {                                                                                                                  \
+        rule, bit, bits, 0, 0                                                                                          \
+    }
+#define SELECTED(rule, bit, member) UNKEPT(SA_IGNORED, bit, 2), FIELD(rule, (bit) + 2, 6, member)
+#define LAYOUT(wire_size, components)                                                                                  \
+    {                                                                                                                  \
+        wire_size, sizeof(PLAIN), components, G_N_ELEMENTS(components)                                                 \
+    }
+
+#define PLAIN ClassPortInfo
+static const SaComponent class_port_info[] = {
+    FIELD(SA_IGNORED, 0, 8, base_version),   FIELD(SA_IGNORED, 8, 8, class_version),
+    FIELD(SA_IGNORED, 16, 16, capabilities), FIELD(SA_IGNORED, 32, 27, capabilities2),
+    FIELD(SA_IGNORED, 59, 5, response_time),
+};
+const SaLayout class_port_info_layout = LAYOUT(sizeof(struct umad_class_port_info), class_port_info);
+#undef PLAIN
+
+#define PLAIN PathRecord
+static const SaComponent path_record[] = {
+    FIELD(SA_NUMBER, 0, 64, service_id), /* It has two bits, which are only ever set together. */
+    UNKEPT(SA_IGNORED, 0, 64),
+    FIELD(SA_GID, 64, 128, dgid),
+    FIELD(SA_GID, 192, 128, sgid),
+    FIELD(SA_NUMBER, 320, 16, dlid),
+    FIELD(SA_NUMBER, 336, 16, slid),
+    UNKEPT(SA_NUMBER, 352, 1), /* RawTraffic */
+    UNKEPT(SA_IGNORED, 353, 3),
+    FIELD(SA_NUMBER, 356, 20, flow_label),
+    FIELD(SA_NUMBER, 376, 8, hop_limit),
+    FIELD(SA_NUMBER, 384, 8, traffic_class),
+    FIELD(SA_REQUIRED, 392, 1, is_reversible),
+    FIELD(SA_IGNORED, 393, 7, path_count),
+    FIELD(SA_PKEY, 400, 16, pkey),
+    FIELD(SA_NUMBER, 416, 12, qos_class),
+    FIELD(SA_NUMBER, 428, 4, sl),
+    SELECTED(SA_MTU, 432, mtu),
+    SELECTED(SA_RATE, 440, rate),
+    SELECTED(SA_LIFETIME, 448, lifetime),
+    UNKEPT(SA_IGNORED, 456, 8), /* Preference */
+};
+const SaLayout path_record_layout = LAYOUT(64, path_record);
+#undef PLAIN
+
+#define PLAIN MemberRecord
+static const SaComponent member_record[] = {
+    FIELD(SA_GID, 0, 128, mgid),
+    FIELD(SA_GID, 128, 128, port_gid),
+    FIELD(SA_NUMBER, 256, 32, qkey),
+    FIELD(SA_NUMBER, 288, 16, mlid),
+    SELECTED(SA_MTU, 304, mtu),
+    FIELD(SA_NUMBER, 312, 8, traffic_class),
+    FIELD(SA_PKEY, 320, 16, pkey),
+    SELECTED(SA_RATE, 336, rate),
+    SELECTED(SA_LIFETIME, 344, lifetime),
+    FIELD(SA_NUMBER, 352, 4, sl),
+    FIELD(SA_NUMBER, 356, 20, flow_label),
+    FIELD(SA_NUMBER, 376, 8, hop_limit),
+    FIELD(SA_NUMBER, 384, 4, scope),
+    FIELD(SA_REQUIRED, 388, 4, join_state),
+    FIELD(SA_NUMBER, 392, 1, is_proxy),
+};
+const SaLayout member_record_layout = LAYOUT(sizeof(struct umad_sa_mcmember_record), member_record);
+#undef PLAIN
+
+#define PLAIN ServiceRecord
+#define DATA_1(at, size)                                                                                               \
+    {                                                                                                                  \
+        SA_BYTES, (112 + (at)) * 8, (size)*8, offsetof(PLAIN, data) + (at), size                                       \
+    }
+#define DATA_2(at, size) DATA_1(at, size), DATA_1((at) + (size), size)
+#define DATA_4(at, size) DATA_2(at, size), DATA_2((at) + 2 * (size), size)
+#define DATA_8(at, size) DATA_4(at, size), DATA_4((at) + 4 * (size), size)
+static const SaComponent service_record[] = {
+    FIELD(SA_NUMBER, 0, 64, id),
+    FIELD(SA_GID, 64, 128, gid),
+    FIELD(SA_PKEY, 192, 16, pkey),
+    UNKEPT(SA_IGNORED, 208, 16),
+    FIELD(SA_NUMBER, 224, 32, lease_s),
+    FIELD(SA_BYTES, 256, 128, key),
+    FIELD(SA_BYTES, 384, 512, name),
+    DATA_8(0, 1),
+    DATA_8(8, 1),
+    DATA_8(16, 2),
+    DATA_4(32, 4),
+    DATA_2(48, 8),
+};
+const SaLayout service_record_layout = LAYOUT(176, service_record);
+#undef PLAIN

@@ -1,0 +1,72 @@
+/* mad/sa_records.h: the subnet administrator's records as plain structs, with their layouts and component masks.
+ * MTU, rate and lifetime are wire codes without their selectors. */
+#pragma once
+#include <infiniband/umad_sa_mcm.h>
+
+#include "mad/sa_layout.h"
+
+typedef struct {
+    uint32_t capabilities2;
+    uint16_t capabilities;
+    uint8_t base_version, class_version;
+    uint8_t response_time; /* 4.096 us x 2^n */
+} ClassPortInfo;
+
+enum { SA_CAPABILITY2_SEND_ONLY_FULL = 1 << 12 }; /* umad_sa.h has the others. */
+
+extern const SaLayout class_port_info_layout;
+
+typedef struct {
+    uint64_t service_id;
+    SaGid dgid, sgid;
+    uint32_t flow_label;
+    uint16_t dlid, slid, pkey, qos_class;
+    uint8_t hop_limit, traffic_class, path_count, sl, mtu, rate, lifetime;
+    bool is_reversible;
+} PathRecord;
+
+enum {
+    PATH_DGID = 1 << 2,
+    PATH_SGID = 1 << 3,
+    PATH_DLID = 1 << 4,
+    PATH_SLID = 1 << 5,
+    PATH_PKEY = 1 << 13,
+    PATH_SL = 1 << 15,
+};
+
+extern const SaLayout path_record_layout;
+
+typedef struct {
+    SaGid mgid, port_gid;
+    uint32_t qkey, flow_label;
+    uint16_t mlid, pkey;
+    uint8_t mtu, rate, lifetime, sl, traffic_class, hop_limit, scope, join_state;
+    bool is_proxy;
+} MemberRecord;
+
+enum {
+    MEMBER_MGID = UMAD_SA_MCM_COMP_MASK_MGID,
+    MEMBER_PORT_GID = UMAD_SA_MCM_COMP_MASK_PORT_GID,
+    MEMBER_MLID = UMAD_SA_MCM_COMP_MASK_MLID,
+    /* What is the member's own, and not the group's. */
+    MEMBER_OWN = MEMBER_PORT_GID | UMAD_SA_MCM_COMP_MASK_JOIN_STATE | UMAD_SA_MCM_COMP_MASK_PROXY_JOIN,
+    MEMBER_TO_JOIN = MEMBER_MGID | MEMBER_PORT_GID | UMAD_SA_MCM_COMP_MASK_JOIN_STATE,
+    MEMBER_TO_CREATE = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_PKEY | UMAD_SA_MCM_COMP_MASK_SL |
+                       UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_TCLASS,
+};
+
+extern const SaLayout member_record_layout;
+
+#define SERVICE_ENDLESS UINT32_MAX
+
+typedef struct {
+    uint64_t id;
+    SaGid gid;
+    uint32_t lease_s;
+    uint16_t pkey;
+    uint8_t key[16], name[64], data[64]; /* Only their users give these a meaning. */
+} ServiceRecord;
+
+enum { SERVICE_ID = 1 << 0, SERVICE_GID = 1 << 1, SERVICE_LEASE = 1 << 4, SERVICE_KEY = 1 << 5 };
+
+extern const SaLayout service_record_layout;
