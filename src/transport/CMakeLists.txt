@@ -1,0 +1,1 @@
+qsm_library(transport qsm_base qsm_mad)

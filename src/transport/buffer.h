@@ -30,6 +30,7 @@ MadPoolCounters mad_pool_counters(MadPool *pool);
 MadBuffer *mad_pool_take(MadPool *pool); /* Zeroed, of MAD_BYTES. NULL if none is free. */
 MadBuffer *mad_buffer_new(size_t size);  /* Zeroed, outside the pools: for an RMPP transfer. */
 void mad_buffer_release(MadBuffer *buffer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MadBuffer, mad_buffer_release)
 
 /* The far end: where it came from, or where it goes. A response reuses the request's address unchanged. */
 static inline ib_mad_addr_t *mad_buffer_address(MadBuffer *buffer)

@@ -8,6 +8,7 @@ typedef struct {
     GMutex lock;
     uint64_t epoch;
     int64_t until_ms;
+    _Atomic uint64_t moves; /* Lets whoever waits at it see that another try is worth while. */
 } Fence;
 
 void fence_move(Fence *fence, uint64_t epoch, int64_t until_ms); /* An `until_ms` of 0 shuts it. */
@@ -31,3 +32,6 @@ MadSendResult mad_send(MadDevice *device, MadBuffer *buffer, int timeout_ms, uin
 
 /* Sends `response`, an SA MAD, back to where `request` came from. */
 MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response, uint64_t epoch);
+
+/* Logs the MAD if the trace is on. `event` is the line's fixed phrase. */
+void mad_trace(MadDevice *device, const char *event, const MadBuffer *buffer);

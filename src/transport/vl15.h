@@ -5,9 +5,11 @@
 
 typedef struct Vl15 Vl15;
 
+enum { VL15_TAGS = 16, VL15_TAG_SHIFT = 28 };
+
 typedef struct {
     uint8_t tag;             /* Marks its transaction ids: 1 to 15. */
-    unsigned max_on_wire;    /* max_wire_smps */
+    unsigned max_on_wire;    /* max_wire_smps. For both limits, 0 is none. */
     unsigned max_per_target; /* A target at its limit holds up no other. */
     unsigned timeout_ms, retries;
 } Vl15Options;
@@ -27,7 +29,8 @@ typedef void (*SmpDone)(const SmpRequest *request, SmpOutcome outcome, const Smp
 struct SmpRequest {
     Smp smp;
     uint64_t target; /* Whose limit it counts against: the GUID of the switch that answers or last forwards it. */
-    uint64_t epoch;  /* For the fence, or MAD_UNFENCED. A fenced request waits, and uses up no try. */
+    uint64_t epoch;  /* For the fence, or MAD_UNFENCED. A fenced request waits, and uses up no try.
+                      * Later requests to its target wait behind it. */
     SmpDone done;
     void *owner, *subject; /* For `done`. */
 };
@@ -41,6 +44,12 @@ typedef struct {
 
 Vl15 *vl15_new(MadDevice *device, const Vl15Options *options);
 void vl15_free(Vl15 *vl15); /* Sends what expects no answer, and cancels the requests. */
+
+/* The tag in a transaction id. */
+static inline uint8_t vl15_tag_of(uint32_t tid)
+{
+    return (uint8_t)(tid >> VL15_TAG_SHIFT);
+}
 
 /* These queue. Nothing leaves before the next vl15_run(). */
 void vl15_request(Vl15 *vl15, const SmpRequest *request);

@@ -1,0 +1,326 @@
+#include <errno.h>
+
+#include "base/clock.h"
+#include "fake_device.h"
+#include "mad/header.h"
+#include "transport/vl15.h"
+#include "unit/testing.h"
+
+enum { ON_WIRE = 4, PER_TARGET = 2, TIMEOUT_MS = 200, RETRIES = 2, EPOCH = 7 };
+
+typedef struct {
+    FakeDevice fake;
+    Vl15 *vl15;
+    unsigned outcomes[SMP_CANCELLED + 1];
+    unsigned ask_again; /* So many callbacks repeat their request. */
+    bool cancels_when_done;
+} Bench;
+
+static int set_up(void **state)
+{
+    Bench *bench = *state = g_new0(Bench, 1);
+
+    fake_device_init(&bench->fake);
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES});
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    Bench *bench = *state;
+
+    if (bench->vl15)
+        vl15_free(bench->vl15);
+    fake_device_clear(&bench->fake);
+    g_free(bench);
+    return 0;
+}
+
+static void done(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    Bench *bench = request->owner;
+
+    assert_int_equal(answer && answer->bytes[0] == 0xa5, outcome == SMP_OK || outcome == SMP_REFUSED);
+    bench->outcomes[outcome]++;
+    if (bench->ask_again > 0) {
+        bench->ask_again--;
+        vl15_request(bench->vl15, request);
+    }
+    if (bench->cancels_when_done)
+        vl15_cancel_all(bench->vl15);
+}
+
+/* The modifier tells requests apart. */
+static void ask(Bench *bench, uint64_t target, uint32_t modifier, uint64_t epoch)
+{
+    Smp smp = {
+        .method = epoch ? UMAD_METHOD_SET : UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
+
+    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, bench, NULL});
+}
+
+static int64_t run_after(Bench *bench, int64_t ms)
+{
+    bench->fake.now_ms += ms;
+    return vl15_run(bench->vl15, bench->fake.now_ms);
+}
+
+static void receive(Bench *bench, MadBuffer *mad)
+{
+    vl15_receive(bench->vl15, bench->fake.now_ms, mad);
+}
+
+static void answer(Bench *bench, unsigned index)
+{
+    receive(bench, make_answer(fake_sent(&bench->fake, index), 0));
+}
+
+static void assert_sent(const Bench *bench, const char *modifiers)
+{
+    char text[128] = "";
+    int length = 0;
+
+    for (unsigned i = 0; i < bench->fake.sent->len; i++)
+        length += g_snprintf(text + length, 12, i ? " %u" : "%u", fake_sent_smp(&bench->fake, i).modifier);
+    assert_string_equal(text, modifiers);
+}
+
+static void test_directed_smp_is_laid_out_as_the_kernel_demands(void **state)
+{
+    Bench *bench = *state;
+    Smp smp = {.route.m_key = 0x1122, .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_NODE_INFO};
+
+    for (uint8_t hop = 1; hop <= SMP_MAX_HOPS; hop++)
+        assert_true(smp_route_extend(&smp.route, hop));
+    assert_false(smp_route_extend(&smp.route, 1));
+    vl15_request(bench->vl15, &(SmpRequest){.smp = smp, .done = done, .owner = bench});
+    run_after(bench, 0);
+
+    MadBuffer *sent = fake_sent(&bench->fake, 0);
+
+    assert_int_equal(mad_buffer_lid(sent), LID_PERMISSIVE);
+    assert_int_equal(umad_header(sent)->timeout_ms, TIMEOUT_MS);
+    assert_memory_equal(sent->mad, "\x01\x81\x01\x01\x00\x00\x00\x3f", 8);
+    assert_memory_equal(sent->mad + 24, "\0\0\0\0\0\0\x11\x22\xff\xff\xff\xff", 12);
+    assert_memory_equal(sent->mad + 128, smp.route.path, sizeof smp.route.path);
+}
+
+static void test_targets_take_turns_within_both_limits(void **state)
+{
+    Bench *bench = *state;
+
+    for (uint32_t target = 1; target <= 3; target++)
+        for (uint32_t i = 1; i <= 3; i++)
+            ask(bench, target, 10 * target + i, MAD_UNFENCED);
+    assert_sent(bench, "");
+    run_after(bench, 0);
+    assert_sent(bench, "11 21 31 12");
+
+    /* Target 1 never answers, and holds up nobody. */
+    for (unsigned index = 1; index < bench->fake.sent->len; index++) {
+        if (index != 3)
+            answer(bench, index);
+        run_after(bench, 0);
+    }
+    assert_sent(bench, "11 21 31 12 22 32 23 33");
+    assert_int_equal(vl15_counters(bench->vl15).on_wire, 2);
+    assert_int_equal(vl15_outstanding(bench->vl15), 3);
+}
+
+static void test_what_expects_no_answer_goes_first_and_unthrottled(void **state)
+{
+    Bench *bench = *state;
+    Smp trap = {.route.lid = 9, .method = UMAD_METHOD_TRAP, .modifier = 99};
+
+    for (uint32_t i = 1; i <= 5; i++)
+        ask(bench, i, i, MAD_UNFENCED);
+    vl15_send(bench->vl15, &trap);
+    run_after(bench, 0);
+    vl15_respond(bench->vl15, make_answer(fake_sent(&bench->fake, 1), 0));
+    run_after(bench, 0);
+
+    assert_sent(bench, "99 1 2 3 4 1");
+    assert_int_equal(mad_buffer_lid(fake_sent(&bench->fake, 0)), 9);
+    assert_int_equal(umad_header(fake_sent(&bench->fake, 5))->timeout_ms, 0);
+    assert_int_equal(vl15_counters(bench->vl15).sent_unanswerable, 2);
+}
+
+static void test_silence_is_retried_in_order_and_then_times_out(void **state)
+{
+    Bench *bench = *state;
+
+    for (uint32_t i = 1; i <= 3; i++)
+        ask(bench, 1, i, MAD_UNFENCED);
+    assert_int_equal(run_after(bench, 0), bench->fake.now_ms + TIMEOUT_MS);
+    run_after(bench, TIMEOUT_MS - 1);
+    assert_sent(bench, "1 2");
+    run_after(bench, 1);
+    run_after(bench, TIMEOUT_MS);
+    run_after(bench, TIMEOUT_MS);
+
+    assert_sent(bench, "1 2 1 2 1 2 3");
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 2);
+    assert_int_equal(vl15_counters(bench->vl15).retried, 4);
+    assert_int_equal(vl15_counters(bench->vl15).timed_out, 2);
+}
+
+static void test_only_the_answer_to_the_latest_try_counts(void **state)
+{
+    Bench *bench = *state;
+
+    ask(bench, 1, 1, MAD_UNFENCED);
+    run_after(bench, 0);
+    receive(bench, make_timeout(fake_sent(&bench->fake, 0)));
+    run_after(bench, 0);
+    assert_sent(bench, "1 1");
+
+    receive(bench, make_timeout(fake_sent(&bench->fake, 0)));
+    answer(bench, 0);
+    assert_int_equal(vl15_outstanding(bench->vl15), 1);
+    answer(bench, 1);
+    answer(bench, 1);
+    assert_int_equal(bench->outcomes[SMP_OK], 1);
+    assert_int_equal(vl15_counters(bench->vl15).late, 2);
+    assert_int_equal(run_after(bench, 0), NEVER);
+}
+
+static void test_answer_that_does_not_fit_its_request_is_dropped(void **state)
+{
+    /* Base version, class, class version, method, direction, hop count, attribute, modifier. */
+    static const uint8_t flips[][2] = {{0, 2}, {1, 0x80}, {2, 2}, {3, 7}, {4, 0x80}, {7, 64}, {17, 1}, {23, 2}};
+    Bench *bench = *state;
+
+    ask(bench, 1, 1, MAD_UNFENCED);
+    run_after(bench, 0);
+    for (size_t i = 0; i <= G_N_ELEMENTS(flips); i++) {
+        MadBuffer *garbled = make_answer(fake_sent(&bench->fake, 0), 0);
+
+        if (i < G_N_ELEMENTS(flips))
+            garbled->mad[flips[i][0]] ^= flips[i][1];
+        else
+            garbled->size = 100;
+        receive(bench, garbled);
+        assert_int_equal(vl15_counters(bench->vl15).malformed, i + 1);
+    }
+    receive(bench, make_answer(fake_sent(&bench->fake, 0), UMAD_STATUS_INVALID_ATTR_VALUE));
+    assert_int_equal(bench->outcomes[SMP_REFUSED], 1);
+}
+
+static void test_no_try_of_a_set_passes_a_shut_fence(void **state)
+{
+    Bench *bench = *state;
+    Fence *fence = &bench->fake.device.fence;
+
+    fence_move(fence, EPOCH, bench->fake.now_ms + TIMEOUT_MS);
+    ask(bench, 1, 1, EPOCH);
+    run_after(bench, 0);
+    ask(bench, 2, 2, MAD_UNFENCED);
+    bench->fake.now_ms += TIMEOUT_MS;
+    assert_true(run_after(bench, 0) < bench->fake.now_ms + TIMEOUT_MS);
+    answer(bench, 1);
+    fence_move(fence, EPOCH + 1, NEVER);
+    for (int i = 0; i < 10; i++)
+        run_after(bench, TIMEOUT_MS);
+    assert_sent(bench, "1 2");
+
+    fence_move(fence, EPOCH, NEVER);
+    for (int i = 0; i < 10; i++)
+        run_after(bench, TIMEOUT_MS);
+    assert_sent(bench, "1 2 1 1");
+    assert_int_equal(vl15_counters(bench->vl15).fenced, 2);
+}
+
+static void test_asking_again_on_a_dead_port_does_not_spin(void **state)
+{
+    Bench *bench = *state;
+
+    bench->fake.failure = ENODEV;
+    bench->ask_again = 100;
+    ask(bench, 1, 1, MAD_UNFENCED);
+    assert_int_equal(run_after(bench, 0), bench->fake.now_ms + 1);
+    assert_int_equal(bench->outcomes[SMP_FAILED], 1);
+    assert_int_equal(vl15_counters(bench->vl15).failed, 1);
+}
+
+static void test_request_made_while_cancelling_is_sent(void **state)
+{
+    Bench *bench = *state;
+
+    ask(bench, 1, 1, MAD_UNFENCED);
+    ask(bench, 1, 2, EPOCH);
+    run_after(bench, 0);
+    bench->ask_again = 1;
+    vl15_cancel_all(bench->vl15);
+    run_after(bench, 0);
+    assert_int_equal(bench->outcomes[SMP_CANCELLED], 2);
+    assert_sent(bench, "1 1");
+}
+
+static void test_callback_may_cancel_the_rest(void **state)
+{
+    Bench *bench = *state;
+
+    for (uint32_t i = 0; i < 6; i++)
+        ask(bench, i % 2, i, MAD_UNFENCED);
+    bench->cancels_when_done = true;
+    for (int i = 0; i <= RETRIES + 1; i++)
+        run_after(bench, TIMEOUT_MS);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+    assert_int_equal(bench->outcomes[SMP_CANCELLED], 5);
+}
+
+static void test_shutdown_drains_both_fifos(void **state)
+{
+    Bench *bench = *state;
+
+    ask(bench, 1, 1, MAD_UNFENCED);
+    vl15_send(bench->vl15, &(Smp){.route.lid = 9, .method = UMAD_METHOD_TRAP, .modifier = 99});
+    g_clear_pointer(&bench->vl15, vl15_free);
+    assert_sent(bench, "99");
+    assert_int_equal(bench->outcomes[SMP_CANCELLED], 1);
+}
+
+static void test_every_request_ends_once_on_a_lossy_fabric(void **state)
+{
+    enum { REQUESTS = 20000, TARGETS = 3000 };
+    Bench *bench = *state;
+    g_autoptr(GRand) random = g_rand_new_with_seed(test_seed());
+    unsigned handled = 0;
+
+    for (uint32_t i = 0; i < REQUESTS; i++)
+        ask(bench, (uint64_t)g_rand_int_range(random, 0, TARGETS), i, MAD_UNFENCED);
+    for (int64_t next_ms = run_after(bench, 0); next_ms != NEVER;) {
+        assert_true(vl15_counters(bench->vl15).on_wire <= ON_WIRE);
+        if (handled == bench->fake.sent->len) {
+            next_ms = run_after(bench, next_ms - bench->fake.now_ms);
+            continue;
+        }
+        for (int copies = g_rand_int_range(random, 0, 3); copies > 0; copies--)
+            answer(bench, handled);
+        handled++;
+        next_ms = run_after(bench, 0);
+    }
+    assert_int_equal(bench->outcomes[SMP_OK] + bench->outcomes[SMP_TIMED_OUT], REQUESTS);
+    assert_in_range(bench->outcomes[SMP_TIMED_OUT], REQUESTS / 40, REQUESTS / 20); /* One in 27 loses every try. */
+    assert_int_equal(vl15_counters(bench->vl15).sent, REQUESTS + vl15_counters(bench->vl15).retried);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(test_directed_smp_is_laid_out_as_the_kernel_demands, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_targets_take_turns_within_both_limits, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_what_expects_no_answer_goes_first_and_unthrottled, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_silence_is_retried_in_order_and_then_times_out, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_only_the_answer_to_the_latest_try_counts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_answer_that_does_not_fit_its_request_is_dropped, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_no_try_of_a_set_passes_a_shut_fence, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_asking_again_on_a_dead_port_does_not_spin, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_request_made_while_cancelling_is_sent, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_callback_may_cancel_the_rest, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_shutdown_drains_both_fifos, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_every_request_ends_once_on_a_lossy_fabric, set_up, tear_down),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
