@@ -52,8 +52,8 @@ void routing_fill_defaults(Routing *routing)
 {
     const RouteGraph *graph = routing->graph;
     const uint32_t lid_count = routing->lid_count;
-    g_autofree uint8_t *ports = default_ports(routing);
-    g_autofree uint32_t *targets = g_new(uint32_t, lid_count);
+    uint8_t *ports = default_ports(routing);
+    uint32_t *targets = g_new(uint32_t, lid_count);
 
     for (uint32_t lid = 0; lid < lid_count; lid++)
         targets[lid] = graph->switch_count;
@@ -72,4 +72,6 @@ void routing_fill_defaults(Routing *routing)
     for (const RouteEnd *end = graph->ends; end != graph->ends + graph->end_count; end++)
         for (uint32_t offset = 0; offset < lids_of(end); offset++)
             routing->tables[end->at][end->lid + offset] = end->port;
+    g_free(ports);
+    g_free(targets);
 }

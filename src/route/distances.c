@@ -80,8 +80,8 @@ Reach *route_distances(const RouteMesh *mesh)
 {
     size_t size = mesh->switch_count;
     Reach *rows = g_new0(Reach, size * size);
-    g_autofree Offers *offers = g_new(Offers, size);
-    g_autofree Front *fronts = g_new(Front, size);
+    Offers *offers = g_new(Offers, size);
+    Front *fronts = g_new(Front, size);
 
     for (size_t base = 0; base < size; base += BATCH) {
         uint32_t count;
@@ -96,5 +96,7 @@ Reach *route_distances(const RouteMesh *mesh)
     }
     for (size_t target = 0; target < size; target++)
         try_to_close_pivot(mesh, &rows[target * size]);
+    g_free(offers);
+    g_free(fronts);
     return rows;
 }

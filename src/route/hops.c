@@ -1,14 +1,14 @@
 #include "route/hops.h"
 
 #include <glib.h>
-#include <string.h>
 
 uint32_t *route_hops(const RouteGraph *graph, const uint32_t *sources, uint32_t count)
 {
     uint32_t *hops = g_new(uint32_t, graph->switch_count);
-    g_autofree uint32_t *queue = g_new(uint32_t, graph->switch_count);
+    uint32_t *queue = g_new(uint32_t, graph->switch_count);
 
-    memset(hops, 0xff, graph->switch_count * sizeof(*hops));
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        hops[at] = UINT32_MAX;
     for (uint32_t i = 0; i < count; i++) {
         queue[i] = sources[i];
         hops[sources[i]] = 0;
@@ -25,5 +25,6 @@ uint32_t *route_hops(const RouteGraph *graph, const uint32_t *sources, uint32_t 
             }
         }
     }
+    g_free(queue);
     return hops;
 }

@@ -80,7 +80,7 @@ static void measure_heights(Ordering *ordering)
 {
     static bool (*const leaf_tests[])(Ordering *, uint32_t) = {has_hosts_at_the_edge, has_hosts, is_any_switch};
     const RouteGraph *graph = ordering->graph;
-    g_autofree uint32_t *leaves = g_new(uint32_t, graph->switch_count);
+    uint32_t *leaves = g_new(uint32_t, graph->switch_count);
     uint32_t count = 0;
 
     for (size_t test = 0; test < G_N_ELEMENTS(leaf_tests) && count == 0; test++)
@@ -90,6 +90,7 @@ static void measure_heights(Ordering *ordering)
 
     g_autofree uint32_t *hops = route_hops(graph, leaves, count);
 
+    g_free(leaves);
     for (uint32_t at = 0; at < graph->switch_count; at++) {
         ordering->order[at] = (RoutePlace){.rank = UNORDERED, .height = (uint8_t)MIN(hops[at], UINT8_MAX)};
         ordering->top_height = MAX(ordering->top_height, ordering->order[at].height);
@@ -145,7 +146,7 @@ static uint64_t urgency(const Ordering *ordering, uint32_t at)
 static void grow(Ordering *ordering, uint32_t pivot)
 {
     const RouteGraph *graph = ordering->graph;
-    g_autofree uint32_t *fringe = g_new(uint32_t, graph->switch_count);
+    uint32_t *fringe = g_new(uint32_t, graph->switch_count + (size_t)1);
     uint32_t count = 0, seen = 0, rank = 0;
 
     fringe[count++] = pivot;
@@ -171,6 +172,7 @@ static void grow(Ordering *ordering, uint32_t pivot)
             }
         }
     }
+    g_free(fringe);
     g_assert(rank == graph->switch_count); /* The graph is connected. */
 }
 
@@ -200,7 +202,7 @@ RoutePlace *route_order(const RouteGraph *graph)
     if (graph->switch_count == 0)
         return NULL;
 
-    g_autofree Facts *facts = g_new0(Facts, graph->switch_count);
+    Facts *facts = g_new0(Facts, graph->switch_count);
     Ordering ordering = {.graph = graph, .facts = facts, .order = g_new0(RoutePlace, graph->switch_count)};
 
     count_cables(&ordering);
@@ -209,5 +211,6 @@ RoutePlace *route_order(const RouteGraph *graph)
 
     grow(&ordering, pivot);
     mark_end_links(graph, ordering.order, pivot);
+    g_free(facts);
     return ordering.order;
 }

@@ -191,7 +191,7 @@ static void route_host(Chooser *chooser, uint16_t lid, uint32_t sample)
 /* The distance from the target at which most other hosts lie. */
 static unsigned usual_distance(const Chooser *chooser)
 {
-    g_autofree uint32_t *hosts = g_new0(uint32_t, chooser->mesh->switch_count);
+    uint32_t *hosts = g_new0(uint32_t, chooser->mesh->switch_count);
     unsigned usual = 0;
 
     for (uint32_t i = 0; i < chooser->sender_count; i++) {
@@ -202,6 +202,7 @@ static unsigned usual_distance(const Chooser *chooser)
         if (hosts[distance] > hosts[usual])
             usual = distance;
     }
+    g_free(hosts);
     return usual;
 }
 
@@ -229,28 +230,27 @@ static void route_hosts_of(Chooser *chooser, uint32_t target)
 void routing_choose_ports(Routing *routing)
 {
     const RouteMesh *mesh = routing->mesh;
-    g_autofree uint32_t *senders = g_new(uint32_t, mesh->switch_count);
-    g_autofree Listing *listings = g_new(Listing, mesh->switch_count);
-    g_autofree Candidate *candidates = g_new(Candidate, mesh->link_count);
-    g_autofree Seat *seats = g_new0(Seat, mesh->switch_count);
-    g_autofree uint32_t *queue = g_new(uint32_t, mesh->switch_count);
-    g_autofree uint32_t *trunk = g_new(uint32_t, mesh->switch_count);
     Chooser chooser = {.routing = routing,
                        .mesh = mesh,
-                       .senders = senders,
-                       .listings = listings,
-                       .candidates = candidates,
-                       .seats = seats,
-                       .queue = queue,
-                       .trunk = trunk};
+                       .senders = g_new(uint32_t, mesh->switch_count),
+                       .listings = g_new0(Listing, mesh->switch_count),
+                       .candidates = g_new0(Candidate, mesh->link_count),
+                       .seats = g_new0(Seat, mesh->switch_count),
+                       .queue = g_new0(uint32_t, mesh->switch_count),
+                       .trunk = g_new0(uint32_t, mesh->switch_count)};
 
     for (uint32_t rank = 0; rank < mesh->switch_count; rank++) {
-        listings[rank].target = ROUTE_NO_SWITCH;
+        chooser.listings[rank].target = ROUTE_NO_SWITCH;
         if (routing->hosts_at[mesh->by_rank[rank]].count > 0)
-            senders[chooser.sender_count++] = mesh->by_rank[rank];
+            chooser.senders[chooser.sender_count++] = mesh->by_rank[rank];
     }
-    if (chooser.sender_count < 2)
-        return;
-    for (uint32_t i = 0; i < chooser.sender_count; i++)
-        route_hosts_of(&chooser, senders[i]);
+    if (chooser.sender_count > 1)
+        for (uint32_t i = 0; i < chooser.sender_count; i++)
+            route_hosts_of(&chooser, chooser.senders[i]);
+    g_free(chooser.senders);
+    g_free(chooser.listings);
+    g_free(chooser.candidates);
+    g_free(chooser.seats);
+    g_free(chooser.queue);
+    g_free(chooser.trunk);
 }

@@ -1,7 +1,7 @@
 /* Relief: lowers the greatest load in steps, by moving the routes that feed the busiest links. */
 #include "route/stages.h"
 
-enum { FIRST_STEP = 8, LAST_STEP = 32 }; /* A step lowers the limit by the greatest load divided by this. */
+enum { FIRST_STEP = 8, LAST_STEP = 64 }; /* A step lowers the limit by the greatest load divided by this. */
 
 /* A switch whose route to one host crosses the link that is being relieved. */
 typedef struct {
@@ -97,9 +97,10 @@ void routing_relieve(Routing *routing)
     if (is_even(routing))
         return;
 
-    g_autofree Feeder *feeders = g_new(Feeder, routing->mesh->switch_count);
+    Feeder *feeders = g_new(Feeder, routing->mesh->switch_count);
 
     for (uint32_t step = FIRST_STEP; step <= LAST_STEP;)
         if (!lower_greatest_load(routing, step, feeders))
             step *= 2;
+    g_free(feeders);
 }

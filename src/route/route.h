@@ -27,7 +27,8 @@ typedef struct {
     bool is_host; /* Not a switch or an aggregation node. */
 } RouteEnd;
 
-/* The switches are connected, and sorted by GUID. The ends are sorted by switch and port. */
+/* The switches are connected, and sorted by GUID. Each link is listed by both its switches, and the two agree.
+ * The ends are sorted by switch and port. */
 typedef struct {
     RouteSwitch *switches;
     uint32_t switch_count;

@@ -16,22 +16,37 @@ typedef struct {
 struct RouteTrees {
     const RouteGraph *graph;
     RouteMesh *mesh;
-    Guide *guides; /* The highest switches. */
+    Guide *guides; /* The switches at the top of the fabric. */
     uint32_t guide_count;
     bool *in_tree; /* By switch, for the tree in hand. */
 };
 
+/* The height at which paths between leaves turn. The greatest height will not do: an empty leaf can lie above that. */
+static uint32_t top_height(const RouteGraph *graph, const RouteMesh *mesh)
+{
+    g_autofree uint32_t *hops = route_hops(graph, mesh->by_rank, MIN(graph->switch_count, 1));
+    uint32_t greatest = 0, leaves = 0, sum = 0;
+
+    for (uint32_t at = 0; at < graph->switch_count; at++) {
+        greatest = MAX(greatest, mesh->order[at].height);
+        if (mesh->order[at].height == 0 && hops[at] > 0) {
+            leaves++;
+            sum += hops[at];
+        }
+    }
+    return leaves ? MIN(greatest, (sum + leaves) / (2 * leaves)) : greatest;
+}
+
 RouteTrees *route_trees_new(const RouteGraph *graph, const RoutePlace *order)
 {
     RouteTrees *trees = g_new0(RouteTrees, 1);
-    uint8_t top = 0;
 
     trees->graph = graph;
     trees->mesh = route_mesh_new(graph, order);
     trees->guides = g_new0(Guide, graph->switch_count);
     trees->in_tree = g_new(bool, graph->switch_count);
-    for (uint32_t at = 0; at < graph->switch_count; at++)
-        top = MAX(top, order[at].height);
+    uint32_t top = top_height(graph, trees->mesh);
+
     for (uint32_t at = 0; at < graph->switch_count; at++)
         if (order[at].height == top)
             trees->guides[trees->guide_count++].at = at;

@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct RouteTrees RouteTrees;
 
-/* What all trees of one graph and order share. Both must outlive it. */
+/* What all trees of one graph and order share. Both must outlive it. One thread uses it at a time. */
 RouteTrees *route_trees_new(const RouteGraph *graph, const RoutePlace *order);
 void route_trees_free(RouteTrees *trees);
 

@@ -5,8 +5,9 @@
 
 typedef struct RouteWaves RouteWaves;
 
-/* `wanted` is legal in `order`. `present` may hold anything, and is not used after this call.
- * `wanted` must outlive the result. Where present[switch] is wanted[switch], that switch has nothing to change. */
+/* `wanted` is legal in `order`. `present` may hold anything, in `lid_count` entries for each switch, and is not used
+ * after this call. `wanted` must outlive the result. Where present[switch] is wanted[switch], that switch has nothing
+ * to change. */
 RouteWaves *route_waves_new(const RouteGraph *graph, const RoutePlace *order, const uint8_t *const *present,
                             const uint8_t *const *wanted, uint32_t lid_count);
 void route_waves_free(RouteWaves *waves);

@@ -102,18 +102,19 @@ bool has_credit_loop(const Fabric *fabric, uint8_t *const *tables, const GPtrArr
     for (uint32_t at = 0; at < graph->switch_count; at++)
         width = MAX(width, graph->switches[at].port_count + 1U);
 
-    g_autofree bool *turns = g_new0(bool, width *width * graph->switch_count);
-    g_autofree uint8_t *marks = g_malloc0(graph->switch_count * width);
-    Waits waits = {fabric, width, turns, marks};
+    size_t channels = graph->switch_count * width;
+    Waits waits = {fabric, width, g_malloc0(channels * width + 1), g_malloc0(channels + 1)};
+    bool found = false;
 
     add_unicast_turns(&waits, tables);
     for (guint i = 0; trees && i < trees->len; i++)
         add_tree_turns(&waits, trees->pdata[i]);
     for (uint32_t at = 0; at < graph->switch_count; at++)
         for (unsigned port = 1; port <= graph->switches[at].port_count; port++)
-            if (reaches_circle(&waits, at, port))
-                return true;
-    return false;
+            found = found || reaches_circle(&waits, at, port);
+    g_free(waits.turns);
+    g_free(waits.marks);
+    return found;
 }
 
 uint32_t *measure_loads(const Fabric *fabric)

@@ -93,11 +93,15 @@ static void test_tree_depends_on_neither_other_groups_nor_the_order_of_members(G
     fabric_free(fabric);
 }
 
-static void test_groups_spread_over_tops_and_parallel_cables(G_GNUC_UNUSED void **state)
+static void test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_switch(G_GNUC_UNUSED void **state)
 {
     enum { UPLINKS = 8, SHARE = 100 };
     static const uint32_t members[] = {2, 5};
-    Fabric *fabric = fabric_routed(plan_two_levels(2 * UPLINKS, 2));
+    Plan *plan = plan_two_levels(2 * UPLINKS, 2);
+    uint32_t spare = plan->switch_count++;
+
+    plan_add_cable(plan, spare - 1, spare); /* It hangs off a top switch, so it is the highest. */
+    Fabric *fabric = fabric_routed(plan);
     RouteTrees *trees = route_trees_new(&fabric->graph, fabric->order);
     unsigned groups[CHANNELS_PER_SWITCH] = {0};
 
@@ -118,7 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_trees_join_their_members_and_make_no_loop_with_unicast),
         cmocka_unit_test(test_tree_depends_on_neither_other_groups_nor_the_order_of_members),
-        cmocka_unit_test(test_groups_spread_over_tops_and_parallel_cables),
+        cmocka_unit_test(test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_switch),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@
 
 static void assert_unused_lids_have_no_port(const Fabric *fabric)
 {
-    g_autofree bool *is_used = g_new0(bool, fabric->lid_count);
+    bool *is_used = g_new0(bool, fabric->lid_count);
 
     for (const RouteEnd *end = fabric->graph.ends; end < fabric->graph.ends + fabric->graph.end_count; end++)
         if (end->lid)
@@ -15,6 +15,7 @@ static void assert_unused_lids_have_no_port(const Fabric *fabric)
     for (uint32_t at = 0; at < fabric->graph.switch_count; at++)
         for (uint32_t lid = 0; lid < fabric->lid_count; lid++)
             assert_true(is_used[lid] || fabric->tables[at][lid] == ROUTE_NO_PORT);
+    g_free(is_used);
 }
 
 static void assert_sound_and_free(Fabric *fabric)
@@ -96,7 +97,7 @@ static GPtrArray *list_hosts(const Fabric *fabric)
 static void assert_shifts_share_no_link(const Fabric *fabric, uint32_t lid_offset)
 {
     g_autoptr(GPtrArray) hosts = list_hosts(fabric);
-    g_autofree guint *used_by = g_new0(guint, (size_t)fabric->graph.switch_count * CHANNELS_PER_SWITCH);
+    guint *used_by = g_new0(guint, (size_t)fabric->graph.switch_count * CHANNELS_PER_SWITCH);
     uint32_t channels[PLAN_MAX_SWITCHES];
 
     for (guint shift = 1; shift < hosts->len; shift++) {
@@ -109,6 +110,7 @@ static void assert_shifts_share_no_link(const Fabric *fabric, uint32_t lid_offse
             }
         }
     }
+    g_free(used_by);
 }
 
 static void test_perfect_trees_have_even_load_and_shifts_without_conflict(G_GNUC_UNUSED void **state)
