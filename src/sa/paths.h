@@ -1,0 +1,7 @@
+/* sa/paths.h: PathRecord. Each path is traced through the forwarding tables when it is asked for. */
+#pragma once
+#include "sa/query.h"
+
+enum { SA_MAX_PATHS = 1 << 18 }; /* The pairs of LIDs that one query may examine. */
+
+SaRead paths_read;

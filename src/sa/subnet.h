@@ -1,0 +1,31 @@
+/* sa/subnet.h: what is committed, decoded for the subnet administrator, and who may see what. The Sa owns it. */
+#pragma once
+#include "db/view.h"
+#include "mad/sa_layout.h"
+#include "model/fabric.h"
+#include "model/policy.h"
+#include "sa/leases.h"
+
+typedef struct {
+    DbView *view;
+    Fabric *fabric;
+    Policy policy;
+    Leases *leases;
+    unsigned mlid_count; /* What the smallest multicast table holds. */
+} Subnet;
+
+void subnet_init(Subnet *subnet);
+void subnet_clear(Subnet *subnet);
+void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view);
+
+const Partition *subnet_partition(const Subnet *subnet, uint16_t pkey); /* NULL if the policy has none. */
+Port *subnet_port(const Subnet *subnet, SaGid gid);                     /* NULL if it is not on this subnet. */
+SaGid subnet_gid(const Subnet *subnet, const Port *port);
+
+/* These go by the planned P_Key tables, and ignore the membership bit of `pkey`. */
+Membership port_membership(const Port *port, uint16_t pkey);
+bool ports_share_pkey(const Port *a, const Port *b, uint16_t pkey); /* Both hold it, and one is a full member. */
+bool port_sees(const Port *port, const Port *other);                /* It is that port, or they share some key. */
+
+uint8_t port_mtu(const Port *port);
+uint32_t port_rate_mbps(const Port *port); /* UINT32_MAX if it sets no limit, or none that is known. */
