@@ -28,16 +28,25 @@ static const struct {
     {UMAD_SM_ATTR_MCAST_FT, IB_NO_FIELD, IB_NO_FIELD},
 };
 
+/* As numbers: libibmad's own texts span lines, and it warns on stderr about values that it does not know. */
 static void describe_field(GString *text, SmpData *data, enum MAD_FIELDS field)
 {
-    char shown[128] = "masked";
-    uint64_t value = 0;
-
-    if (field != IB_PORT_MKEY_F && field != IB_SMINFO_KEY_F) {
-        mad_decode_field(data->bytes, field, &value);
-        mad_dump_val(field, shown, sizeof shown, &value);
+    g_string_append_printf(text, " %s=", mad_field_name(field));
+    switch (field) {
+    case IB_PORT_MKEY_F:
+    case IB_SMINFO_KEY_F:
+        g_string_append(text, "masked");
+        break;
+    case IB_NODE_SYSTEM_GUID_F:
+    case IB_NODE_GUID_F:
+    case IB_NODE_PORT_GUID_F:
+    case IB_PORT_GID_PREFIX_F:
+    case IB_SMINFO_GUID_F:
+        g_string_append_printf(text, "0x%016" PRIx64, mad_get_field64(data->bytes, 0, field));
+        break;
+    default:
+        g_string_append_printf(text, field == IB_PORT_CAPMASK_F ? "0x%x" : "%u", mad_get_field(data->bytes, 0, field));
     }
-    g_string_append_printf(text, " %s=%s", mad_field_name(field), g_strdelimit(g_strstrip(shown), " \n", '_'));
 }
 
 static void describe_attribute(GString *text, Smp *smp)
