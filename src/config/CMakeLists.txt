@@ -1,0 +1,1 @@
+qsm_library(config qsm_base qsm_model)

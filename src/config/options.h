@@ -11,10 +11,11 @@ typedef struct {
     uint64_t guid; /* 0: any port. */
     char *ca_name; /* NULL: any adapter. */
     uint32_t ca_port;
-    uint32_t max_wire_smps, max_switch_smps, transaction_timeout, transaction_retries;
+    uint32_t max_wire_smps, max_switch_smps, transaction_timeout, transaction_retries; /* A limit of 0 is none. */
     char *partition_file; /* NULL: none was named, and none is in a usual place. */
     char *key_file, *data_dir, *socket;
-    Cluster cluster; /* Of one, for a lone member. */
+    char *member_name, *member_list; /* As typed, or NULL. `cluster` is what they mean. */
+    Cluster cluster;                 /* Of one, for a lone member. */
     bool is_verbose, wants_version;
 
     FabricOptions fabric; /* What it proposes if it is the first master of a new cluster. */

@@ -1,0 +1,95 @@
+#include "config/cluster_list.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "config/number.h"
+
+#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
+
+static bool is_word(const char *text, size_t room)
+{
+    return *text && strlen(text) < room && text[strspn(text, NAME_CHARACTERS)] == '\0';
+}
+
+static bool set_name(ClusterMember *member, const char *flag, const char *name, GError **error)
+{
+    if (!is_word(name, sizeof member->name))
+        return error_set(error, "%s: \"%s\" is no member name; use 1 to %d letters, digits, '.', '_' or '-'", flag,
+                         name, MEMBER_NAME_BYTES - 1);
+    g_strlcpy(member->name, name, sizeof member->name);
+    return true;
+}
+
+static bool set_address(ClusterMember *member, const char *address)
+{
+    const char *colon = strrchr(address, ':');
+    uint64_t port = 0;
+
+    if (!colon || !number_parse(colon + 1, 10, 1, UINT16_MAX, &port))
+        return false;
+
+    bool is_bracketed = address[0] == '[' && colon[-1] == ']';
+    g_autofree char *host = g_strndup(address + is_bracketed, (size_t)(colon - address) - (is_bracketed ? 2 : 0));
+
+    member->port = (uint16_t)port;
+    return g_strlcpy(member->host, host, sizeof member->host) < sizeof member->host &&
+           (is_bracketed ? g_hostname_is_ip_address(host) : is_word(host, sizeof member->host));
+}
+
+static bool add_member(Cluster *cluster, const char *entry, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(entry, "=", 2);
+    ClusterMember member = {0};
+
+    if (g_strv_length(parts) != 2 || !set_address(&member, g_strstrip(parts[1])))
+        return error_set(error,
+                         "--cluster: \"%s\" is not NAME=HOST:PORT; write it as sm1=10.0.0.1:7471, or with an IPv6 "
+                         "address as sm1=[fd00::1]:7471",
+                         entry);
+    if (!set_name(&member, "--cluster", g_strstrip(parts[0]), error))
+        return false;
+    for (const ClusterMember *other = cluster->members; other < cluster->members + cluster->count; other++) {
+        if (strcmp(other->name, member.name) == 0)
+            return error_set(error, "--cluster: %s is listed twice; give each member a name of its own", member.name);
+        if (other->port == member.port && g_ascii_strcasecmp(other->host, member.host) == 0)
+            return error_set(error, "--cluster: %s and %s have the same address; give each a host or port of its own",
+                             other->name, member.name);
+    }
+    if (cluster->count == CLUSTER_MAX_MEMBERS)
+        return error_set(error, "--cluster: more than %d members; three or five are enough", CLUSTER_MAX_MEMBERS);
+    cluster->members[cluster->count++] = member;
+    return true;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const ClusterMember *)left)->name, ((const ClusterMember *)right)->name);
+}
+
+static bool find_self(Cluster *cluster, const char *name, GError **error)
+{
+    g_autofree char *self = name ? g_strdup(name) : g_strndup(g_get_host_name(), strcspn(g_get_host_name(), "."));
+
+    for (cluster->self = 0; cluster->self < cluster->count; cluster->self++)
+        if (strcmp(cluster->members[cluster->self].name, self) == 0)
+            return true;
+    return error_set(error, "--cluster does not list \"%s\", %s; give --name with one of the names in the list", self,
+                     name ? "this member's name" : "this host's name");
+}
+
+bool cluster_list_parse(const char *list, const char *name, Cluster *cluster, GError **error)
+{
+    *cluster = (Cluster){.count = list ? 0 : 1};
+    if (!list)
+        return set_name(&cluster->members[0], "--name", name ? name : "local", error);
+
+    g_auto(GStrv) entries = g_strsplit(list, ",", -1);
+
+    for (char **entry = entries; *entry; entry++)
+        if (!add_member(cluster, *entry, error))
+            return false;
+    qsort(cluster->members, cluster->count, sizeof cluster->members[0], compare_names);
+    return find_self(cluster, name, error);
+}

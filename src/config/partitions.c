@@ -1,0 +1,379 @@
+/* The grammar:
+ *     rule  = [NAME] ["=" PKEY] {"," flag} ":" {port | group} ";"
+ *     port  = (GUID | ALL | ALL_CAS | ALL_SWITCHES | ALL_ROUTERS | SELF | NONE) ["=" (full | limited | both)]
+ *     group = "mgid=" GID {"," flag}, up to the end of the line
+ * Commas and line ends separate ports. Where OpenSM would skip or guess at a word, this refuses the file. */
+#include "config/partitions.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "config/draft.h"
+#include "config/number.h"
+
+enum { DEFAULT_MTU = 4, DEFAULT_RATE = 3, GROUP_LIFETIME = 18, IPOIB_QKEY = 0x0b1b, SCOPE_LINK_LOCAL = 2 };
+enum { SIGNATURE_IPV4 = 0x401b, SIGNATURE_IPV6 = 0x601b };
+
+/* Where fields lie in the upper half of an MGID. */
+enum { MGID_SCOPE_SHIFT = 48, MGID_SIGNATURE_SHIFT = 32, MGID_PKEY_SHIFT = 16 };
+
+static const Gid ipoib_broadcast = {0xff12401bffff0000, 0xffffffff};
+
+typedef enum {
+    FLAG_MTU,
+    FLAG_RATE,
+    FLAG_SL,
+    FLAG_SCOPE,
+    FLAG_QKEY,
+    FLAG_TCLASS,
+    FLAG_FLOW_LABEL,
+    GROUP_FLAGS, /* The rest are for a rule's heading only. */
+    FLAG_IPOIB = GROUP_FLAGS,
+    FLAG_INDEX0,
+    FLAG_DEFMEMBER,
+    FLAGS,
+} Flag;
+
+static const char *const flag_names[FLAGS] = {"mtu",    "rate",      "sl",    "scope", "Q_Key",
+                                              "TClass", "FlowLabel", "ipoib", "indx0", "defmember"};
+static const uint32_t flag_ranges[GROUP_FLAGS][2] = {
+    [FLAG_MTU] = {1, 5},
+    [FLAG_RATE] = {2, 24},
+    [FLAG_SL] = {0, 15},
+    [FLAG_SCOPE] = {1, 15},
+    [FLAG_QKEY] = {0, UINT32_MAX},
+    [FLAG_TCLASS] = {0, UINT8_MAX},
+    [FLAG_FLOW_LABEL] = {0, 0xfffff},
+};
+
+typedef struct {
+    uint32_t values[GROUP_FLAGS]; /* That of FLAG_SCOPE has a bit for each scope. */
+} GroupFlags;
+
+/* One rule while it is read. */
+typedef struct {
+    Scanner *scanner;
+    Draft *draft;
+    DraftPartition *entry;
+    GroupFlags flags;
+    Membership default_membership;
+    bool has_ipoib, wants_index0;
+} Rule;
+
+static bool read_membership(const Scanner *scanner, const Word *word, Membership *membership)
+{
+    static const char *const names[] = {"limited", "full", "both"};
+    int found = keyword_find(word, names, G_N_ELEMENTS(names));
+
+    if (found < 0)
+        return scanner_fail(scanner, word->at, "\"%s\" is no membership; write =full, =limited or =both", word->text);
+    *membership = found == 0 ? MEMBERSHIP_LIMITED : MEMBERSHIP_FULL;
+    return true;
+}
+
+static bool set_group_flag(const Scanner *scanner, Flag flag, const Word *word, GroupFlags *flags)
+{
+    uint32_t value = 0;
+
+    if (!scanner_number(scanner, word, flag_names[flag], flag_ranges[flag][0], flag_ranges[flag][1], &value))
+        return false;
+    flags->values[flag] = flag == FLAG_SCOPE ? flags->values[flag] | 1U << value : value;
+    return true;
+}
+
+static bool read_heading_flag(Rule *rule)
+{
+    Item item;
+
+    if (!scanner_item(rule->scanner, &item))
+        return false;
+    if (!*item.key.text && !item.has_value)
+        return true;
+
+    int flag = keyword_find(&item.key, flag_names, FLAGS);
+
+    if (flag < 0)
+        return scanner_fail(rule->scanner, item.key.at,
+                            "\"%s\" is no partition flag; use ipoib, indx0, defmember, mtu, rate, sl, scope, Q_Key, "
+                            "TClass or FlowLabel, and put ':' before the ports",
+                            item.key.text);
+    if (flag < GROUP_FLAGS)
+        return set_group_flag(rule->scanner, (Flag)flag, &item.value, &rule->flags);
+    if (flag == FLAG_DEFMEMBER)
+        return read_membership(rule->scanner, &item.value, &rule->default_membership);
+    if (item.has_value)
+        return scanner_fail(rule->scanner, item.value.at, "%s takes no value; write it alone, or leave it out",
+                            flag_names[flag]);
+    *(flag == FLAG_IPOIB ? &rule->has_ipoib : &rule->wants_index0) = true;
+    return true;
+}
+
+static uint64_t with_field(uint64_t prefix, unsigned shift, uint64_t mask, uint64_t value)
+{
+    return (prefix & ~(mask << shift)) | value << shift;
+}
+
+static bool is_ip_group(Gid mgid)
+{
+    uint16_t signature = (uint16_t)(mgid.prefix >> MGID_SIGNATURE_SHIFT);
+
+    return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+}
+
+static uint16_t full_pkey(const Rule *rule)
+{
+    return draft_partition(rule->entry)->pkey | PKEY_FULL;
+}
+
+/* One for each scope. The scope replaces the MGID's own, and an IP group's MGID gets the P_Key. */
+static bool add_groups(const Rule *rule, Gid mgid, const GroupFlags *flags, const char *at)
+{
+    const uint32_t *values = flags->values;
+    uint32_t scopes = values[FLAG_SCOPE] ? values[FLAG_SCOPE] : 1U << SCOPE_LINK_LOCAL;
+
+    if (is_ip_group(mgid))
+        mgid.prefix = with_field(mgid.prefix, MGID_PKEY_SHIFT, UINT16_MAX, full_pkey(rule));
+    for (uint8_t scope = 1; scope < 16; scope++) {
+        GroupParameters group = {
+            .mgid = {with_field(mgid.prefix, MGID_SCOPE_SHIFT, 0xf, scope), mgid.id},
+            .qkey = !values[FLAG_QKEY] && is_ip_group(mgid) ? IPOIB_QKEY : values[FLAG_QKEY],
+            .flow_label = values[FLAG_FLOW_LABEL],
+            .pkey = full_pkey(rule),
+            .mtu = (uint8_t)values[FLAG_MTU],
+            .rate = (uint8_t)values[FLAG_RATE],
+            .lifetime = GROUP_LIFETIME,
+            .sl = (uint8_t)values[FLAG_SL],
+            .traffic_class = (uint8_t)values[FLAG_TCLASS],
+            .hop_limit = scope == SCOPE_LINK_LOCAL ? 0 : UINT8_MAX,
+            .scope = scope,
+        };
+
+        if ((scopes >> scope & 1) && !draft_add_group(rule->draft, &group, at))
+            return false;
+    }
+    return true;
+}
+
+static bool check_ip_group(const Rule *rule, Gid mgid, const GroupFlags *flags, const char *at)
+{
+    const uint32_t *heading = rule->flags.values;
+    uint16_t pkey = (uint16_t)(mgid.prefix >> MGID_PKEY_SHIFT);
+
+    if (pkey != 0 && pkey != full_pkey(rule) && memcmp(&mgid, &ipoib_broadcast, sizeof mgid) != 0)
+        return scanner_fail(rule->scanner, at,
+                            "this IP group names P_Key %04x, not its partition's; write %04x or 0 as its third part",
+                            pkey, full_pkey(rule));
+    if (flags->values[FLAG_MTU] != heading[FLAG_MTU] || flags->values[FLAG_RATE] != heading[FLAG_RATE])
+        return scanner_fail(rule->scanner, at,
+                            "an IP group must have its partition's mtu=%u and rate=%u; remove them from this line",
+                            heading[FLAG_MTU], heading[FLAG_RATE]);
+    return true;
+}
+
+static bool read_group(const Rule *rule, const Word *address)
+{
+    GroupFlags flags = rule->flags;
+    uint64_t halves[2];
+    Item item;
+
+    if (inet_pton(AF_INET6, address->text, halves) != 1 || be64toh(halves[0]) >> 56 != 0xff)
+        return scanner_fail(rule->scanner, address->at, "\"%s\" is no multicast GID; write it as in mgid=ff12:401b::1",
+                            address->text);
+    flags.values[FLAG_TCLASS] = 0; /* The one flag that OpenSM does not pass on from the heading. */
+    while (scanner_accept(rule->scanner, ',')) {
+        if (!scanner_item(rule->scanner, &item))
+            return false;
+        if (!*item.key.text && !item.has_value)
+            continue;
+
+        int flag = keyword_find(&item.key, flag_names, GROUP_FLAGS);
+
+        if (flag < 0)
+            return scanner_fail(rule->scanner, item.key.at,
+                                "\"%s\" is no group flag; use mtu, rate, sl, scope, Q_Key, TClass or FlowLabel, and "
+                                "start a new line for ports",
+                                item.key.text);
+        if (!set_group_flag(rule->scanner, (Flag)flag, &item.value, &flags))
+            return false;
+    }
+
+    Gid mgid = {be64toh(halves[0]), be64toh(halves[1])};
+
+    return (!is_ip_group(mgid) || check_ip_group(rule, mgid, &flags, address->at)) &&
+           add_groups(rule, mgid, &flags, address->at);
+}
+
+static bool read_port(const Rule *rule, const Item *item)
+{
+    enum { NAMES_ALL = PORT_CLASSES, NAMES_NONE };
+    static const char *const names[] = {
+        [PORTS_CAS] = "ALL_CAS",
+        [PORTS_SWITCHES] = "ALL_SWITCHES",
+        [PORTS_ROUTERS] = "ALL_ROUTERS",
+        [PORTS_SELF] = "SELF",
+        [NAMES_ALL] = "ALL",
+        [NAMES_NONE] = "NONE",
+    };
+    const Word *port = &item->key;
+    int named = keyword_find(port, names, G_N_ELEMENTS(names));
+    Membership membership = rule->default_membership;
+    uint64_t guid = 0;
+
+    if (named < 0 && !number_parse(port->text, 10, 1, UINT64_MAX, &guid))
+        return scanner_fail(rule->scanner, port->at, "\"%s\" is no port; %s", port->text,
+                            g_ascii_isdigit(item->value.text[0])
+                                ? "if a new rule starts here, end the one before with ';'"
+                                : "write GUIDs as 0x0002c90300a1b2c3, or ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or "
+                                  "SELF, with commas between them");
+    if (item->has_value && !read_membership(rule->scanner, &item->value, &membership))
+        return false;
+    if (named < 0)
+        draft_name_port(rule->entry, guid, membership, port->at);
+    for (int ports = 0; ports < PORT_CLASSES; ports++)
+        if (named == ports || (named == NAMES_ALL && ports != PORTS_SELF))
+            draft_name_class(rule->entry, (PortClass)ports, membership, port->at);
+    return true;
+}
+
+static bool read_body(Rule *rule, const char *rule_at)
+{
+    Scanner *scanner = rule->scanner;
+    Item item;
+
+    for (scanner_skip(scanner, ",\n"); !scanner_accept(scanner, ';'); scanner_skip(scanner, ",\n")) {
+        bool is_valid = false;
+
+        /* A file that was cut short can still read well: ALL_CAS turns into ALL. */
+        if (!scanner_peek(scanner))
+            return scanner_fail(scanner, rule_at, "this rule has no end; add ';' if the file is complete");
+        if (strchr(":=", scanner_peek(scanner)))
+            return scanner_fail(scanner, scanner->at,
+                                "'%c' stands among the ports; end the rule before with ';', put ',' between ports, "
+                                "and write GUIDs as 0x0002c90300a1b2c3",
+                                *scanner->at);
+        if (!scanner_item(scanner, &item))
+            return false;
+        if (g_ascii_strcasecmp(item.key.text, "mgid") == 0)
+            is_valid = read_group(rule, &item.value);
+        else if (g_ascii_strcasecmp(item.key.text, "defmember") == 0 && scanner_accept(scanner, ':'))
+            is_valid = read_membership(scanner, &item.value, &rule->default_membership); /* As in the manual. */
+        else
+            is_valid = read_port(rule, &item);
+        if (!is_valid)
+            return false;
+    }
+    return true;
+}
+
+static bool open_partition(Rule *rule, const Item *title)
+{
+    bool is_bare_pkey = !title->has_value && g_ascii_isdigit(title->key.text[0]);
+    const Word *number = is_bare_pkey ? &title->key : &title->value;
+    const char *name = is_bare_pkey ? "" : title->key.text;
+    g_autofree char *shown = text_printable(name);
+    uint32_t pkey = 0;
+
+    if (strcmp(shown, name) != 0)
+        return scanner_fail(rule->scanner, title->key.at,
+                            "the name \"%s\" has a character that is invisible or not UTF-8; type it again", name);
+    if (is_bare_pkey || title->has_value) {
+        if (!scanner_number(rule->scanner, number, "P_Key", 1, UINT16_MAX, &pkey))
+            return false;
+        if (pkey == PKEY_FULL)
+            return scanner_fail(rule->scanner, number->at, "0x8000 is no valid P_Key; its low 15 bits must not be 0");
+    }
+    rule->entry = draft_open(rule->draft, name, pkey & PKEY_BASE, title->key.at);
+    return rule->entry != NULL;
+}
+
+static bool read_rule(Scanner *scanner, Draft *draft)
+{
+    Rule rule = {.scanner = scanner,
+                 .draft = draft,
+                 .flags.values = {[FLAG_MTU] = DEFAULT_MTU, [FLAG_RATE] = DEFAULT_RATE},
+                 .default_membership = MEMBERSHIP_LIMITED};
+    Item title;
+
+    if (!scanner_item(scanner, &title) || !open_partition(&rule, &title))
+        return false;
+    for (;;) {
+        const char *after_item = scanner->at;
+
+        scanner_skip(scanner, "\n");
+        if (scanner_accept(scanner, ':'))
+            break;
+        if (!scanner_accept(scanner, ','))
+            return scanner_fail(scanner, after_item,
+                                "',' or ':' is missing; write a rule as NAME=PKEY, FLAGS : PORTS ; and start a "
+                                "comment with '#'");
+        scanner_skip(scanner, "\n");
+        if (!read_heading_flag(&rule))
+            return false;
+    }
+
+    Partition *partition = draft_partition(rule.entry);
+    GroupFlags broadcast = rule.flags;
+
+    partition->sl = (uint8_t)rule.flags.values[FLAG_SL];
+    partition->wants_index0 |= rule.wants_index0;
+    broadcast.values[FLAG_SCOPE] = 0; /* OpenSM makes it link-local whatever the flags say, and hosts look there. */
+    return (!rule.has_ipoib || add_groups(&rule, ipoib_broadcast, &broadcast, title.key.at)) &&
+           read_body(&rule, title.key.at);
+}
+
+static bool check_size(const char *name, size_t size, GError **error)
+{
+    return size <= PARTITIONS_MAX_BYTES ||
+           error_set(error, "%s is larger than %d MiB; check that it is a partitions.conf", name,
+                     PARTITIONS_MAX_BYTES >> 20);
+}
+
+GPtrArray *partitions_parse(const char *name, GBytes *text, GError **error)
+{
+    Scanner scanner;
+
+    if (!check_size(name, g_bytes_get_size(text), error) || !scanner_start(&scanner, name, text, error))
+        return NULL;
+
+    g_autoptr(Draft) draft = draft_new(&scanner);
+
+    scanner_skip(&scanner, ";\n");
+    if (!scanner_peek(&scanner)) {
+        scanner_fail(&scanner, scanner.start,
+                     "the file has no rule; for one open partition write Default=0x7fff, ipoib : ALL=full ;");
+        return NULL;
+    }
+    for (; scanner_peek(&scanner); scanner_skip(&scanner, ";\n"))
+        if (!read_rule(&scanner, draft))
+            return NULL;
+    return draft_finish(draft);
+}
+
+GPtrArray *partitions_default(void)
+{
+    static const char rule[] = "Default=0x7fff, ipoib : ALL=full ;";
+    g_autoptr(GBytes) text = g_bytes_new_static(rule, strlen(rule));
+
+    return partitions_parse("built-in", text, NULL);
+}
+
+/* Not g_file_get_contents(), which has no limit: the path may be a pipe or a device. */
+GBytes *partitions_read_file(const char *path, GError **error)
+{
+    g_autofree char *data = g_malloc(PARTITIONS_MAX_BYTES + 1);
+    FILE *file = fopen(path, "re");
+    size_t size = file ? fread(data, 1, PARTITIONS_MAX_BYTES + 1, file) : 0;
+    int failure = !file || ferror(file) ? errno : 0;
+
+    if (file)
+        fclose(file);
+    if (failure) {
+        error_set(error, "cannot read %s: %s; check the path and its permissions", path, g_strerror(failure));
+        return NULL;
+    }
+    return check_size(path, size, error) ? g_bytes_new(data, size) : NULL;
+}
