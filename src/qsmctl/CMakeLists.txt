@@ -1,0 +1,1 @@
+qsm_program(qsmctl qsm_base qsm_config qsm_peer qsm_proto PkgConfig::jansson PkgConfig::smartcols)

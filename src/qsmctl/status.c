@@ -1,0 +1,90 @@
+#include "qsmctl/status.h"
+
+#include <libsmartcols.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+enum { DIGEST_DIGITS = 8, WHOLE = -1 };
+
+static const struct {
+    const char *title, *key;
+    int flags;
+    int width; /* Bytes of the value to show. */
+    const char *absent;
+} columns[] = {
+    {"NAME", "name", 0, WHOLE, "-"},
+    {"SM STATE", "sm_state", 0, WHOLE, "-"},
+    {"RAFT ROLE", "raft_role", 0, WHOLE, "-"},
+    {"APPLIED", "applied_index", SCOLS_FL_RIGHT, WHOLE, "-"},
+    {"DIGEST", "digest", 0, DIGEST_DIGITS, "-"},
+    {"NOTE", "note", 0, WHOLE, ""},
+};
+
+static char *cell_text(const json_t *member, size_t column)
+{
+    const json_t *value = json_object_get(member, columns[column].key);
+
+    if (json_is_integer(value))
+        return g_strdup_printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
+
+    g_autofree char *text = g_strdup_printf("%.*s", columns[column].width,
+                                            json_is_string(value) ? json_string_value(value) : columns[column].absent);
+
+    return text_printable(text);
+}
+
+static void print_members(const json_t *members)
+{
+    struct libscols_table *table = scols_new_table();
+    char *text = NULL;
+
+    scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER); /* A note is never cut to fit. */
+    scols_table_set_column_separator(table, "  ");
+    for (size_t column = 0; column < G_N_ELEMENTS(columns); column++)
+        scols_table_new_column(table, columns[column].title, 0, columns[column].flags);
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        struct libscols_line *line = scols_table_new_line(table, NULL);
+
+        for (size_t column = 0; column < G_N_ELEMENTS(columns); column++) {
+            g_autofree char *cell = cell_text(json_array_get(members, i), column);
+
+            scols_line_set_data(line, column, cell);
+        }
+    }
+    if (scols_print_table_to_string(table, &text) == 0 && text) {
+        g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+        for (char **line = lines; *line; line++)
+            print_line(stdout, g_strchomp(*line));
+    }
+    free(text);
+    scols_unref_table(table);
+}
+
+static void print_count(json_int_t count, const char *one, const char *several, const char *after)
+{
+    printf("%" JSON_INTEGER_FORMAT " %s%s", count, count == 1 ? one : several, after);
+}
+
+static void print_fabric(const json_t *fabric, bool is_up)
+{
+    const json_t *faults = json_object_get(fabric, "faults");
+
+    printf("Fabric: %s, ", is_up ? "up" : "not up");
+    print_count(json_integer_value(json_object_get(fabric, "switches")), "switch", "switches", ", ");
+    print_count(json_integer_value(json_object_get(fabric, "end_ports")), "end port", "end ports", ", ");
+    print_count(json_integer_value(json_object_get(fabric, "sweeps")), "sweep", "sweeps", ", ");
+    print_count((json_int_t)json_array_size(faults), "fault", "faults", "\n");
+    print_strings("  ", faults);
+}
+
+void status_print(const Result *result)
+{
+    const json_t *fabric = json_object_get(result->details, "fabric");
+
+    print_line(stdout, result->message);
+    print_members(json_object_get(result->details, "members"));
+    if (json_is_object(fabric))
+        print_fabric(fabric, json_is_true(json_object_get(result->details, "subnet_up")));
+}
