@@ -7,6 +7,7 @@
 #include "config/number.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 bool scanner_start(Scanner *scanner, const char *name, GBytes *text, GError **error)
 {
@@ -49,15 +50,18 @@ static void advance_to(Scanner *scanner, const char *stops)
         scanner->at++;
 }
 
-static bool is_blank(char character)
+/* The bytes of the blank at `at`, or 0. Text that was copied from a web page has no-break spaces. */
+static size_t blank_size(const char *at, const char *end)
 {
-    return character == ' ' || character == '\t';
+    if (end - at >= 2 && memcmp(at, NO_BREAK_SPACE, 2) == 0)
+        return 2;
+    return at < end && (*at == ' ' || *at == '\t');
 }
 
 char scanner_peek(Scanner *scanner)
 {
-    while (scanner->at < scanner->end && is_blank(*scanner->at))
-        scanner->at++;
+    while (blank_size(scanner->at, scanner->end))
+        scanner->at += blank_size(scanner->at, scanner->end);
     if (scanner->at < scanner->end && *scanner->at == '#')
         advance_to(scanner, "\r\n");
     if (scanner->at == scanner->end)
@@ -85,10 +89,14 @@ static bool read_word(Scanner *scanner, bool takes_colons, Word *word)
     word->at = scanner->at;
     advance_to(scanner, takes_colons ? "=,;#\r\n" : "=,;#\r\n:");
 
-    size_t length = (size_t)(scanner->at - word->at);
+    size_t length = 0;
 
-    while (length > 0 && is_blank(word->at[length - 1]))
-        length--;
+    for (const char *at = word->at; at < scanner->at;) {
+        size_t blank = blank_size(at, scanner->at);
+
+        at += blank ? blank : 1;
+        length = blank ? length : (size_t)(at - word->at);
+    }
     if (length >= WORD_BYTES)
         return scanner_fail(scanner, word->at,
                             "\"%.24s...\" is longer than %d bytes; shorten a name, or put commas between ports",

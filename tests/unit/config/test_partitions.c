@@ -73,6 +73,7 @@ static void test_how_a_file_was_saved_makes_no_difference(void **state G_GNUC_UN
         "\xef\xbb\xbf# note\r\nblue=0xa, ipoib :\r\n mgid=ff12::a\r\n SELF=full,\r\n 0xb ;\r\n",
         "# note\rblue=0xa, ipoib : # note\r mgid=ff12::a\r SELF=full\r 0xb ;\r",
         "\tblue\t=\t0XA\t,IPoIB:MGID=FF12::A\nself=FULL,\t0xB;# caf\xe9",
+        "blue\u00a0=0xa,\u00a0ipoib:mgid=ff12::a\n\u00a0 \u00a0SELF=full,0xb\u00a0;",
         "blue=10,\n  ipoib\n  :\n mgid=ff12::a,\n\n SELF=full,,11,\n;;",
     };
     static const char clean[] = "blue=0xa,ipoib:mgid=ff12::a\nSELF=full,0xb;\n";
