@@ -129,7 +129,8 @@ static bool receive_one(const Receiver *receiver, MadBuffer *buffer, int timeout
     int failure = watched.revents & ~POLLIN ? ENODEV : receive_into(receiver->fd, buffer, &length);
 
     if (failure == ENOSPC) { /* An RMPP transfer. It blocks the descriptor until it is read in full. */
-        buffer = large = mad_buffer_new((size_t)length);
+        large = mad_buffer_new((size_t)length);
+        buffer = large;
         failure = receive_into(receiver->fd, buffer, &length);
     }
     if (means_removal(failure))

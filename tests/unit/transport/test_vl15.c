@@ -90,8 +90,8 @@ static void test_directed_smp_is_laid_out_as_the_kernel_demands(void **state)
     Bench *bench = *state;
     Smp smp = {.route.m_key = 0x1122, .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_NODE_INFO};
 
-    for (uint8_t hop = 1; hop <= SMP_MAX_HOPS; hop++)
-        assert_true(smp_route_extend(&smp.route, hop));
+    for (int hop = 1; hop <= SMP_MAX_HOPS; hop++)
+        assert_true(smp_route_extend(&smp.route, (uint8_t)hop));
     assert_false(smp_route_extend(&smp.route, 1));
     vl15_request(bench->vl15, &(SmpRequest){.smp = smp, .done = done, .owner = bench});
     run_after(bench, 0);
