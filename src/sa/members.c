@@ -112,15 +112,16 @@ static bool may_change(const Change *change)
 static bool port_carries(const Change *change, uint8_t mtu, uint8_t rate)
 {
     const Port *port = change->port;
+    Bottleneck most = port_bottleneck(port);
 
-    if (mtu <= port_mtu(port) && sa_rate_mbps(rate) <= port_rate_mbps(port))
+    if (mtu <= most.mtu && sa_rate_mbps(rate) <= most.rate_mbps)
         return true;
     if (g_hash_table_add(change->query->warned, g_memdup2(&port->guid, sizeof port->guid)))
         g_warning("join refused port=0x%016" PRIx64 " mgid=%016" PRIx64 ":%016" PRIx64
                   " port_mtu=%u group_mtu=%u port_mbps=%" PRIu32 " group_mbps=%" PRIu32
                   " reason=\"the port's %s is below the group's; check its link, or lower the group's\"",
-                  port->guid, change->wanted.mgid.prefix, change->wanted.mgid.id, sa_mtu_bytes(port_mtu(port)),
-                  sa_mtu_bytes(mtu), port->info.rate_mbps, sa_rate_mbps(rate), mtu > port_mtu(port) ? "MTU" : "rate");
+                  port->guid, change->wanted.mgid.prefix, change->wanted.mgid.id, sa_mtu_bytes(most.mtu),
+                  sa_mtu_bytes(mtu), port->info.rate_mbps, sa_rate_mbps(rate), mtu > most.mtu ? "MTU" : "rate");
     return false;
 }
 
@@ -144,7 +145,7 @@ static void propose_parameters(Change *change, uint8_t scope)
 
     record.pkey |= PKEY_FULL;
     record.scope = scope;
-    record.mtu = port_mtu(change->port);
+    record.mtu = port_bottleneck(change->port).mtu;
     record.rate =
         sa_rate_within(change->port->info.rate_mbps ? change->port->info.rate_mbps : sa_rate_mbps(change->wanted.rate));
     record.lifetime = (uint8_t)query->subnet->policy.options.subnet_timeout;

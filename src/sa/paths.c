@@ -1,7 +1,6 @@
 #include "sa/paths.h"
 
 #include "sa/mgid.h"
-#include "sa/trace.h"
 
 typedef struct {
     Query *query;
@@ -49,15 +48,14 @@ static bool choose_partition(const Search *search, const Port *from, const Port 
 
 static bool offer_route(Search *search, const Port *from, const Port *to, PathRecord *path)
 {
-    Bottleneck least = {UINT32_MAX, SA_MTU_4096};
+    Trace trace = tracer_follow(search->query->subnet->tracer, from, path->slid, to, path->dlid);
 
     search->examined++;
-    if (!trace_route(from, to, path->dlid, &least))
+    if (!trace.arrives)
         return false;
-    /* Hosts use a path both ways even when they do not ask for that. */
-    path->is_reversible = trace_route(to, from, path->slid, &least);
-    path->mtu = least.mtu;
-    path->rate = sa_rate_within(least.rate_mbps == UINT32_MAX ? 0 : least.rate_mbps);
+    path->is_reversible = trace.returns; /* Hosts use a path both ways even when they do not ask for that. */
+    path->mtu = trace.bottleneck.mtu;
+    path->rate = sa_rate_within(trace.bottleneck.rate_mbps == RATE_UNLIMITED ? 0 : trace.bottleneck.rate_mbps);
     return query_offer_at_most(search->query, path);
 }
 

@@ -16,11 +16,13 @@ void subnet_init(Subnet *subnet)
                        .policy.partitions = partitions_new(),
                        .leases = leases_new(),
                        .mlid_count = ALL_MLIDS};
+    subnet->tracer = tracer_new(subnet->fabric);
 }
 
 void subnet_clear(Subnet *subnet)
 {
     db_view_unref(subnet->view);
+    tracer_free(subnet->tracer);
     fabric_free(subnet->fabric);
     g_ptr_array_unref(subnet->policy.partitions);
     leases_free(subnet->leases);
@@ -37,13 +39,22 @@ static unsigned count_mlids(const Fabric *fabric)
     return count;
 }
 
+static void forget_routes(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED,
+                          void *tracer)
+{
+    tracer_forget(tracer);
+}
+
 void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
 {
     g_autoptr(DbView) before = subnet->view;
 
     subnet->view = db_view_ref(view);
-    if (db_fabric_follow(subnet->fabric, before, view))
+    if (db_fabric_follow(subnet->fabric, before, view)) {
         subnet->mlid_count = count_mlids(subnet->fabric);
+        tracer_forget(subnet->tracer);
+    }
+    db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, forget_routes, subnet->tracer);
     db_policy_follow(&subnet->policy, before, view);
     leases_follow(subnet->leases, now_ms, before, view);
 }
@@ -103,16 +114,4 @@ bool port_sees(const Port *port, const Port *other)
         if (ports_share_pkey(port, other, port->pkeys[i]))
             return true;
     return false;
-}
-
-uint8_t port_mtu(const Port *port)
-{
-    uint8_t mtu = port->mtu ? port->mtu : port->info.mtu_capacity; /* A switch's port 0 has no far end. */
-
-    return CLAMP(mtu, SA_MTU_256, SA_MTU_4096);
-}
-
-uint32_t port_rate_mbps(const Port *port)
-{
-    return port->number && port->info.rate_mbps ? port->info.rate_mbps : UINT32_MAX;
 }

@@ -5,11 +5,13 @@
 #include "model/fabric.h"
 #include "model/policy.h"
 #include "sa/leases.h"
+#include "sa/trace.h"
 
 typedef struct {
     DbView *view;
     Fabric *fabric;
     Policy policy;
+    Tracer *tracer;
     Leases *leases;
     unsigned mlid_count; /* What the smallest multicast table holds. */
 } Subnet;
@@ -26,6 +28,3 @@ SaGid subnet_gid(const Subnet *subnet, const Port *port);
 Membership port_membership(const Port *port, uint16_t pkey);
 bool ports_share_pkey(const Port *a, const Port *b, uint16_t pkey); /* Both hold it, and one is a full member. */
 bool port_sees(const Port *port, const Port *other);                /* It is that port, or they share some key. */
-
-uint8_t port_mtu(const Port *port);
-uint32_t port_rate_mbps(const Port *port); /* UINT32_MAX if it sets no limit, or none that is known. */
