@@ -150,7 +150,7 @@ static void check_partitions(Upkeep *upkeep, const Subnet *subnet, Ledger *ledge
     bool has_any_gone = false;
     unsigned lacking = 0;
 
-    for (uint16_t pkey = 1; pkey <= PKEY_BASE; pkey++) {
+    for (uint16_t pkey = PKEY_BASE; pkey; pkey--) {
         if (!bit_is_set(upkeep->partitions, pkey))
             continue;
         has_any_gone |= !subnet_partition(subnet, pkey);
