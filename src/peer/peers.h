@@ -16,10 +16,12 @@ typedef struct {
     void *user;
 } PeersHooks;
 
-/* Listens and keeps dialling. A lone member does neither. */
+/* Listens and keeps dialling. A lone member does neither, and needs no key. A member that is listed by address listens
+ * there; one that is listed by DNS name listens on every address, as that name may not resolve here, or not yet. */
 Peers *peers_new(uv_loop_t *loop, const Cluster *cluster, const ClusterKey *key, const PeersHooks *hooks,
                  GError **error);
 void peers_close(Peers *peers); /* No hook is called after this. Frees itself as the loop runs on. */
 
-/* In order while the link lasts. Dropped if it is down, or if the member has stopped reading. */
+/* In order within a channel while the link lasts. Channels take turns, so a large message delays only its own.
+ * Dropped if the link is down; a member that has stopped reading loses its link. Calls no hook. */
 void peers_send(Peers *peers, unsigned member, uint8_t channel, GBytes *message);
