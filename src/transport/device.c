@@ -31,7 +31,7 @@ void mad_trace(MadDevice *device, const char *event, const MadBuffer *buffer)
     g_message("%s lid=%u %s", event, mad_buffer_lid(buffer), fields);
 }
 
-MadSendResult mad_send(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch)
+MadSendResult mad_transmit(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch)
 {
     if (epoch != MAD_UNFENCED && !fence_admits(device, epoch))
         return MAD_FENCED;
@@ -50,5 +50,5 @@ MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, 
     /* The kernel reports all that a reply needs, the GRH too, except the Q_Key. */
     *address = ((const struct ib_user_mad *)request->header)->addr;
     address->qkey = htobe32(UMAD_QKEY);
-    return mad_send(device, response, 0, epoch);
+    return mad_transmit(device, response, 0, epoch);
 }

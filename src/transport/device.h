@@ -16,7 +16,7 @@ void fence_move(Fence *fence, uint64_t epoch, int64_t until_ms); /* An `until_ms
 typedef struct MadDevice MadDevice;
 struct MadDevice {
     /* Borrows the buffer, and picks the agent by its class. `timeout_ms` is 0 if no answer is expected.
-     * The kernel is never asked to retry. Returns 0 or an errno. */
+     * The kernel is never asked to repeat a request. Returns 0 or an errno. */
     int (*send)(MadDevice *device, MadBuffer *buffer, int timeout_ms);
     int64_t (*now_ms)(MadDevice *device);
     Fence fence;
@@ -28,7 +28,7 @@ struct MadDevice {
 typedef enum { MAD_SENT, MAD_FENCED, MAD_SEND_FAILED } MadSendResult;
 
 /* Reads the clock afresh, so a thread that was paused cannot send on a lease that has run out. */
-MadSendResult mad_send(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch);
+MadSendResult mad_transmit(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch);
 
 /* Sends `response`, an SA MAD, back to where `request` came from. */
 MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response, uint64_t epoch);

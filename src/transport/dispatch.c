@@ -156,7 +156,7 @@ static void answer_unsupported(MadDevice *device, const MadBuffer *request, cons
     copy_mad(response, request, mad_header_is_smp(header) ? MIN(request->size, MAD_BYTES) : sizeof(struct umad_hdr));
     mad_header_make_response(response->mad, UMAD_STATUS_ATTR_NOT_SUPPORTED);
     if (mad_header_is_smp(header))
-        mad_send(device, response, 0, MAD_UNFENCED);
+        mad_transmit(device, response, 0, MAD_UNFENCED);
     else
         mad_send_sa_response(device, request, response, MAD_UNFENCED);
 }

@@ -17,6 +17,7 @@
 
 enum {
     POLL_MS = 60, /* ibsim's poll() watches one descriptor only, so a receive thread cannot be woken. */
+    RMPP_RETRIES = 3,
     DRAIN_QUIET_MS = 10,
     DRAIN_MAX_MS = 30,
     IBSIM_VALID_BYTES = 224, /* It fills the rest of a MAD from beyond its own buffer. */
@@ -75,13 +76,15 @@ static bool means_removal(int failure)
 
 static int send_on_agent(UmadPort *port, size_t agent, MadBuffer *buffer, int timeout_ms)
 {
+    /* The kernel resends a lost segment of a table only if it may retry. All else is retried behind the fence. */
+    int retries = agents[agent].rmpp_version && !timeout_ms ? RMPP_RETRIES : 0;
     int failure = ENODEV;
 
     g_rw_lock_reader_lock(&port->lock);
     if (port->is_open) {
         errno = 0;
         failure = umad_send(port->held.umad[agents[agent].channel], port->held.agent_ids[agent], buffer->header,
-                            (int)buffer->size, timeout_ms, 0) < 0
+                            (int)buffer->size, timeout_ms, retries) < 0
                       ? errno
                       : 0;
         if (means_removal(failure)) /* Old kernels tell only a sender. */

@@ -182,7 +182,7 @@ static void send_unanswerable(Vl15 *vl15)
     while (!g_queue_is_empty(&vl15->unanswerable)) {
         g_autoptr(MadBuffer) buffer = g_queue_pop_head(&vl15->unanswerable);
 
-        if (mad_send(vl15->device, buffer, 0, MAD_UNFENCED) == MAD_SENT) {
+        if (mad_transmit(vl15->device, buffer, 0, MAD_UNFENCED) == MAD_SENT) {
             vl15->counters.sent++;
             vl15->counters.sent_unanswerable++;
         } else {
@@ -197,7 +197,7 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
     Transaction *transaction = g_queue_peek_head(&target->waiting);
 
     transaction->tid = encode(vl15, &transaction->request.smp, vl15->scratch);
-    switch (mad_send(vl15->device, vl15->scratch, (int)vl15->options.timeout_ms, transaction->request.epoch)) {
+    switch (mad_transmit(vl15->device, vl15->scratch, (int)vl15->options.timeout_ms, transaction->request.epoch)) {
     case MAD_FENCED:
         vl15->counters.fenced++;
         place_move(&target->place, &vl15->fenced);
