@@ -102,6 +102,7 @@ static void follow_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *
     if (node->sw) {
         node->sw->answer = attribute_of(record->switch_info);
         node->sw->info = switch_info_decode(&node->sw->answer);
+        node->sw->written = record->switch_written;
     }
     FOR_EACH_PORT (port, node)
         fabric_reset_port(fabric, port);
@@ -180,8 +181,10 @@ void db_node_put(DbBatch *batch, const Node *node)
     record.ports = pointers;
     record.node_info = field_of(node->answer.bytes, sizeof node->answer.bytes);
     record.description = field_of(node->description, strlen(node->description));
-    if (node->sw)
+    if (node->sw) {
         record.switch_info = field_of(node->sw->answer.bytes, sizeof node->sw->answer.bytes);
+        record.switch_written = node->sw->written;
+    }
     db_put_message(batch, DB_KEY(DB_NODE, node->info.guid), &record.base);
 }
 

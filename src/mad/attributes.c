@@ -180,6 +180,11 @@ SmpData switch_info_encode(const SmpData *answer, const SwitchSettings *settings
     return data;
 }
 
+uint64_t switch_settings_hash(const SwitchSettings *settings)
+{
+    return 1ULL << 40 | (uint64_t)settings->packet_life << 32 | (uint32_t)settings->mft_top << 16 | settings->lft_top;
+}
+
 uint32_t pkey_block_modifier(uint8_t switch_port, unsigned block)
 {
     return (uint32_t)switch_port << 16 | block;

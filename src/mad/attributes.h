@@ -68,6 +68,7 @@ typedef struct {
 SwitchInfo switch_info_decode(const SmpData *data);
 /* PortStateChange is cleared by writing 1, so any other Set must write 0 or it would swallow an event. */
 SmpData switch_info_encode(const SmpData *answer, const SwitchSettings *settings, bool clears_port_change);
+uint64_t switch_settings_hash(const SwitchSettings *settings); /* Stored, and equal only for equal settings. */
 
 enum { PKEY_BLOCK_KEYS = 32 };
 

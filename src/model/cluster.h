@@ -15,3 +15,5 @@ typedef struct {
     ClusterMember members[CLUSTER_MAX_MEMBERS];
     unsigned count, self;
 } Cluster;
+
+int cluster_find(const Cluster *cluster, const char *name); /* -1 if there is no such member. */

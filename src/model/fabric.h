@@ -38,6 +38,7 @@ struct Port {
 typedef struct {
     SmpData answer; /* Its last SwitchInfo. */
     SwitchInfo info;
+    uint64_t written;      /* As for a Port. */
     GPtrArray *lft_pages;  /* GBytes of LFT_PAGE_LIDS port numbers. NULL: no route. */
     GPtrArray *mft_blocks; /* GBytes of rows, as mad/attributes.h describes. NULL: no ports. */
     /* A bit for each block that the device is known to hold. The clear ones are the writes that remain. */

@@ -1,0 +1,36 @@
+#include "model/report.h"
+
+FabricReport *fabric_report_new(void)
+{
+    FabricReport *report = g_atomic_rc_box_new0(FabricReport);
+
+    report->managers = g_array_new(FALSE, FALSE, sizeof(ManagerPort));
+    report->faults = g_ptr_array_new_with_free_func(g_free);
+    return report;
+}
+
+FabricReport *fabric_report_ref(FabricReport *report)
+{
+    return g_atomic_rc_box_acquire(report);
+}
+
+static void clear_report(void *data)
+{
+    FabricReport *report = data;
+
+    g_array_unref(report->managers);
+    g_ptr_array_unref(report->faults);
+}
+
+void fabric_report_unref(FabricReport *report)
+{
+    g_atomic_rc_box_release_full(report, clear_report);
+}
+
+const ManagerPort *fabric_report_manager(const FabricReport *report, uint64_t guid)
+{
+    for (unsigned i = 0; i < report->managers->len; i++)
+        if (g_array_index(report->managers, ManagerPort, i).guid == guid)
+            return &g_array_index(report->managers, ManagerPort, i);
+    return NULL;
+}

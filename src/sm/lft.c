@@ -1,0 +1,194 @@
+#include "sm/lft.h"
+
+#include "sm/settings.h"
+#include "sm/steps.h"
+
+static uint32_t lid_count(const Sm *sm)
+{
+    return (sm->lft_top / LFT_BLOCK_LIDS + 1U) * LFT_BLOCK_LIDS;
+}
+
+SmpData lft_planned_block(const Switch *sw, unsigned block)
+{
+    unsigned lid = block * LFT_BLOCK_LIDS;
+    const uint8_t *page = table_part(sw->lft_pages, lid / LFT_PAGE_LIDS);
+    SmpData data;
+
+    if (page)
+        memcpy(data.bytes, page + lid % LFT_PAGE_LIDS, LFT_BLOCK_LIDS);
+    else
+        memset(data.bytes, LFT_NO_PORT, LFT_BLOCK_LIDS);
+    return data;
+}
+
+static uint8_t *found_block(Node *node, unsigned block)
+{
+    return node_notes(node)->lft_found + block * LFT_BLOCK_LIDS;
+}
+
+static void note_found(Sm *sm, Node *node, unsigned block, const SmpData *data)
+{
+    NodeNotes *notes = node_notes(node);
+
+    if (!notes->lft_found)
+        notes->lft_found = g_malloc(lid_count(sm));
+    memcpy(found_block(node, block), data->bytes, LFT_BLOCK_LIDS);
+    bit_set(notes->lft_known, block, true);
+}
+
+void lft_remember(Sm *sm, Node *node, unsigned block)
+{
+    if (bit_is_set(node->sw->lft_held, block) && block < lft_blocks(sm, node->sw)) {
+        SmpData data = lft_planned_block(node->sw, block);
+
+        note_found(sm, node, block, &data);
+    }
+    bit_set(node->sw->lft_held, block, false);
+    touch(sm, node);
+}
+
+/* The next block that is not known to be as planned. */
+static bool next_block(Sm *sm, Node *node, unsigned *block)
+{
+    NodeNotes *notes = node_notes(node);
+    unsigned count = is_mute(node->ports) ? 0 : lft_blocks(sm, node->sw);
+
+    while (notes->cursor < count && bit_is_set(node->sw->lft_held, notes->cursor))
+        notes->cursor++;
+    *block = notes->cursor++;
+    return *block < count;
+}
+
+static bool is_in_effect(const Switch *sw, unsigned block)
+{
+    return sw->info.settings.lft_top && block * LFT_BLOCK_LIDS <= sw->info.settings.lft_top;
+}
+
+static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    Node *node = port->node;
+    unsigned block = request->modifier;
+    SmpData planned = lft_planned_block(node->sw, block);
+    const SmpData *held = request->method == UMAD_METHOD_SET ? &request->data : answer;
+
+    bit_set(node_notes(node)->lft_known, block, false);
+    if (!answer)
+        return;
+    if (memcmp(held, &planned, sizeof planned) == 0) {
+        bit_set(node->sw->lft_held, block, true);
+        touch(sm, node);
+    } else {
+        note_found(sm, node, block, held);
+    }
+}
+
+static bool visit_to_read(Sm *sm, Node *node)
+{
+    unsigned block;
+
+    if (!next_block(sm, node, &block) || !is_in_effect(node->sw, block))
+        return false;
+    if (!bit_is_set(node_notes(node)->lft_known, block))
+        step_get(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block);
+    return true;
+}
+
+const Step step_read_lfts = {step_queue_switches, visit_to_read, answered, NULL};
+
+/* No packet depends on these, so they need no order, and whatever they hold is simply replaced. */
+static bool visit_to_write_unused(Sm *sm, Node *node)
+{
+    unsigned block;
+
+    if (!next_block(sm, node, &block))
+        return false;
+    if (node_notes(node)->is_dark || !is_in_effect(node->sw, block)) {
+        SmpData data = lft_planned_block(node->sw, block);
+
+        step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
+    }
+    return true;
+}
+
+const Step step_write_unused_lft_blocks = {step_queue_switches, visit_to_write_unused, answered, NULL};
+
+static bool has_known_block(Node *node)
+{
+    for (unsigned i = 0; i < LFT_MAX_BLOCKS / 8; i++)
+        if (node_notes(node)->lft_known[i])
+            return true;
+    return false;
+}
+
+static void plan_waves(Sm *sm)
+{
+    const Layout *layout = sm->layout;
+    uint32_t count = layout->graph.switch_count;
+    g_autofree const uint8_t **present = g_new(const uint8_t *, count);
+
+    sm->wave_tables = g_new0(uint8_t *, count + 1);
+    for (uint32_t at = 0; at < count; at++) {
+        Node *node = layout->switches[at];
+        NodeNotes *notes = node_notes(node);
+
+        sm->wave_tables[at] = g_malloc(lid_count(sm));
+        present[at] = notes->lft_found ? notes->lft_found : sm->wave_tables[at];
+        for (unsigned block = 0; block < lid_count(sm) / LFT_BLOCK_LIDS; block++) {
+            SmpData planned = lft_planned_block(node->sw, block);
+
+            memcpy(sm->wave_tables[at] + block * LFT_BLOCK_LIDS, planned.bytes, LFT_BLOCK_LIDS);
+            if (notes->lft_found && !bit_is_set(notes->lft_known, block))
+                memcpy(found_block(node, block), planned.bytes, LFT_BLOCK_LIDS);
+        }
+    }
+    sm->waves =
+        route_waves_new(&layout->graph, layout->order, present, (const uint8_t *const *)sm->wave_tables, lid_count(sm));
+}
+
+void lft_forget_waves(Sm *sm)
+{
+    g_clear_pointer(&sm->waves, route_waves_free);
+    for (uint8_t **table = sm->wave_tables; table && *table; table++)
+        g_free(*table);
+    g_clear_pointer(&sm->wave_tables, g_free);
+}
+
+static void begin_waves(Sm *sm)
+{
+    sm->wave = 0;
+    sm->has_lost_switch = false;
+    FOR_EACH_SWITCH (node, sm->fabric)
+        if (has_known_block(node) && !is_mute(node->ports))
+            step_queue(sm, node);
+    if (sm->queue.length)
+        plan_waves(sm);
+}
+
+static bool visit_in_wave(Sm *sm, Node *node)
+{
+    unsigned block;
+    SmpData data;
+
+    if (sm->wave >= route_waves_count(sm->waves) || !next_block(sm, node, &block))
+        return false;
+    if (!bit_is_set(node_notes(node)->lft_known, block))
+        return true;
+    memcpy(data.bytes, found_block(node, block), LFT_BLOCK_LIDS);
+    if (route_waves_advance(sm->waves, sm->wave, node_notes(node)->index, block, data.bytes))
+        step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
+    return true;
+}
+
+static void end_wave(Sm *sm)
+{
+    if (!sm->waves || ++sm->wave >= route_waves_count(sm->waves)) {
+        lft_forget_waves(sm);
+    } else if (sm->has_lost_switch) { /* The next wave counts on this one, so a new survey comes first. */
+        sm->wants_plan = true;
+        job_skip_to(sm, &step_finish);
+    } else {
+        step_queue_switches(sm);
+    }
+}
+
+const Step step_write_lft_waves = {begin_waves, visit_in_wave, answered, end_wave};

@@ -1,0 +1,8 @@
+/* sm/lft.h: brings the switches' unicast tables to what is committed, without a credit loop on the way. */
+#pragma once
+#include "sm/sweep.h"
+
+SmpData lft_planned_block(const Switch *sw, unsigned block);
+/* Call before the plan replaces `block`, so that what the switch holds need not be read. */
+void lft_remember(Sm *sm, Node *node, unsigned block);
+void lft_forget_waves(Sm *sm);

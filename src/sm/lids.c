@@ -1,0 +1,158 @@
+#include "sm/lids.h"
+
+#include "base/message.h"
+#include "mad/attributes.h"
+#include "proto/records.pb-c.h"
+
+typedef struct {
+    uint64_t guid, absent_since;
+    uint16_t lid;
+    uint8_t lmc;
+    bool is_present, is_evicted;
+} Lease;
+
+typedef struct {
+    GPtrArray *leases;
+    GHashTable *by_guid;
+    Lease **remembered; /* By LID. */
+    bool *taken;        /* By LID: given in this round. */
+    uint16_t last_lid;
+    unsigned next_free[8]; /* By LMC. */
+    unsigned next_oldest;
+} Book;
+
+static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
+{
+    Book *book = user;
+    scoped_message Pb__Lid *record = message_unpack(&pb__lid__descriptor, after);
+
+    if (!record)
+        return;
+    Lease *lease = g_new(Lease, 1);
+
+    *lease = (Lease){key->id[0], record->absent_since, (uint16_t)record->lid, record->lmc & 7, false, false};
+    g_ptr_array_add(book->leases, lease);
+    g_hash_table_insert(book->by_guid, &lease->guid, lease);
+    for (unsigned lid = lease->lid; lid < MIN(lease->lid + (1U << lease->lmc), MLID_FIRST); lid++)
+        book->remembered[lid] = lease;
+}
+
+static void evict(Book *book, Lease *lease)
+{
+    lease->is_evicted = true;
+    for (unsigned lid = lease->lid; lid < MIN(lease->lid + (1U << lease->lmc), MLID_FIRST); lid++)
+        if (book->remembered[lid] == lease)
+            book->remembered[lid] = NULL;
+}
+
+/* With `may_evict`, what other ports had before is no obstacle. */
+static bool try_lid(Book *book, LidRequest *request, unsigned lid, bool may_evict)
+{
+    unsigned size = 1U << request->lmc;
+    Lease *own = g_hash_table_lookup(book->by_guid, &request->guid);
+
+    if (request->lid || !lid || lid % size || lid + size - 1 > book->last_lid)
+        return false;
+    for (unsigned each = lid; each < lid + size; each++)
+        if (book->taken[each] || (!may_evict && book->remembered[each] && book->remembered[each] != own))
+            return false;
+    if (own)
+        evict(book, own);
+    for (unsigned each = lid; each < lid + size; each++) {
+        if (book->remembered[each])
+            evict(book, book->remembered[each]);
+        book->taken[each] = true;
+    }
+    request->lid = (uint16_t)lid;
+    return true;
+}
+
+static uint16_t remembered_lid(const Book *book, const LidRequest *request)
+{
+    const Lease *lease = g_hash_table_lookup(book->by_guid, &request->guid);
+
+    return lease && !lease->is_evicted ? lease->lid : 0;
+}
+
+static int by_absence(const void *a, const void *b)
+{
+    const Lease *first = *(Lease *const *)a, *second = *(Lease *const *)b;
+
+    return (first->absent_since > second->absent_since) - (first->absent_since < second->absent_since);
+}
+
+static void give_new_lid(Book *book, LidRequest *request)
+{
+    unsigned size = 1U << request->lmc, *next = &book->next_free[request->lmc];
+
+    while (!request->lid && *next <= book->last_lid && !try_lid(book, request, *next, false))
+        *next += size;
+    while (!request->lid && book->next_oldest < book->leases->len) {
+        Lease *oldest = g_ptr_array_index(book->leases, book->next_oldest++);
+
+        if (!oldest->is_evicted)
+            try_lid(book, request, oldest->lid / size * size, true);
+    }
+}
+
+static void put_lease(DbBatch *batch, uint64_t guid, uint16_t lid, uint8_t lmc, uint64_t absent_since)
+{
+    Pb__Lid record = PB__LID__INIT;
+
+    record.lid = lid;
+    record.lmc = lmc;
+    record.absent_since = absent_since;
+    if (lid)
+        db_put_message(batch, DB_KEY(DB_LID, guid), &record.base);
+    else
+        db_delete(batch, DB_KEY(DB_LID, guid));
+}
+
+void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number)
+{
+    g_autoptr(GPtrArray) leases = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autofree Lease **remembered = g_new0(Lease *, MLID_FIRST);
+    g_autofree bool *taken = g_new0(bool, MLID_FIRST);
+    Book book = {leases, by_guid, remembered, taken, MIN(last_lid, LID_UNICAST_LAST), {0}, 0};
+    LidRequest *end = requests + count;
+
+    db_scan(batch->view, DB_KEY(DB_LID, 0), 0, load_lease, &book);
+    for (LidRequest *request = requests; request < end; request++) {
+        Lease *lease = g_hash_table_lookup(by_guid, &request->guid);
+
+        request->lid = 0;
+        if (lease)
+            lease->is_present = true;
+    }
+    for (unsigned i = 0; i < leases->len; i++) {
+        Lease *lease = g_ptr_array_index(leases, i);
+
+        if (!lease->absent_since)
+            lease->absent_since = number;
+    }
+    g_ptr_array_sort(leases, by_absence);
+
+    /* From the best claim to the weakest. Changing a LID that is in use breaks connections; nothing else does. */
+    for (LidRequest *request = requests; request < end; request++)
+        if (request->is_live && request->found == remembered_lid(&book, request))
+            try_lid(&book, request, request->found, true);
+    for (LidRequest *request = requests; request < end; request++)
+        if (request->is_live)
+            try_lid(&book, request, request->found, true);
+    for (LidRequest *request = requests; request < end; request++)
+        try_lid(&book, request, remembered_lid(&book, request), false);
+    for (LidRequest *request = requests; request < end; request++)
+        try_lid(&book, request, request->found, false);
+    for (LidRequest *request = requests; request < end; request++)
+        give_new_lid(&book, request);
+
+    for (unsigned i = 0; i < leases->len; i++) {
+        const Lease *lease = g_ptr_array_index(leases, i);
+
+        if (!lease->is_present)
+            put_lease(batch, lease->guid, lease->is_evicted ? 0 : lease->lid, lease->lmc, lease->absent_since);
+    }
+    for (LidRequest *request = requests; request < end; request++)
+        put_lease(batch, request->guid, request->lid, request->lmc, 0);
+}

@@ -1,0 +1,16 @@
+/* sm/lids.h: which port gets which LIDs. A pure function of what is found and what is remembered. */
+#pragma once
+#include "db/view.h"
+
+typedef struct {
+    uint64_t guid;
+    uint16_t found; /* What the port has now. */
+    bool is_live;   /* Traffic may be using that. */
+    uint8_t lmc;
+    uint16_t lid; /* The result: 0 if none is left. */
+} LidRequest;
+
+/* Gives each port of the fabric a base LID, with its whole range at or below `last_lid`, and updates the LID records.
+ * New LIDs rise in the order of `requests`. A port that is not listed becomes absent as of sweep `number`; it keeps its
+ * LID until no other is free, or a live port is found to be using it. */
+void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number);

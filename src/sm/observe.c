@@ -1,0 +1,66 @@
+#include "sm/observe.h"
+
+void ask_port_info(Sm *sm, Port *port)
+{
+    step_get(sm, port, UMAD_SM_ATTR_PORT_INFO,
+             port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS));
+}
+
+void observe_port(Sm *sm, Port *port, const SmpData *answer)
+{
+    SmpData at_rest = port_info_at_rest(answer);
+    PortSettings before = port->info.settings;
+
+    if (memcmp(&at_rest, &port->answer, sizeof at_rest) == 0)
+        return;
+    port_set_answer(port, answer);
+    if (!port_settings_equal(&before, &port->info.settings))
+        port->written = 0;
+    if (port->node->sw && port->number == 0 && before.lid != port->info.settings.lid)
+        distrust_tables(sm, port->node); /* It has rebooted, or had another manager. */
+    touch(sm, port->node);
+}
+
+void observe_switch(Sm *sm, Node *node, const SmpData *answer)
+{
+    Switch *sw = node->sw;
+    SwitchSettings before = sw->info.settings, now = switch_info_decode(answer).settings;
+    SmpData at_rest = switch_info_encode(answer, &now, false);
+
+    if (memcmp(&at_rest, &sw->answer, sizeof at_rest) == 0)
+        return;
+    sw->answer = at_rest;
+    sw->info = switch_info_decode(&at_rest);
+    if (switch_settings_hash(&before) != switch_settings_hash(&now)) {
+        sw->written = 0;
+        distrust_tables(sm, node);
+        port_notes(node->ports)->must_read = true;
+    }
+    touch(sm, node);
+}
+
+void observe_description(Sm *sm, Node *node, const SmpData *answer)
+{
+    if (strncmp(node->description, (const char *)answer->bytes, sizeof answer->bytes) == 0)
+        return;
+    memcpy(node->description, answer->bytes, sizeof answer->bytes);
+    touch(sm, node);
+}
+
+void distrust_pkeys(Sm *sm, Port *port)
+{
+    if (port->has_pkeys)
+        touch(sm, port->node);
+    port->has_pkeys = false;
+}
+
+void distrust_tables(Sm *sm, Node *node)
+{
+    FOR_EACH_PORT (port, node)
+        port->has_pkeys = false;
+    if (node->sw) {
+        memset(node->sw->lft_held, 0, sizeof node->sw->lft_held);
+        memset(node->sw->mft_held, 0, sizeof node->sw->mft_held);
+    }
+    touch(sm, node);
+}

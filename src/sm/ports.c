@@ -1,0 +1,195 @@
+/* PortInfo Sets: addresses and link parameters, the steps to Active, and pointing ports at a new master. */
+#include "sm/observe.h"
+#include "sm/paths.h"
+#include "sm/pkeys.h"
+#include "sm/settings.h"
+#include "sm/steps.h"
+
+static bool is_managed(Port *port)
+{
+    return (port->guid ? port->lid != 0 : port->peer != NULL) && !is_mute(port);
+}
+
+/* Hosts keep the old address of the SA until they are told to register again. */
+static bool needs_reregister(Port *port, const PortSettings *wanted)
+{
+    return port->guid && port->info.capabilities & CAPABILITY_REREGISTER &&
+           (port_notes(port)->needs_reregister || wanted->sm_lid != port->info.settings.sm_lid);
+}
+
+static void set_port(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
+{
+    bool reregister = state == PORT_KEEP_STATE && needs_reregister(port, wanted);
+    SmpData data = port_info_encode(&port->answer, wanted, state, reregister);
+
+    /* It stays set until the port answers: if only the answer is lost, the SM LID no longer shows the need. */
+    port_notes(port)->needs_reregister |= reregister;
+    step_set(sm, port, UMAD_SM_ATTR_PORT_INFO,
+             port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
+}
+
+static void write_settings(Sm *sm, Port *port)
+{
+    if (!is_managed(port) || !sm->self->lid)
+        return;
+    PortSettings wanted = port_settings_wanted(sm, port);
+
+    if (!port_has_settings(port, &wanted) || needs_reregister(port, &wanted))
+        set_port(sm, port, &wanted, PORT_KEEP_STATE);
+}
+
+static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    if (request->method == UMAD_METHOD_GET) {
+        if (answer)
+            observe_port(sm, port, answer);
+    } else if (answer) {
+        PortInfo asked = port_info_decode(&request->data, false);
+
+        port_set_answer(port, answer);
+        port->written =
+            port_settings_equal(&asked.settings, &port->info.settings) ? 0 : port_settings_hash(&asked.settings);
+        if (asked.state == PORT_KEEP_STATE)
+            port_notes(port)->needs_reregister = false;
+        touch(sm, port->node);
+    } else if (!is_mute(port)) {
+        /* A refused Set may be partly applied, and a repeated change of state is refused though the first worked. */
+        ask_port_info(sm, port);
+    }
+}
+
+static void begin_own_port(Sm *sm)
+{
+    write_settings(sm, sm->self);
+}
+
+static bool visit_to_write(Sm *sm, Node *node)
+{
+    Port *port = step_next_port(node);
+
+    if (port && port != sm->self)
+        write_settings(sm, port);
+    return port != NULL;
+}
+
+const Step step_write_own_port = {begin_own_port, NULL, on_port_info, NULL};
+const Step step_write_ports = {step_queue_nodes, visit_to_write, on_port_info, NULL};
+
+/* No traffic may cross a port whose keys, enforcement or switch tables are not yet as planned. */
+static bool is_ready(Sm *sm, Port *port)
+{
+    PortSettings wanted = port_settings_wanted(sm, port);
+
+    return is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_capacity(port)) &&
+           !(port->node->sw && node_notes(port->node)->is_dark);
+}
+
+static void raise_state(Sm *sm, Port *port, PortState state)
+{
+    bool is_enhanced_port0 = port->number == 0 && port->node->sw->info.has_enhanced_port0;
+    Port *far = is_enhanced_port0 ? port : port->peer;
+
+    /* Each end waits for the other to have taken the step before. */
+    if (!far || port->info.state != state - 1 || far->info.state < state - 1 || !is_ready(sm, port) ||
+        !is_ready(sm, far))
+        return;
+    PortSettings wanted = port_settings_wanted(sm, port);
+
+    set_port(sm, port, &wanted, state);
+}
+
+static bool visit_to_raise(Sm *sm, Node *node, bool on_trunks, PortState state)
+{
+    Port *port = step_next_port(node);
+
+    if (port && on_trunks == (node->sw && port->peer && port->peer->node->sw))
+        raise_state(sm, port, state);
+    return port != NULL;
+}
+
+static bool visit_to_arm_trunks(Sm *sm, Node *node)
+{
+    return visit_to_raise(sm, node, true, PORT_ARMED);
+}
+
+static bool visit_to_activate_trunks(Sm *sm, Node *node)
+{
+    return visit_to_raise(sm, node, true, PORT_ACTIVE);
+}
+
+static bool visit_to_arm_ends(Sm *sm, Node *node)
+{
+    return visit_to_raise(sm, node, false, PORT_ARMED);
+}
+
+static bool visit_to_activate_ends(Sm *sm, Node *node)
+{
+    return visit_to_raise(sm, node, false, PORT_ACTIVE);
+}
+
+const Step step_arm_trunks = {step_queue_switches, visit_to_arm_trunks, on_port_info, NULL};
+const Step step_activate_trunks = {step_queue_switches, visit_to_activate_trunks, on_port_info, NULL};
+const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, on_port_info, NULL};
+const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, on_port_info, NULL};
+
+/* A takeover comes before any survey, so a route may lead to another port than the replica says. The LID in a fresh
+ * answer shows that it does not. Whatever fails that test is left to the sweep that follows. */
+static bool is_as_planned(const Port *port, const PortInfo *found)
+{
+    return port->lid && found->settings.lid == port->lid && (port->node->sw || found->state == PORT_ACTIVE);
+}
+
+static void repoint(Sm *sm, Port *port)
+{
+    if (port->lid && path_exists(sm, port) && !is_mute(port))
+        ask_port_info(sm, port);
+}
+
+static void on_repoint(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    PortInfo found = answer ? port_info_decode(answer, false) : (PortInfo){0};
+
+    if (request->method == UMAD_METHOD_SET && answer) {
+        on_port_info(sm, port, request, answer);
+    } else if (is_as_planned(port, &found)) {
+        observe_port(sm, port, answer);
+        write_settings(sm, port);
+    } else {
+        port_notes(port)->must_read = true;
+    }
+}
+
+static void begin_repoint_self(Sm *sm)
+{
+    if (sm->self) {
+        port_notes(sm->self)->must_read = false;
+        repoint(sm, sm->self);
+    }
+}
+
+static void end_repoint_self(Sm *sm)
+{
+    if (!sm->self || !is_as_planned(sm->self, &sm->self->info) || port_notes(sm->self)->must_read)
+        job_skip_to(sm, NULL);
+}
+
+static bool visit_to_repoint_switch(Sm *sm, Node *node)
+{
+    if (node->ports != sm->self)
+        repoint(sm, node->ports);
+    return false;
+}
+
+static bool visit_to_repoint_host(Sm *sm, Node *node)
+{
+    if (!node->sw) {
+        FOR_EACH_PORT (port, node)
+            if (port != sm->self)
+                repoint(sm, port);
+    }
+    return false;
+}
+
+const Step step_repoint_self = {begin_repoint_self, NULL, on_repoint, end_repoint_self};
+const Step step_repoint_switches = {step_queue_switches, visit_to_repoint_switch, on_repoint, NULL};
+const Step step_repoint_hosts = {step_queue_nodes, visit_to_repoint_host, on_repoint, NULL};

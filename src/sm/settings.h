@@ -1,0 +1,16 @@
+/* sm/settings.h: what each port's PortInfo and each switch's SwitchInfo should say. Pure functions of the plan. */
+#pragma once
+#include "sm/sweep.h"
+
+uint8_t agreed_mtu(const Port *port);
+PortSettings port_settings_wanted(const Sm *sm, const Port *port);
+/* Writing them again would change nothing: the port shows them, or they were the last that it accepted. */
+bool port_has_settings(const Port *port, const PortSettings *wanted);
+
+SwitchSettings switch_settings_wanted(const Sm *sm, const Node *node);
+bool switch_has_settings(const Switch *sw, const SwitchSettings *wanted);
+
+/* How many blocks of its tables are in use. */
+unsigned lft_blocks(const Sm *sm, const Switch *sw);
+unsigned mft_blocks(const Sm *sm, const Switch *sw);
+bool holds_blocks(const uint8_t *held, unsigned count);

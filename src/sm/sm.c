@@ -1,0 +1,167 @@
+#include "base/clock.h"
+#include "db/fabric.h"
+#include "sm/jobs.h"
+#include "sm/layout.h"
+#include "sm/links.h"
+#include "sm/multicast.h"
+#include "sm/observe.h"
+#include "sm/paths.h"
+#include "sm/plan.h"
+#include "sm/report.h"
+
+Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
+{
+    Sm *sm = g_new0(Sm, 1);
+
+    sm->vl15 = vl15;
+    sm->hooks = *hooks;
+    sm->view = db_view_new(NULL);
+    sm->fabric = fabric_new(g_free);
+    sm->policy.partitions = partitions_new();
+    sm->member_guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    sm->dirty = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    sm->unaudited = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
+    sm->refusal_logged_ms = sm->trap_logged_ms = INT64_MIN / 2;
+    return sm;
+}
+
+/* What a master has seen but not committed is no part of the replica, so the Fabric starts again from nothing. */
+static void drop_own_work(Sm *sm)
+{
+    job_abandon(sm);
+    plan_forget_findings(sm);
+    g_clear_pointer(&sm->layout, layout_free);
+    g_clear_pointer(&sm->fabric, fabric_free);
+    g_clear_pointer(&sm->fabric_view, db_view_unref);
+    g_array_set_size(sm->dirty, 0);
+    g_array_set_size(sm->unaudited, 0);
+    sm->self = NULL;
+    sm->has_started = sm->is_up = sm->is_surveyed = sm->is_scouted = false;
+    sm->written_revision = 0;
+}
+
+void sm_free(Sm *sm)
+{
+    drop_own_work(sm);
+    g_clear_pointer(&sm->policy_view, db_view_unref);
+    db_view_unref(sm->view);
+    g_ptr_array_unref(sm->policy.partitions);
+    g_array_unref(sm->member_guids);
+    g_array_unref(sm->dirty);
+    g_array_unref(sm->unaudited);
+    g_array_unref(sm->doubts);
+    g_free(sm);
+}
+
+static void note_fabric_view(Sm *sm)
+{
+    g_clear_pointer(&sm->fabric_view, db_view_unref);
+    sm->fabric_view = db_view_ref(sm->view);
+}
+
+static void follow_as_standby(Sm *sm)
+{
+    if (sm->fabric_view == sm->view && !sm->has_new_port)
+        return;
+    bool has_changed = db_fabric_follow(sm->fabric, sm->fabric_view, sm->view) || !sm->fabric_view;
+
+    has_changed |= jobs_follow_policy(sm) || sm->has_new_port;
+    sm->has_new_port = false;
+    note_fabric_view(sm);
+    plan_load(sm);
+    if (has_changed) {
+        sm->self = fabric_port(sm->fabric, sm->port_guid);
+        paths_compute(sm);
+        report_send(sm);
+    }
+}
+
+void sm_set_port(Sm *sm, uint64_t port_guid)
+{
+    sm->port_guid = port_guid;
+    sm->has_new_port = true;
+}
+
+void sm_follow(Sm *sm, DbView *view)
+{
+    if (sm->has_started)
+        multicast_follow(sm, sm->view, view);
+    db_view_unref(sm->view);
+    sm->view = db_view_ref(view);
+}
+
+void sm_committed(Sm *sm, bool is_committed)
+{
+    sm->is_committing = false;
+    if (sm->has_started && is_committed) {
+        db_tables_follow(sm->fabric, sm->fabric_view, sm->view);
+        note_fabric_view(sm);
+    } else if (sm->has_started) {
+        sm_assign(sm, SM_FOLLOW, 0);
+    }
+}
+
+static void start_managing(Sm *sm)
+{
+    if (sm->duty == SM_ADOPT) {
+        FOR_EACH_NODE (node, sm->fabric) {
+            distrust_tables(sm, node);
+            FOR_EACH_PORT (port, node)
+                port_notes(port)->needs_reregister = port->guid != 0;
+        }
+    } else {
+        FOR_EACH_NODE (node, sm->fabric)
+            g_array_append_val(sm->unaudited, node->info.guid);
+    }
+    multicast_follow(sm, NULL, sm->view);
+    jobs_start_takeover(sm);
+}
+
+static void start_duty(Sm *sm)
+{
+    sm->has_started = sm->wants_survey = sm->wants_plan = true;
+    sm->sweep_at_ms = sm->retry_at_ms = NEVER;
+    sm->retry_wait_ms = 0;
+    sm->wanted_scope = (SurveyScope){
+        .asks_every_switch = true, .reads_everything = sm->duty != SM_CARRY_ON && !sm->is_scouted, .retries = true};
+    if (sm->duty != SM_SCOUT)
+        start_managing(sm);
+}
+
+void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch)
+{
+    bool builds_on_scouting = sm->is_scouted && !sm->step && duty == SM_ADOPT && epoch == sm->epoch;
+
+    if (sm->has_started && !builds_on_scouting) {
+        drop_own_work(sm);
+        sm->fabric = fabric_new(g_free);
+    }
+    sm->duty = duty;
+    sm->epoch = epoch;
+    if (builds_on_scouting)
+        start_duty(sm);
+}
+
+void sm_request_sweep(Sm *sm)
+{
+    sm->wants_survey = sm->wanted_scope.asks_every_switch = sm->wanted_scope.retries = true;
+}
+
+int64_t sm_run(Sm *sm, int64_t now_ms)
+{
+    sm->now_ms = now_ms;
+    if (!sm->has_started)
+        follow_as_standby(sm);
+    /* A commit of an earlier duty may still land, and the Fabric must include it. */
+    if (!sm->has_started && sm->duty != SM_FOLLOW && !sm->is_committing && sm->policy.revision)
+        start_duty(sm);
+    for (;;) {
+        int64_t timer_ms = sm->has_started ? jobs_run(sm) : NEVER;
+        uint64_t completions = sm->completions;
+        int64_t wire_ms = vl15_run(sm->vl15, now_ms);
+
+        if (completions == sm->completions)
+            return MIN(timer_ms, wire_ms);
+    }
+}

@@ -1,0 +1,296 @@
+/* The survey walks the fabric outwards from this member's port, many switches at a time. A switch is only asked over
+ * links that this survey has confirmed. An Active link cannot have been recabled, so it is taken on trust, and a switch
+ * without PortStateChange has all its links taken so. */
+#include "sm/links.h"
+#include "sm/observe.h"
+#include "sm/paths.h"
+#include "sm/steps.h"
+
+static void read_agent(Sm *sm, Port *port)
+{
+    port_notes(port)->must_read = false;
+    step_get(sm, port, UMAD_SM_ATTR_NODE_DESC, 0);
+    ask_port_info(sm, port);
+}
+
+static void trust_links(Sm *sm, Node *node);
+
+static bool has_unfinished_link(Sm *sm, Port *port)
+{
+    if (!port->peer)
+        return sm->scope.retries && port_notes(port)->fault != LINK_FINE;
+    if (is_mute(port->peer) && !sm->scope.retries)
+        return false;
+    return !sm->is_scouted && (port->info.state != PORT_ACTIVE || port->peer->info.state != PORT_ACTIVE);
+}
+
+static bool must_read_switch(Sm *sm, Node *node)
+{
+    if (sm->scope.reads_everything || node_notes(node)->is_new || port_notes(node->ports)->must_read)
+        return true;
+    FOR_EACH_PORT (port, node)
+        if (has_unfinished_link(sm, port))
+            return true;
+    return false;
+}
+
+/* True if it may be asked in this survey. */
+static bool give_chance(Sm *sm, Port *agent)
+{
+    PortNotes *notes = port_notes(agent);
+
+    if (notes->is_mute && sm->scope.retries) {
+        notes->is_mute = false;
+        notes->must_read = true;
+        sm->wants_plan = true;
+    }
+    return !notes->is_mute;
+}
+
+static void reach_switch(Sm *sm, Node *node, const SmpRoute *route)
+{
+    NodeNotes *notes = node_notes(node);
+
+    notes->reached = sm->survey;
+    notes->route = *route;
+    if (!give_chance(sm, node->ports))
+        return;
+    if (sm->scope.asks_every_switch || must_read_switch(sm, node))
+        step_get(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0);
+    else
+        trust_links(sm, node);
+}
+
+/* Goes on to the far end of a confirmed link. */
+static void reach_far_end(Sm *sm, Port *near)
+{
+    Port *far = near->peer;
+
+    if (far->node->sw && node_notes(far->node)->reached != sm->survey) {
+        SmpRoute route = path_to(sm, near);
+
+        if (smp_route_extend(&route, near->number))
+            reach_switch(sm, far->node, &route);
+    } else if (!far->node->sw && far != sm->self && give_chance(sm, far) && port_notes(far)->must_read) {
+        read_agent(sm, far);
+    }
+}
+
+static void trust_link(Sm *sm, Port *port)
+{
+    if (!port->peer || link_is_confirmed(sm, port))
+        return;
+    link_confirm(sm, port);
+    reach_far_end(sm, port);
+}
+
+/* Cursors from here up mean "trust the links", and those below "read the ports". */
+enum { TRUSTING = 1000 };
+
+static void trust_links(Sm *sm, Node *node)
+{
+    step_queue(sm, node);
+    node_notes(node)->cursor = TRUSTING;
+}
+
+static bool visit(Sm *sm, Node *node)
+{
+    if (node_notes(node)->cursor == TRUSTING) {
+        FOR_EACH_PORT (port, node)
+            trust_link(sm, port);
+        return false;
+    }
+    Port *port = is_mute(node->ports) ? NULL : step_next_port(node);
+
+    if (port && port->number)
+        ask_port_info(sm, port);
+    return port != NULL;
+}
+
+static void examine_link(Sm *sm, Port *port, bool was_active)
+{
+    PortNotes *notes = port_notes(port);
+    bool is_active = port->info.state == PORT_ACTIVE;
+
+    if (!is_active)
+        distrust_pkeys(sm, port);
+    if (port->info.state < PORT_INIT) {
+        notes->fault = LINK_FINE;
+        link_drop(sm, port);
+    } else if (link_is_confirmed(sm, port)) {
+        return;
+    } else if (port->peer && is_active && was_active && !sm->scope.reads_everything) {
+        trust_link(sm, port);
+    } else if ((notes->fault != LINK_UNANSWERED || sm->scope.retries) && !step_probe(sm, port)) {
+        link_fail(sm, port, LINK_TOO_FAR);
+    }
+}
+
+static void take_sighting(Sm *sm, const Sighting *sighting, bool is_final)
+{
+    Port *far = link_sighting(sm, sighting, is_final);
+
+    if (!far)
+        return;
+    if (!far->node->sw) {
+        port_notes(far)->is_mute = false;
+        port_notes(far)->must_read = true;
+    }
+    reach_far_end(sm, sighting->near);
+}
+
+static void on_probe(Sm *sm, Port *near, const SmpData *answer)
+{
+    if (answer) {
+        take_sighting(sm, &(Sighting){near, *answer}, false);
+    } else if (near->peer && near->info.state == PORT_ACTIVE) {
+        /* Only its agent is silent: traffic may still flow, so it keeps its place. */
+        if (!near->peer->node->sw || node_notes(near->peer->node)->reached != sm->survey)
+            port_notes(agent_of(near->peer))->is_mute = true;
+        if (near->peer->node->sw && node_notes(near->peer->node)->reached != sm->survey)
+            node_notes(near->peer->node)->reached = sm->survey;
+        link_confirm(sm, near);
+    } else if (!link_is_confirmed(sm, near)) {
+        link_fail(sm, near, LINK_UNANSWERED);
+    }
+}
+
+static void on_self(Sm *sm, const SmpData *answer)
+{
+    sm->self = answer ? link_self(sm, answer) : NULL;
+    if (!sm->self)
+        return;
+    port_notes(sm->self)->is_mute = false;
+    if (sm->self->node->sw)
+        reach_switch(sm, sm->self->node, &(SmpRoute){0});
+    else
+        read_agent(sm, sm->self);
+}
+
+static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData *answer)
+{
+    SwitchInfo info = switch_info_decode(answer);
+    /* A scout leaves the event to whoever manages the switch. Nobody does if it forwards nothing. */
+    bool may_clear = sm->duty != SM_SCOUT || info.settings.lft_top == 0;
+
+    observe_switch(sm, node, answer);
+    if (request->method == UMAD_METHOD_GET && info.has_port_change && may_clear) {
+        /* Cleared before the ports are read, so that a later change raises it again. */
+        SmpData data = switch_info_encode(answer, &info.settings, true);
+
+        port_notes(node->ports)->must_read = true;
+        step_set(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0, &data);
+    } else if (must_read_switch(sm, node)) {
+        read_agent(sm, node->ports);
+    } else {
+        trust_links(sm, node);
+    }
+}
+
+static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    bool was_active = port->info.state == PORT_ACTIVE;
+
+    observe_port(sm, port, answer);
+    if (port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
+        request->modifier != port_info_modifier(port->number, true)) {
+        ask_port_info(sm, port);
+    } else if (port->node->sw && port->number == 0) {
+        node_notes(port->node)->is_new = false;
+        step_queue(sm, port->node);
+    } else if (port->node->sw || port == sm->self) {
+        examine_link(sm, port, was_active);
+    } else if (port->info.state != PORT_ACTIVE) {
+        distrust_pkeys(sm, port);
+    }
+}
+
+static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    if (!port)
+        on_self(sm, answer);
+    else if (request->attribute == UMAD_SM_ATTR_NODE_INFO)
+        on_probe(sm, port, answer);
+    else if (!answer && request->attribute != UMAD_SM_ATTR_NODE_DESC)
+        port_notes(agent_of(port))->is_mute = true; /* A refusal leaves as little known as silence does. */
+    else if (!answer)
+        return;
+    else if (request->attribute == UMAD_SM_ATTR_NODE_DESC)
+        observe_description(sm, port->node, answer);
+    else if (request->attribute == UMAD_SM_ATTR_SWITCH_INFO)
+        on_switch_info(sm, port->node, request, answer);
+    else
+        on_port_info(sm, port, request, answer);
+}
+
+/* A mute switch may still forward, so it keeps its links, and what lies only behind it is kept as mute. */
+static void keep_what_mute_switches_hide(Sm *sm)
+{
+    GQueue open = G_QUEUE_INIT;
+
+    FOR_EACH_SWITCH (node, sm->fabric)
+        if (node_notes(node)->reached == sm->survey && is_mute(node->ports))
+            g_queue_push_tail(&open, node);
+    for (Node *node; (node = g_queue_pop_head(&open));) {
+        sm->has_failures = true;
+        FOR_EACH_PORT (port, node) {
+            Port *far = port->peer;
+
+            if (!far || link_is_confirmed(sm, port))
+                continue;
+            link_confirm(sm, port);
+            if (far->node->sw && node_notes(far->node)->reached == sm->survey)
+                continue;
+            port_notes(agent_of(far))->is_mute = true;
+            node_notes(far->node)->reached = sm->survey;
+            if (far->node->sw)
+                g_queue_push_tail(&open, far->node);
+        }
+    }
+}
+
+static bool has_way_out(Sm *sm)
+{
+    Port *self = sm->self;
+
+    if (!self || is_mute(self))
+        return false;
+    return self->node->sw || (link_is_confirmed(sm, self) && !(self->peer->node->sw && is_mute(self->peer)));
+}
+
+static void drained(Sm *sm)
+{
+    if (sm->doubts->len) {
+        g_autoptr(GArray) doubts = g_steal_pointer(&sm->doubts);
+
+        sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
+        for (unsigned i = 0; i < doubts->len; i++)
+            take_sighting(sm, &g_array_index(doubts, Sighting, i), true);
+        if (sm->queue.length || vl15_outstanding(sm->vl15))
+            return;
+    }
+    /* If it is this member that is cut off, the fabric is still there, and the database must not forget it. */
+    sm->is_surveyed = has_way_out(sm);
+    if (sm->is_surveyed) {
+        keep_what_mute_switches_hide(sm);
+        links_prune(sm);
+        sm->surveys_done++;
+    }
+    sm->has_failures |= !sm->is_surveyed;
+    sm->is_scouted = sm->is_surveyed && sm->duty == SM_SCOUT;
+    sm->wants_plan |= sm->dirty->len > 0;
+    if (!sm->is_surveyed || sm->duty == SM_SCOUT || !sm->wants_plan)
+        job_skip_to(sm, NULL);
+}
+
+static void begin(Sm *sm)
+{
+    sm->scope = sm->wanted_scope;
+    sm->wanted_scope = (SurveyScope){0};
+    sm->wants_survey = false;
+    sm->survey++;
+    g_array_set_size(sm->doubts, 0);
+    step_probe(sm, NULL);
+}
+
+const Step step_survey = {begin, visit, answered, drained};

@@ -1,0 +1,143 @@
+/* sm/sweep.h: the state that the steps of a sweep share, and how a step is run. Private to sm/.
+ *
+ * A job is a list of steps. A step visits nodes in turn, a few SMPs at a time, so that many switches are busy at once
+ * and little is queued. It ends when the last answer is in, and a job can be given up between any two visits. */
+#pragma once
+#include "db/policy.h"
+#include "model/fabric.h"
+#include "route/route.h"
+#include "route/waves.h"
+#include "sm/sm.h"
+
+typedef enum { LINK_FINE, LINK_UNANSWERED, LINK_DUPLICATE_GUID, LINK_BAD_NODE_INFO, LINK_TOO_FAR } LinkFault;
+
+/* What this master knows of a port beyond what is replicated. A switch's port 0 stands for the switch. */
+typedef struct {
+    uint64_t confirmed;    /* The last survey that found its link. */
+    uint16_t *found_pkeys; /* The device's whole table, while it is being read or changed. */
+    unsigned pkey_blocks_awaited;
+    LinkFault fault; /* Why nothing is known behind a link that is up. */
+    bool must_read, is_mute, needs_reregister, lacks_pkey_room;
+} PortNotes;
+
+typedef struct {
+    SmpRoute route;   /* To a switch. */
+    uint64_t reached; /* The last survey that found it. */
+    uint32_t index;   /* In the routing graph. */
+    unsigned cursor;  /* How far the step has come on this node. */
+    unsigned in_flight;
+    bool is_parked, is_dirty, is_new;
+    bool is_dark; /* A switch with no Active link: no traffic can depend on its tables. */
+
+    /* What a switch holds in blocks that are not yet as planned. */
+    uint8_t *lft_found;
+    uint8_t lft_known[LFT_MAX_BLOCKS / 8];
+    GHashTable *mft_found; /* By block. */
+
+    PortNotes ports[];
+} NodeNotes;
+
+typedef struct {
+    /* Queues the nodes to visit. */
+    void (*begin)(Sm *sm);
+    /* Sends a few SMPs. True if the node needs another visit. */
+    bool (*visit)(Sm *sm, Node *node);
+    /* `answer` is NULL if the SMP failed. */
+    void (*answered)(Sm *sm, Port *port, const Smp *request, const SmpData *answer);
+    /* When all is answered. If it queues more nodes or SMPs, it is called again after those. */
+    void (*drained)(Sm *sm);
+} Step;
+
+/* The fabric as route/ sees it. */
+typedef struct {
+    RouteGraph graph;
+    Node **switches;
+    Port **ends;
+    RoutePlace *order;
+    uint64_t wiring;
+} Layout;
+
+typedef struct {
+    bool asks_every_switch; /* For PortStateChange. Otherwise only what is marked is read. */
+    bool reads_everything;
+    bool retries; /* What did not answer before is asked again. */
+} SurveyScope;
+
+struct Sm {
+    Vl15 *vl15;
+    SmHooks hooks;
+    uint64_t port_guid, epoch;
+    SmDuty duty;
+    bool has_started; /* On this duty. Until then the Fabric follows the views. */
+    bool has_new_port;
+    int64_t now_ms;
+
+    DbView *view;        /* The newest. */
+    DbView *fabric_view; /* What `fabric` was decoded from. A master's nodes run ahead of it. */
+    DbView *policy_view; /* What `policy` and `member_guids` were decoded from. They hold still during a job. */
+    Fabric *fabric;
+    Policy policy;
+    GArray *member_guids;
+    Port *self;
+
+    /* The job in hand. */
+    const Step *const *job, *const *step;
+    GQueue queue;
+    unsigned window;
+    DbBatch *batch;
+    bool is_committing, has_failures;
+    uint64_t sets, completions;
+    int64_t started_ms;
+    GArray *dirty; /* GUIDs of nodes whose records are out of date. */
+
+    /* What the next jobs are for. */
+    bool wants_survey, wants_plan, wants_pkeys, wants_trees;
+    SurveyScope wanted_scope;
+    uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
+    int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;
+    GArray *unaudited; /* Node GUIDs. */
+
+    /* The survey. */
+    SurveyScope scope;
+    uint64_t survey, surveys_done;
+    bool is_scouted;  /* The last survey was a scout's, and nothing has been written since. */
+    bool is_surveyed; /* The last survey got past this member's own cable. */
+    GArray *doubts;
+
+    /* The plan. */
+    Layout *layout;
+    uint64_t sweep_number, written_revision;
+    uint16_t lft_top;
+    unsigned mft_blocks;
+    RouteWaves *waves;
+    uint8_t **wave_tables;
+    unsigned wave;
+    bool is_up, has_lost_switch;
+
+    int64_t refusal_logged_ms, trap_logged_ms;
+    uint64_t unlogged_traps;
+};
+
+/* What hangs from the notes is freed when a job ends. No node is removed while it has any. */
+NodeNotes *node_notes(Node *node);
+PortNotes *port_notes(Port *port);
+/* The port that answers for this one: itself, or its switch's port 0. */
+Port *agent_of(Port *port);
+bool is_mute(Port *port);
+void touch(Sm *sm, Node *node); /* Its records must be stored again. */
+
+/* For steps. */
+void step_queue(Sm *sm, Node *node);
+void step_queue_nodes(Sm *sm);
+void step_queue_switches(Sm *sm);
+/* The port of `node` for this visit, or NULL after the last. */
+Port *step_next_port(Node *node);
+void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier);
+void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data);
+/* Asks for NodeInfo at the far end of `port`'s cable, or with no port at hop 0. False if that is too far. */
+bool step_probe(Sm *sm, Port *port);
+
+void job_start(Sm *sm, const Step *const *steps); /* The list ends with NULL. */
+void job_advance(Sm *sm);                         /* As far as it can without waiting. */
+void job_skip_to(Sm *sm, const Step *step);       /* From `drained`. NULL ends the job. */
+void job_abandon(Sm *sm);

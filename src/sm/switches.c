@@ -1,0 +1,48 @@
+/* SwitchInfo Sets, which put the forwarding tables into effect. */
+#include "sm/settings.h"
+#include "sm/steps.h"
+
+static void note_if_open(Sm *sm, Node *node)
+{
+    const Switch *sw = node->sw;
+
+    if (holds_blocks(sw->lft_held, lft_blocks(sm, sw)))
+        node_notes(node)->is_dark = false;
+}
+
+static bool visit(Sm *sm, Node *node)
+{
+    SwitchSettings wanted = switch_settings_wanted(sm, node);
+
+    if (switch_has_settings(node->sw, &wanted)) {
+        note_if_open(sm, node);
+    } else if (!is_mute(node->ports)) {
+        SmpData data = switch_info_encode(&node->sw->answer, &wanted, false);
+
+        step_set(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0, &data);
+    }
+    return false;
+}
+
+static bool visit_if_dark(Sm *sm, Node *node)
+{
+    return node_notes(node)->is_dark && visit(sm, node);
+}
+
+static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    Switch *sw = port->node->sw;
+
+    if (!answer)
+        return;
+    SwitchSettings asked = switch_info_decode(&request->data).settings, kept = switch_info_decode(answer).settings;
+
+    sw->answer = switch_info_encode(answer, &kept, false);
+    sw->info = switch_info_decode(&sw->answer);
+    sw->written = switch_settings_hash(&asked) == switch_settings_hash(&kept) ? 0 : switch_settings_hash(&asked);
+    note_if_open(sm, port->node);
+    touch(sm, port->node);
+}
+
+const Step step_open_dark_switches = {step_queue_switches, visit_if_dark, answered, NULL};
+const Step step_open_switches = {step_queue_switches, visit, answered, NULL};

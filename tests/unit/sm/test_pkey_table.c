@@ -1,0 +1,113 @@
+#include "unit/testing.h"
+
+#include "sm/pkey_table.h"
+
+enum { SIZE = 4, INDEX0 = 1 << 16 };
+
+/* `keys` ends with 0, and is sorted without the membership bit. */
+static bool arrange(uint16_t *table, unsigned size, unsigned room, const unsigned *keys)
+{
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+
+    for (; *keys; keys++)
+        g_array_append_val(wanted, ((PkeyGrant){(uint16_t)*keys, *keys & INDEX0}));
+    return pkey_table_arrange(table, size, room, wanted);
+}
+
+#define ARRANGE(table, room, ...) arrange(table, SIZE, room, (unsigned[]){__VA_ARGS__, 0})
+#define assert_table(table, ...) assert_memory_equal(table, ((uint16_t[SIZE]){__VA_ARGS__}), SIZE * sizeof(uint16_t))
+
+static void test_a_key_keeps_its_index_when_its_membership_changes(void **state G_GNUC_UNUSED)
+{
+    uint16_t table[SIZE] = {0xffff, 0, 0x8002};
+
+    assert_true(ARRANGE(table, SIZE, 0x8001, 0x0002, 0x7fff));
+    assert_table(table, 0x7fff, 0x8001, 0x0002);
+}
+
+static void test_a_slot_that_is_freed_is_reused_last(void **state G_GNUC_UNUSED)
+{
+    uint16_t table[SIZE] = {0xffff, 0x8001, 0x8002};
+
+    assert_true(ARRANGE(table, SIZE, 0x8002, 0x8003, 0xffff));
+    assert_table(table, 0xffff, 0, 0x8002, 0x8003);
+}
+
+static void test_without_room_the_default_and_held_keys_come_first(void **state G_GNUC_UNUSED)
+{
+    uint16_t table[SIZE] = {0, 0x8009};
+
+    assert_false(ARRANGE(table, 2, 0x8001, 0x8009, 0x7fff));
+    assert_table(table, 0x7fff, 0x8009);
+}
+
+static void test_indx0_is_obeyed(void **state G_GNUC_UNUSED)
+{
+    uint16_t table[SIZE] = {0xffff};
+
+    assert_true(ARRANGE(table, SIZE, 0x8001, 0x8002 | INDEX0, 0xffff));
+    assert_table(table, 0x8002, 0x8001, 0xffff);
+}
+
+static void test_a_table_holds_only_wanted_keys_and_survivors_never_move(void **state G_GNUC_UNUSED)
+{
+    enum { SLOTS = 8, KEYS = 12 };
+    GRand *random = g_rand_new_with_seed(test_seed());
+    uint16_t table[SLOTS] = {0}, before[SLOTS];
+
+    for (unsigned round = 0; round < 2000; round++) {
+        unsigned keys[KEYS + 1] = {0}, count = 0, held = 0;
+        bool is_wanted[KEYS + 1] = {false};
+
+        for (unsigned key = 1; key <= KEYS; key++)
+            if ((is_wanted[key] = g_rand_boolean(random)))
+                keys[count++] = key;
+        memcpy(before, table, sizeof table);
+        assert_int_equal(arrange(table, SLOTS, SLOTS, keys), count <= SLOTS);
+        for (unsigned i = 0; i < SLOTS; i++) {
+            assert_true(!table[i] || is_wanted[table[i]]);
+            assert_true(!is_wanted[before[i]] || table[i] == before[i]);
+            held += table[i] != 0;
+        }
+        assert_int_equal(held, MIN(count, SLOTS));
+    }
+    g_rand_free(random);
+}
+
+static void test_a_guid_outranks_its_class_and_members_are_full_in_the_default(void **state G_GNUC_UNUSED)
+{
+    GPtrArray *partitions = partitions_new();
+    Partition *tenant = partition_new("tenant", 5), *fallback = partition_new("Default", PKEY_DEFAULT);
+    GArray *wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+
+    tenant->classes[PORTS_CAS] = MEMBERSHIP_FULL;
+    g_array_append_val(tenant->members, ((PartitionMember){42, MEMBERSHIP_LIMITED}));
+    g_array_append_val(fallback->members, ((PartitionMember){42, MEMBERSHIP_LIMITED}));
+    g_ptr_array_add(partitions, tenant);
+    g_ptr_array_add(partitions, fallback);
+    PkeyGrants *grants = pkey_grants_new(partitions);
+
+    pkey_grants_for(grants, 42, PORTS_CAS, true, wanted);
+    assert_int_equal(wanted->len, 2);
+    assert_int_equal(g_array_index(wanted, PkeyGrant, 0).pkey, 0x0005);
+    assert_int_equal(g_array_index(wanted, PkeyGrant, 1).pkey, 0xffff);
+    pkey_grants_for(grants, 43, PORTS_SWITCHES, false, wanted);
+    assert_int_equal(wanted->len, 0);
+    pkey_grants_free(grants);
+    g_array_unref(wanted);
+    g_ptr_array_unref(partitions);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_key_keeps_its_index_when_its_membership_changes),
+        cmocka_unit_test(test_a_slot_that_is_freed_is_reused_last),
+        cmocka_unit_test(test_without_room_the_default_and_held_keys_come_first),
+        cmocka_unit_test(test_indx0_is_obeyed),
+        cmocka_unit_test(test_a_table_holds_only_wanted_keys_and_survivors_never_move),
+        cmocka_unit_test(test_a_guid_outranks_its_class_and_members_are_full_in_the_default),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
