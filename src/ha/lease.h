@@ -1,0 +1,44 @@
+/* ha/lease.h: the right to write. Raft fences the log but not the fabric, so a master also holds a lease, which the
+ * members renew round by round until they know of a newer claim. Plain state with one owner; it sends nothing. */
+#pragma once
+#include "mad/sm_info.h"
+#include "model/cluster.h"
+
+enum {
+    LEASE_MS = 1000,
+    ROUND_MS = 200,
+    /* A master can renew once more without being heard, by a round that nobody refuses. The rest is for clock drift. */
+    LEASE_OUTWAIT_MS = LEASE_MS + ROUND_MS + 100,
+};
+
+typedef struct {
+    unsigned members, self;
+    uint64_t known_epoch;
+
+    /* As one who grants. */
+    int64_t grant_ms;         /* The last to known_epoch, or when that became known. */
+    int64_t earlier_grant_ms; /* The last to any earlier epoch. */
+
+    /* As one who holds a claim. */
+    uint64_t held_epoch;     /* known_epoch, or 0. */
+    uint32_t round, granted; /* `granted` has a bit for each member. */
+    int64_t round_ms, until_ms;
+    uint32_t aware;                 /* The members that are known to refuse all earlier epochs. */
+    int64_t aware_earlier_grant_ms; /* The last grant that any of them gave to one. */
+} Lease;
+
+/* A member that starts has forgotten its grants, so it counts as having just given one. */
+Lease lease_new(unsigned members, unsigned self, int64_t now_ms);
+/* This member was not running, so others may have asked it in vain and renewed without it. */
+void lease_stalled(Lease *lease, int64_t now_ms);
+void lease_learn(Lease *lease, uint64_t epoch, int64_t now_ms); /* A newer epoch ends any claim. */
+void lease_hold(Lease *lease, int64_t now_ms);                  /* This member's claim to known_epoch is committed. */
+
+/* Ends a round and starts the next. The caller sends the result to every member. */
+Note lease_next_round(Lease *lease, int64_t now_ms);
+void lease_hear(Lease *lease, const Note *note, int64_t now_ms);
+Note lease_answer(const Lease *lease, uint32_t round, int64_t now_ms);
+
+bool lease_is_aware(const Lease *lease, unsigned member);
+/* When the leases of all earlier epochs are over, whatever became of their holders. NEVER without a majority. */
+int64_t lease_earlier_end_ms(const Lease *lease);

@@ -1,0 +1,232 @@
+#include "ha/rivals.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "ha/beacons.h"
+#include "ha/roster.h"
+
+enum { EAGER_POLL_MS = 1000 };
+
+static void enter(Role *role, SmState state, SmDuty duty)
+{
+    Rivals *rivals = &role->rivals;
+
+    rivals->state = state;
+    rivals->generation++;
+    rivals->polls_awaited = rivals->misses = 0;
+    rivals->poll_at_ms = state == SM_STANDBY ? role->now_ms : NEVER;
+    rivals->surveys_seen = role->report->surveys;
+    rivals->is_handed_over = false;
+    role->duty = duty;
+    role->hooks.assign(role->hooks.user, duty, role->is_serving ? role->lease.held_epoch : 0);
+}
+
+void rivals_discover(Role *role)
+{
+    enter(role, SM_DISCOVERING, SM_SCOUT);
+}
+
+void rivals_start(Role *role, bool carries_on)
+{
+    if (carries_on)
+        enter(role, SM_MASTER, SM_CARRY_ON);
+    else if (role->rivals.is_handed_over)
+        enter(role, SM_MASTER, SM_ADOPT);
+    else
+        rivals_discover(role);
+}
+
+void rivals_stop(Role *role)
+{
+    enter(role, SM_NOT_ACTIVE, SM_FOLLOW);
+}
+
+void rivals_take_handover(Role *role, uint64_t from_guid)
+{
+    g_message("handover received from=0x%016" PRIx64, from_guid);
+    role->rivals.acknowledge_to = from_guid;
+    if (role->is_serving)
+        enter(role, SM_MASTER, SM_ADOPT);
+    else
+        role->rivals.is_handed_over = true;
+}
+
+static void on_set(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer G_GNUC_UNUSED)
+{
+    if (request->smp.modifier == SM_INFO_HANDOVER && outcome != SMP_OK && outcome != SMP_CANCELLED)
+        g_warning("handover not accepted to=0x%016" PRIx64, request->target);
+}
+
+static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, SmState as)
+{
+    SmInfo info = own_sm_info(role);
+
+    info.state = as;
+    vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, modifier,
+                                                   sm_info_encode(&info)},
+                                           .target = port->guid,
+                                           .done = on_set});
+}
+
+static bool outranks_us(const Role *role, const SmInfo *other)
+{
+    SmInfo own = own_sm_info(role);
+
+    return sm_info_outranks(other, &own);
+}
+
+/* A master comes before any other, and a better one before a worse. A worse one that is no master does not matter. */
+static void consider(Role *role, const ManagerPort *port, const SmInfo *info)
+{
+    Rivals *rivals = &role->rivals;
+    bool is_master = info->state == SM_MASTER, has_master = rivals->has_rival && rivals->rival_info.state == SM_MASTER;
+
+    if (info->key != role->options.sm_key) {
+        if (rivals->wrong_key_logged != info->guid)
+            g_warning("subnet manager with another SM_Key ignored guid=0x%016" PRIx64 " state=%s", info->guid,
+                      sm_state_name(info->state));
+        rivals->wrong_key_logged = info->guid;
+        return;
+    }
+    if (!is_master && (info->state == SM_NOT_ACTIVE || !outranks_us(role, info)))
+        return;
+    if (!rivals->has_rival || (is_master != has_master ? is_master : sm_info_outranks(info, &rivals->rival_info))) {
+        rivals->has_rival = true;
+        rivals->rival = *port;
+        rivals->rival_info = *info;
+    }
+}
+
+static void conclude_as_master(Role *role)
+{
+    Rivals *rivals = &role->rivals;
+
+    if (!rivals->has_rival)
+        return;
+    /* A worse master must hand over to us, and a better one that is discovering will stand by first. */
+    if (!outranks_us(role, &rivals->rival_info) || rivals->rival_info.state == SM_DISCOVERING) {
+        rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
+        return;
+    }
+    g_message("handing over to=0x%016" PRIx64 " priority=%u", rivals->rival_info.guid, rivals->rival_info.priority);
+    enter(role, SM_STANDBY, SM_FOLLOW);
+    rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
+    set_sm_info(role, &rivals->rival, SM_INFO_HANDOVER, SM_MASTER);
+}
+
+static void conclude_as_standby(Role *role)
+{
+    Rivals *rivals = &role->rivals;
+    const PortInfo *own = &role->port.info;
+    bool deserves_role = rivals->has_rival && !outranks_us(role, &rivals->rival_info);
+    uint32_t interval_ms = role->options.sminfo_polling_timeout;
+
+    rivals->misses = rivals->has_rival ? 0 : rivals->misses + 1;
+    if (rivals->misses >= MAX(role->options.polling_retry_number, 1) || rivals->has_stood_down) {
+        g_message("foreign master gone guid=0x%016" PRIx64, rivals->rival.guid);
+        rivals_discover(role);
+        return;
+    }
+    rivals->poll_at_ms = rivals->polled_ms + (deserves_role ? MIN(interval_ms, EAGER_POLL_MS) : interval_ms);
+    if (deserves_role && own->state == PORT_ACTIVE && own->settings.sm_lid)
+        vl15_send(role->vl15, &(Smp){.route = {.lid = own->settings.sm_lid},
+                                     .method = UMAD_METHOD_TRAP,
+                                     .attribute = UMAD_ATTR_NOTICE,
+                                     .data = notice_of_priority(own->settings.lid, own->capabilities)});
+}
+
+static void conclude(Role *role)
+{
+    if (role->rivals.state == SM_MASTER)
+        conclude_as_master(role);
+    else if (role->rivals.state == SM_STANDBY)
+        conclude_as_standby(role);
+    else if (role->rivals.has_rival)
+        enter(role, SM_STANDBY, SM_FOLLOW);
+    else
+        enter(role, SM_MASTER, SM_ADOPT);
+}
+
+typedef struct {
+    ManagerPort port;
+    uint64_t generation;
+} Poll;
+
+static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    Role *role = request->owner;
+    g_autofree Poll *poll = request->subject;
+    Note note;
+
+    if (outcome == SMP_CANCELLED || poll->generation != role->rivals.generation)
+        return;
+    if (outcome == SMP_OK && !read_note(role, answer, &note)) {
+        SmInfo info = sm_info_decode(answer);
+
+        consider(role, &poll->port, &info);
+        role->rivals.has_stood_down = !role->rivals.has_rival;
+    }
+    if (--role->rivals.polls_awaited == 0)
+        conclude(role);
+}
+
+static void poll_port(Role *role, const ManagerPort *port)
+{
+    Poll *poll = g_new(Poll, 1);
+
+    *poll = (Poll){*port, role->rivals.generation};
+    role->rivals.polls_awaited++;
+    vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0, {{0}}},
+                                           .target = port->guid,
+                                           .done = on_polled,
+                                           .owner = role,
+                                           .subject = poll});
+}
+
+/* A silent member's port is polled like any other: something else may be running there. */
+static bool is_live_member(const Role *role, uint64_t guid)
+{
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (role_beacon(role, member) && role_beacon(role, member)->port_guid == guid)
+            return true;
+    return false;
+}
+
+static void poll_all(Role *role)
+{
+    Rivals *rivals = &role->rivals;
+    const GArray *managers = role->report->managers;
+
+    rivals->has_rival = rivals->has_stood_down = false;
+    rivals->poll_at_ms = NEVER;
+    rivals->polled_ms = role->now_ms;
+    rivals->surveys_seen = role->report->surveys;
+    if (rivals->state == SM_STANDBY)
+        poll_port(role, &rivals->rival);
+    for (unsigned i = 0; rivals->state != SM_STANDBY && i < managers->len; i++) {
+        const ManagerPort *port = &g_array_index(managers, ManagerPort, i);
+
+        if (port->guid == rivals->acknowledge_to) {
+            set_sm_info(role, port, SM_INFO_ACKNOWLEDGE, SM_STANDBY);
+            rivals->acknowledge_to = 0;
+        }
+        if (port->is_sm && !is_live_member(role, port->guid))
+            poll_port(role, port);
+    }
+    if (!rivals->polls_awaited)
+        conclude(role);
+}
+
+int64_t rivals_run(Role *role)
+{
+    Rivals *rivals = &role->rivals;
+
+    if (!role->is_serving || rivals->polls_awaited)
+        return NEVER;
+    bool has_new_survey = role->report->surveys > rivals->surveys_seen && role->report->epoch == role->lease.held_epoch;
+
+    if ((has_new_survey && rivals->state != SM_STANDBY) || role->now_ms >= rivals->poll_at_ms)
+        poll_all(role);
+    return rivals->polls_awaited ? NEVER : rivals->poll_at_ms;
+}

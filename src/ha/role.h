@@ -1,0 +1,63 @@
+/* ha/role.h: which member is master, and whether it may write. A core with one owner, whose thread does nothing slow.
+ *
+ * Among themselves the members settle who holds the claim to an epoch. That member then faces other subnet managers as
+ * a single one would, by SMInfo. */
+#pragma once
+#include "db/view.h"
+#include "ha/log/consensus.h"
+#include "mad/sm_info.h"
+#include "model/policy.h"
+#include "model/report.h"
+#include "proto/beacon.pb-c.h"
+#include "transport/vl15.h"
+
+typedef struct Role Role;
+
+typedef struct {
+    void (*move_fence)(void *user, uint64_t epoch, int64_t until_ms);
+    /* `epoch` is 0 unless this member holds it and has outwaited the earlier masters. */
+    void (*assign)(void *user, SmDuty duty, uint64_t epoch);
+    /* Takes the batch. Exactly one role_committed() follows, and no other commit is made before that. */
+    void (*commit)(void *user, uint64_t epoch, bool is_claim, DbBatch *batch);
+    void (*send)(void *user, unsigned member, GBytes *beacon);
+    void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
+    void (*reopen_issm)(void *user);
+    void (*request_sweep)(void *user);
+    void *user;
+} RoleHooks;
+
+typedef struct {
+    const Cluster *cluster;
+    const uint8_t *key; /* NOTE_KEY_BYTES */
+    uint8_t priority;
+    uint64_t incarnation;  /* Random, and new with each start. */
+    FabricOptions options; /* Until the database has any. */
+} RoleSetup;
+
+Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHooks *hooks);
+void role_free(Role *role);
+
+/* Call first on every turn of the thread. The other functions take their time from it. */
+void role_wake(Role *role, int64_t now_ms);
+void role_set_port(Role *role, uint64_t guid, const char *problem); /* A `guid` of 0, with the reason, for none. */
+void role_follow(Role *role, DbView *view, const LogStatus *log);
+void role_take_report(Role *role, FabricReport *report);
+void role_committed(Role *role);
+void role_link_changed(Role *role, unsigned member, bool is_up);
+void role_receive_beacon(Role *role, unsigned member, GBytes *beacon);
+void role_receive_sm_info(Role *role, MadBuffer *request); /* Takes the buffer. */
+/* Call last on every turn. It runs the Vl15 too. Returns when the next turn is due, at the latest. */
+int64_t role_run(Role *role);
+
+/* This member takes the role, and keeps it whatever the priorities. */
+void role_seize(Role *role, const char *reason);
+/* Lets another member take the role. It is safe to exit once role_has_left(). */
+void role_leave(Role *role);
+bool role_has_left(const Role *role);
+
+/* For operators. Members are indexes into the Cluster, and -1 is none. */
+const Pb__Beacon *role_beacon(const Role *role, unsigned member); /* NULL if it is silent. */
+int role_holder(const Role *role);                                /* That is alive and past its predecessors. */
+int role_best_standby(const Role *role);
+uint64_t role_epoch(const Role *role);
+bool role_has_quorum(const Role *role);

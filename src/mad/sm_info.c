@@ -1,0 +1,93 @@
+#include "mad/sm_info.h"
+
+#include <glib.h>
+#include <infiniband/mad.h>
+
+enum { NOTE_OFFSET = 21, NOTE_FORMAT = 1, NOTE_IS_ASK = 1, NOTE_HAS_FABRIC = 2, SIGNATURE_BYTES = 16 };
+
+typedef struct __attribute__((packed)) {
+    uint8_t format, sender, flags;
+    __be64 epoch;
+    __be32 round, earlier_grant_age_ms;
+    uint8_t signature[SIGNATURE_BYTES];
+} WireNote;
+
+SmInfo sm_info_decode(const SmpData *data)
+{
+    void *bytes = (void *)data->bytes;
+
+    return (SmInfo){.guid = mad_get_field64(bytes, 0, IB_SMINFO_GUID_F),
+                    .key = mad_get_field64(bytes, 0, IB_SMINFO_KEY_F),
+                    .activity = mad_get_field(bytes, 0, IB_SMINFO_ACT_F),
+                    .priority = (uint8_t)mad_get_field(bytes, 0, IB_SMINFO_PRIO_F),
+                    .state = (SmState)mad_get_field(bytes, 0, IB_SMINFO_STATE_F)};
+}
+
+SmpData sm_info_encode(const SmInfo *info)
+{
+    SmpData data = {0};
+
+    mad_set_field64(data.bytes, 0, IB_SMINFO_GUID_F, info->guid);
+    mad_set_field64(data.bytes, 0, IB_SMINFO_KEY_F, info->key);
+    mad_set_field(data.bytes, 0, IB_SMINFO_ACT_F, info->activity);
+    mad_set_field(data.bytes, 0, IB_SMINFO_PRIO_F, info->priority);
+    mad_set_field(data.bytes, 0, IB_SMINFO_STATE_F, info->state);
+    return data;
+}
+
+bool sm_info_outranks(const SmInfo *a, const SmInfo *b)
+{
+    return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;
+}
+
+const char *sm_state_name(SmState state)
+{
+    static const char *const names[] = {"NOT-ACTIVE", "DISCOVERING", "STANDBY", "MASTER"};
+
+    return state < G_N_ELEMENTS(names) ? names[state] : "UNKNOWN";
+}
+
+/* Covers the sender's SMInfo too, so that a note cannot be moved into another's. */
+static void sign(const SmpData *data, const uint8_t *key, uint8_t signature[SIGNATURE_BYTES])
+{
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, NOTE_KEY_BYTES);
+    uint8_t digest[32];
+    gsize size = sizeof digest;
+
+    g_hmac_update(hmac, data->bytes, NOTE_OFFSET + offsetof(WireNote, signature));
+    g_hmac_get_digest(hmac, digest, &size);
+    memcpy(signature, digest, SIGNATURE_BYTES);
+}
+
+void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KEY_BYTES])
+{
+    WireNote *wire = (WireNote *)(data->bytes + NOTE_OFFSET);
+
+    *wire = (WireNote){.format = NOTE_FORMAT,
+                       .sender = note->sender,
+                       .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC),
+                       .epoch = htobe64(note->epoch),
+                       .round = htobe32(note->round),
+                       .earlier_grant_age_ms = htobe32(note->earlier_grant_age_ms)};
+    sign(data, key, wire->signature);
+}
+
+bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note)
+{
+    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
+    uint8_t signature[SIGNATURE_BYTES];
+    unsigned difference = 0;
+
+    if (wire->format != NOTE_FORMAT)
+        return false;
+    sign(data, key, signature);
+    for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */
+        difference |= signature[i] ^ wire->signature[i];
+    *note = (Note){.epoch = be64toh(wire->epoch),
+                   .round = be32toh(wire->round),
+                   .earlier_grant_age_ms = be32toh(wire->earlier_grant_age_ms),
+                   .sender = wire->sender,
+                   .is_ask = wire->flags & NOTE_IS_ASK,
+                   .has_fabric = wire->flags & NOTE_HAS_FABRIC};
+    return difference == 0;
+}

@@ -1,0 +1,36 @@
+/* mad/sm_info.h: SMInfo, and the note that members put in its unused bytes. */
+#pragma once
+#include "mad/smp.h"
+
+typedef enum { SM_NOT_ACTIVE, SM_DISCOVERING, SM_STANDBY, SM_MASTER } SmState;
+
+/* The modifiers of a Set. */
+enum { SM_INFO_HANDOVER = 1, SM_INFO_ACKNOWLEDGE, SM_INFO_DISABLE, SM_INFO_STANDBY, SM_INFO_DISCOVER };
+
+typedef struct {
+    uint64_t guid, key;
+    uint32_t activity;
+    uint8_t priority;
+    SmState state;
+} SmInfo;
+
+SmInfo sm_info_decode(const SmpData *data);
+SmpData sm_info_encode(const SmInfo *info);
+bool sm_info_outranks(const SmInfo *a, const SmInfo *b); /* The higher priority, then the lower GUID. */
+const char *sm_state_name(SmState state);
+
+/* A master's request for a grant, or the answer to one. The same note travels over Ethernet. */
+typedef struct {
+    uint64_t epoch; /* The newest that the sender knows of. An answer with the asker's own epoch is a grant. */
+    uint32_t round;
+    uint32_t earlier_grant_age_ms; /* Since the sender last granted anything to an earlier epoch. */
+    uint8_t sender;
+    bool is_ask;
+    bool has_fabric; /* The asker manages the fabric, and nobody else has since the cluster last read it. */
+} Note;
+
+enum { NOTE_KEY_BYTES = 32 };
+
+/* Any host can send an SMInfo, so a note is signed with the cluster key. */
+void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KEY_BYTES]);
+bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note);
