@@ -1,0 +1,1 @@
+qsm_library(member qsm_api qsm_sa qsm_sm)

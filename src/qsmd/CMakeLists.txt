@@ -1,0 +1,1 @@
+qsm_program(qsmd qsm_member qsm_peer PkgConfig::libuv Threads::Threads)

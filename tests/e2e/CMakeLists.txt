@@ -1,6 +1,3 @@
-if(NOT TARGET qsmd OR NOT TARGET qsmctl)
-    return()
-endif()
 add_custom_target(e2e_programs)
 add_dependencies(e2e_programs qsmd qsmctl fabprobe smptally)
 if(QSM_SANITIZE)

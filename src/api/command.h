@@ -1,0 +1,32 @@
+/* api/command.h: a request on its way, and the verbs that move it on. Private to api/. */
+#pragma once
+#include "api/commands.h"
+
+enum { NOBODY = -1 };
+
+struct Commands {
+    const Cluster *cluster;
+    Role *role;
+    CommandHooks hooks;
+    GQueue pending;
+    uint64_t last_id;
+    int64_t now_ms;
+    FabricReport *report;
+};
+
+typedef struct {
+    uint64_t id;
+    Pb__Request *request;
+    int64_t deadline_ms, rest_until_ms;
+    bool is_overdue;
+    int from_member;  /* That forwarded it, or NOBODY. */
+    uint64_t client;  /* Or that member's id for it. 0 for this member's own offer. */
+    int forwarded_to; /* Or NOBODY. */
+    bool has_begun;
+    uint64_t epoch; /* When it began. */
+    EditResult *edit;
+} Command;
+
+/* Returns the reply, or NULL to be called again when anything changes. An overdue command must get a reply. */
+GBytes *verb_advance(Commands *commands, Command *command);
+void command_forward(Commands *commands, Command *command, int member);

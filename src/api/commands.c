@@ -1,0 +1,224 @@
+#include "api/command.h"
+#include "base/clock.h"
+#include "base/message.h"
+
+enum { FORWARD_GRACE_MS = 500, OFFER_TIMEOUT_MS = 3600 * 1000 };
+
+static void command_free(void *data)
+{
+    Command *command = data;
+
+    message_clear(&command->request);
+    g_clear_pointer(&command->edit, edit_result_free);
+    g_free(command);
+}
+
+Commands *commands_new(const Cluster *cluster, Role *role, const CommandHooks *hooks)
+{
+    Commands *commands = g_new(Commands, 1);
+
+    *commands = (Commands){.cluster = cluster, .role = role, .hooks = *hooks, .report = fabric_report_new()};
+    return commands;
+}
+
+void commands_free(Commands *commands)
+{
+    g_queue_clear_full(&commands->pending, command_free);
+    fabric_report_unref(commands->report);
+    g_free(commands);
+}
+
+static void send_forward(Commands *commands, int member, uint64_t id, Pb__Request *request, Pb__Reply *reply)
+{
+    Pb__Forward forward = PB__FORWARD__INIT;
+
+    forward.id = id;
+    forward.request = request;
+    forward.reply = reply;
+    g_autoptr(GBytes) message = message_pack(&forward.base);
+
+    commands->hooks.send(commands->hooks.user, (unsigned)member, message);
+}
+
+void command_forward(Commands *commands, Command *command, int member)
+{
+    Pb__Request request = *command->request;
+
+    request.timeout_ms = (uint32_t)MAX(command->deadline_ms - commands->now_ms, 0);
+    command->forwarded_to = member;
+    command->deadline_ms += FORWARD_GRACE_MS;
+    send_forward(commands, member, command->id, &request, NULL);
+}
+
+/* False if the offer should be made again. */
+static bool conclude_offer(const Pb__Request *request, const Pb__Reply *reply)
+{
+    if (reply->exit_status == EXIT_REFUSED)
+        g_warning("partitions file not adopted reason=\"%s\"", reply->message);
+    else if (reply->exit_status == EXIT_DONE)
+        g_debug("partitions file accepted file=\"%s\"", request->partition_apply->file_name);
+    return reply->exit_status == EXIT_REFUSED || reply->exit_status == EXIT_DONE;
+}
+
+/* Takes the reply. */
+static void finish(Commands *commands, Command *command, GBytes *bytes)
+{
+    scoped_message Pb__Reply *reply = message_unpack(&pb__reply__descriptor, bytes);
+    bool is_over = true;
+
+    if (command->from_member != NOBODY)
+        send_forward(commands, command->from_member, command->client, NULL, reply);
+    else if (command->client)
+        commands->hooks.reply(commands->hooks.user, command->client, bytes);
+    else
+        is_over = conclude_offer(command->request, reply);
+    g_bytes_unref(bytes);
+    if (is_over) {
+        g_queue_remove(&commands->pending, command);
+        command_free(command);
+        return;
+    }
+    g_clear_pointer(&command->edit, edit_result_free);
+    *command = (Command){.id = ++commands->last_id,
+                         .request = command->request,
+                         .rest_until_ms = commands->now_ms + FORWARD_GRACE_MS,
+                         .deadline_ms = commands->now_ms + OFFER_TIMEOUT_MS,
+                         .from_member = NOBODY,
+                         .forwarded_to = NOBODY};
+}
+
+static void add(Commands *commands, int64_t now_ms, int from_member, uint64_t client, Pb__Request *request)
+{
+    Command *command = g_new(Command, 1);
+
+    *command = (Command){.id = ++commands->last_id,
+                         .request = request,
+                         .deadline_ms = now_ms + request->timeout_ms,
+                         .from_member = from_member,
+                         .client = client,
+                         .forwarded_to = NOBODY};
+    g_queue_push_tail(&commands->pending, command);
+}
+
+void commands_submit(Commands *commands, int64_t now_ms, uint64_t client, GBytes *bytes)
+{
+    Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
+
+    if (request) {
+        add(commands, now_ms, NOBODY, client, request);
+        return;
+    }
+    g_autoptr(GBytes) reply = reply_new(EXIT_REFUSED, NULL, "That is no request of qsmctl's.");
+
+    commands->hooks.reply(commands->hooks.user, client, reply);
+}
+
+void commands_cancel(Commands *commands, uint64_t client)
+{
+    for (GList *link = commands->pending.head; link; link = link->next) {
+        Command *command = link->data;
+
+        if (command->from_member == NOBODY && command->client == client) {
+            g_queue_delete_link(&commands->pending, link);
+            command_free(command);
+            return;
+        }
+    }
+}
+
+void commands_offer_file(Commands *commands, int64_t now_ms, const char *path, GBytes *text)
+{
+    Pb__Request request = PB__REQUEST__INIT;
+    Pb__Request__Partitions offer = PB__REQUEST__PARTITIONS__INIT;
+
+    offer.file_name = (char *)path;
+    offer.text = message_field(text);
+    offer.offered_by = (char *)commands->cluster->members[commands->cluster->self].name;
+    request.timeout_ms = OFFER_TIMEOUT_MS;
+    request.command_case = PB__REQUEST__COMMAND_PARTITION_APPLY;
+    request.partition_apply = &offer;
+    g_autoptr(GBytes) bytes = message_pack(&request.base);
+
+    commands_cancel(commands, 0); /* An older offer must not follow this one. */
+    commands_submit(commands, now_ms, 0, bytes);
+}
+
+static Command *find(const Commands *commands, uint64_t id)
+{
+    for (GList *link = commands->pending.head; link; link = link->next)
+        if (((Command *)link->data)->id == id)
+            return link->data;
+    return NULL;
+}
+
+void commands_receive(Commands *commands, int64_t now_ms, unsigned member, GBytes *message)
+{
+    scoped_message Pb__Forward *forward = message_unpack(&pb__forward__descriptor, message);
+    Command *command = forward && forward->reply ? find(commands, forward->id) : NULL;
+
+    commands->now_ms = now_ms;
+    if (forward && forward->request)
+        add(commands, now_ms, (int)member, forward->id, g_steal_pointer(&forward->request));
+    else if (command && command->forwarded_to == (int)member)
+        finish(commands, command, message_pack(&forward->reply->base));
+}
+
+static GBytes *no_answer(const Commands *commands, int member)
+{
+    return reply_new(EXIT_UNKNOWN, NULL, "%s did not answer, so it may or may not be done; see qsmctl status.",
+                     commands->cluster->members[member].name);
+}
+
+void commands_link_lost(Commands *commands, unsigned member)
+{
+    for (GList *link = commands->pending.head, *next; link; link = next) {
+        Command *command = link->data;
+
+        next = link->next;
+        if (command->forwarded_to == (int)member) {
+            finish(commands, command, no_answer(commands, (int)member));
+        } else if (command->from_member == (int)member) { /* Its next run may use the same ids. */
+            g_queue_delete_link(&commands->pending, link);
+            command_free(command);
+        }
+    }
+}
+
+void commands_edited(Commands *commands, EditResult *result)
+{
+    Command *command = find(commands, result->id);
+
+    if (command)
+        command->edit = result;
+    else
+        edit_result_free(result);
+}
+
+void commands_take_report(Commands *commands, FabricReport *report)
+{
+    fabric_report_unref(commands->report);
+    commands->report = fabric_report_ref(report);
+}
+
+int64_t commands_run(Commands *commands, int64_t now_ms)
+{
+    int64_t deadline_ms = NEVER;
+
+    commands->now_ms = now_ms;
+    for (GList *link = commands->pending.head, *next; link; link = next) {
+        Command *command = link->data;
+        GBytes *reply = NULL;
+
+        next = link->next;
+        command->is_overdue = now_ms >= command->deadline_ms;
+        if (command->forwarded_to == NOBODY && now_ms >= command->rest_until_ms)
+            reply = verb_advance(commands, command);
+        else if (command->forwarded_to != NOBODY && command->is_overdue)
+            reply = no_answer(commands, command->forwarded_to);
+        if (reply)
+            finish(commands, command, reply);
+        else
+            deadline_ms = MIN(deadline_ms, command->deadline_ms);
+    }
+    return deadline_ms;
+}

@@ -1,0 +1,18 @@
+/* api/control_socket.h: the Unix socket that qsmctl talks to. Its permissions are the access check.
+ * One libuv loop owns it. */
+#pragma once
+#include <glib.h>
+#include <uv.h>
+
+typedef struct ControlSocket ControlSocket;
+
+/* A client is a number above 0 that is never reused. */
+typedef struct {
+    void (*request)(void *user, uint64_t client, GBytes *request);
+    void (*gone)(void *user, uint64_t client); /* Before its reply. */
+    void *user;
+} ControlHooks;
+
+ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const ControlHooks *hooks, GError **error);
+void control_socket_close(ControlSocket *control); /* Removes the file, and frees itself as the loop runs on. */
+void control_socket_reply(ControlSocket *control, uint64_t client, GBytes *reply);

@@ -1,0 +1,32 @@
+#include "api/reply.h"
+
+#include "base/message.h"
+#include "base/text.h"
+#include "proto/control.pb-c.h"
+
+GBytes *reply_new(unsigned exit_status, json_t *json, const char *format, ...)
+{
+    Pb__Reply reply = PB__REPLY__INIT;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
+
+    reply.exit_status = exit_status;
+    reply.message = message;
+    reply.json = text;
+    GBytes *bytes = message_pack(&reply.base);
+
+    free(text);
+    json_decref(json);
+    return bytes;
+}
+
+json_t *json_text(const char *text)
+{
+    g_autofree char *printable = text_printable(text);
+
+    return json_string(printable);
+}

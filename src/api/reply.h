@@ -1,0 +1,17 @@
+/* api/reply.h: the outcome of an operator's command. */
+#pragma once
+#include <glib.h>
+#include <jansson.h>
+
+/* qsmctl exits with these. `status` has meanings of its own for 0 to 2. */
+typedef enum {
+    EXIT_DONE = 0,
+    EXIT_REFUSED = 1, /* Nothing changed. */
+    EXIT_NO_MASTER = 2,
+    EXIT_UNKNOWN = 3, /* No answer came: it may or may not have been done. */
+    EXIT_PENDING = 4, /* It is committed, but not all of the fabric has it. */
+} ExitStatus;
+
+/* A packed pb.Reply. Takes `json`, which may be NULL. */
+GBytes *reply_new(unsigned exit_status, json_t *json, const char *format, ...) G_GNUC_PRINTF(3, 4);
+json_t *json_text(const char *text); /* Whatever bytes it has. */

@@ -1,0 +1,132 @@
+#include "api/status.h"
+
+#include <inttypes.h>
+
+int status_master(const Role *role)
+{
+    int holder = role_holder(role);
+
+    return holder >= 0 && role_beacon(role, (unsigned)holder)->sm_state == SM_MASTER ? holder : -1;
+}
+
+static const Pb__Beacon__Fabric *fabric_of(const Role *role)
+{
+    int master = status_master(role);
+
+    return master < 0 ? NULL : role_beacon(role, (unsigned)master)->fabric;
+}
+
+bool status_is_up(const Role *role)
+{
+    return fabric_of(role) && fabric_of(role)->is_up;
+}
+
+char *status_why_no_master(const Role *role, const Cluster *cluster)
+{
+    int holder = role_holder(role);
+    const Pb__Beacon *own = role_beacon(role, cluster->self);
+
+    if (holder >= 0 && role_beacon(role, (unsigned)holder)->sm_state == SM_STANDBY)
+        return g_strdup_printf("%s %s", cluster->members[holder].name, role_beacon(role, (unsigned)holder)->remark);
+    if (holder >= 0)
+        return g_strdup_printf("%s is discovering the fabric", cluster->members[holder].name);
+    if (!role_has_quorum(role))
+        return g_strdup_printf("there is no quorum; start or reconnect at least %u of the %u members",
+                               cluster->count / 2 + 1, cluster->count);
+    if (role_best_standby(role) < 0 && own->readiness < PB__BEACON__READINESS__HELD_BACK)
+        return g_strdup("no member can take the role; see their notes");
+    return g_strdup("a member is about to take the role");
+}
+
+static json_t *hex(const char *prefix, uint64_t value)
+{
+    return json_sprintf("%s%016" PRIx64, prefix, value);
+}
+
+static json_t *member_json(const char *name, const Pb__Beacon *beacon)
+{
+    if (!beacon)
+        return json_pack("{so sn sn sn sn sn sn ss}", "name", json_text(name), "sm_state", "raft_role", "applied_index",
+                         "digest", "priority", "port_guid", "note", "silent over Ethernet; check the host and qsmd");
+    return json_pack("{so ss so sI so si so so}", "name", json_text(name), "sm_state",
+                     sm_state_name((SmState)beacon->sm_state), "raft_role", json_text(beacon->raft_role),
+                     "applied_index", (json_int_t)beacon->applied_index, "digest", hex("", beacon->digest), "priority",
+                     (int)beacon->priority, "port_guid", beacon->port_guid ? hex("0x", beacon->port_guid) : json_null(),
+                     "note", json_text(beacon->remark));
+}
+
+static json_t *fabric_json(const Pb__Beacon__Fabric *fabric)
+{
+    if (!fabric)
+        return json_null();
+    json_t *faults = json_array();
+
+    for (size_t i = 0; i < fabric->n_faults; i++)
+        json_array_append_new(faults, json_text(fabric->faults[i]));
+    return json_pack("{si si sI so}", "switches", (int)fabric->switches, "end_ports", (int)fabric->end_ports, "sweeps",
+                     (json_int_t)fabric->sweeps, "faults", faults);
+}
+
+/* NULL if nothing is wrong with it. A witness has no port by design, and a hold-down passes by itself. */
+static const char *member_problem(const Role *role, const Cluster *cluster, unsigned member)
+{
+    const Pb__Beacon *beacon = role_beacon(role, member);
+
+    if (!beacon)
+        return "does not answer";
+    for (unsigned other = 0; other < member; other++) {
+        const Pb__Beacon *peer = role_beacon(role, other);
+
+        if (peer && peer->applied_index == beacon->applied_index && peer->digest != beacon->digest)
+            return "has a database that differs from another member's";
+    }
+    if (beacon->readiness == PB__BEACON__READINESS__STARTING)
+        return "is starting";
+    if (strcmp(beacon->raft_role, "leader") != 0 && strcmp(beacon->raft_role, "follower") != 0 && cluster->count > 1)
+        return "has no part in the quorum";
+    return beacon->readiness == PB__BEACON__READINESS__UNABLE && beacon->port_guid ? "cannot take the role" : NULL;
+}
+
+static GString *list_problems(const Role *role, const Cluster *cluster)
+{
+    GString *problems = g_string_new(NULL);
+
+    for (unsigned member = 0; member < cluster->count; member++) {
+        const char *problem = member_problem(role, cluster, member);
+
+        if (problem)
+            g_string_append_printf(problems, "%s %s. ", cluster->members[member].name, problem);
+    }
+    if (!role_has_quorum(role))
+        g_string_append(problems, "There is no quorum, so nothing can change. ");
+    else if (cluster->count > 1 && role_best_standby(role) < 0)
+        g_string_append(problems, "No standby could take over. ");
+    if (!status_is_up(role))
+        g_string_append(problems, "The subnet is not up yet. ");
+    return problems;
+}
+
+GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
+{
+    g_autoptr(GString) problems = list_problems(role, cluster);
+    int master = status_master(role);
+    const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
+    json_t *members = json_array();
+
+    for (unsigned member = 0; member < cluster->count; member++)
+        json_array_append_new(members, member_json(cluster->members[member].name, role_beacon(role, member)));
+    json_t *json =
+        json_pack("{ss so sI sb sb so so so}", "health", health, "master",
+                  master < 0 ? json_null() : json_text(cluster->members[master].name), "epoch",
+                  (json_int_t)role_epoch(role), "quorum", role_has_quorum(role), "subnet_up", status_is_up(role),
+                  "members", members, "fabric", fabric_json(fabric_of(role)), "counters", counters);
+
+    if (master < 0) {
+        g_autofree char *why = status_why_no_master(role, cluster);
+
+        return reply_new(EXIT_NO_MASTER, json, "No master: %s.", why);
+    }
+    return reply_new(problems->len > 0, json, "%s: %s%s is master (epoch %" PRIu64 ").",
+                     problems->len ? "Degraded" : "Healthy", problems->str, cluster->members[master].name,
+                     role_epoch(role));
+}

@@ -1,0 +1,11 @@
+/* api/status.h: the reply to `qsmctl status`, from what this member knows. It needs no master and no quorum. */
+#pragma once
+#include "api/reply.h"
+#include "ha/role.h"
+
+GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters); /* Takes `counters`. */
+
+/* The member that the fabric sees as MASTER, or -1. */
+int status_master(const Role *role);
+bool status_is_up(const Role *role);
+char *status_why_no_master(const Role *role, const Cluster *cluster);

@@ -1,0 +1,45 @@
+/* The SA strand. */
+#include "member/wiring.h"
+
+enum { REQUESTS_PER_TURN = 256 }; /* So that commits and views are seen during a storm. */
+
+static void commit(void *member, uint64_t epoch, DbBatch *batch)
+{
+    post_commit(member, WRITER_SA, epoch, false, batch);
+}
+
+void admin_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup *setup)
+{
+    member->sa = sa_new(setup->device, &(SaHooks){commit, member});
+    mad_subscribe(member->mailboxes[STRAND_SA].mads, (MadFilter){UMAD_CLASS_SUBN_ADM, MAD_ANY, MAD_ANY});
+}
+
+int64_t admin_turn(Member *member, int64_t now_ms)
+{
+    unsigned taken = 0;
+
+    for (MadBuffer *mad; taken < REQUESTS_PER_TURN && (mad = mad_queue_pop(member->mailboxes[STRAND_SA].mads)); taken++)
+        sa_receive(member->sa, now_ms, mad);
+
+    int64_t deadline_ms = sa_run(member->sa, now_ms);
+
+    g_mutex_lock(&member->counters_lock);
+    member->sa_counters = sa_counters(member->sa);
+    g_mutex_unlock(&member->counters_lock);
+    return taken == REQUESTS_PER_TURN ? now_ms : deadline_ms;
+}
+
+void admin_take_view(Member *member, int64_t now_ms, Letter *letter)
+{
+    sa_follow(member->sa, now_ms, letter->data);
+}
+
+void admin_take_commit(Member *member, int64_t now_ms, Letter *letter)
+{
+    sa_committed(member->sa, now_ms, letter->detail);
+}
+
+void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter)
+{
+    sa_serve(member->sa, now_ms, letter->number);
+}

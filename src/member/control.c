@@ -1,0 +1,154 @@
+/* The control strand: the Role and operators' commands. */
+#include "member/wiring.h"
+
+/* Patient enough for a busy foreign manager. A slow answer delays no grant, as those do not wait for each other. */
+enum { ROLE_TIMEOUT_MS = 200, ROLE_RETRIES = 3, ROLE_SMPS_PER_TARGET = 2, MADS_PER_TURN = 256 };
+
+static void move_fence(void *user, uint64_t epoch, int64_t until_ms)
+{
+    Member *member = user;
+
+    fence_move(&member->device->fence, epoch, until_ms);
+    wake_mailbox(&member->mailboxes[STRAND_SWEEP]); /* Sets may be waiting at it. */
+}
+
+static void assign(void *member, SmDuty duty, uint64_t epoch)
+{
+    bool is_master = duty == SM_CARRY_ON || duty == SM_ADOPT;
+
+    post(member, STRAND_SA, (Letter){admin_take_epoch, .number = is_master ? epoch : 0});
+    post(member, STRAND_SWEEP, (Letter){sweep_take_duty, .number = epoch, .detail = duty});
+}
+
+static void commit(void *member, uint64_t epoch, bool is_claim, DbBatch *batch)
+{
+    post_commit(member, WRITER_ROLE, epoch, is_claim, batch);
+}
+
+static void send_beacon(void *user, unsigned peer, GBytes *beacon)
+{
+    const MemberHooks *hooks = &((Member *)user)->hooks;
+
+    hooks->send(hooks->user, peer, CHANNEL_BEACON, beacon);
+}
+
+static void send_command(void *user, unsigned peer, GBytes *message)
+{
+    const MemberHooks *hooks = &((Member *)user)->hooks;
+
+    hooks->send(hooks->user, peer, CHANNEL_COMMAND, message);
+}
+
+static void member_died(void *member, unsigned peer, unsigned rank)
+{
+    post(member, STRAND_LOG, (Letter){log_take_death, .who = peer, .detail = rank});
+}
+
+static void reopen_issm(void *user)
+{
+    const MemberHooks *hooks = &((Member *)user)->hooks;
+
+    hooks->reopen_issm(hooks->user);
+}
+
+static void request_sweep(void *member)
+{
+    member_request_sweep(member);
+}
+
+static void reply(void *user, uint64_t client, GBytes *bytes)
+{
+    const MemberHooks *hooks = &((Member *)user)->hooks;
+
+    hooks->reply(hooks->user, client, bytes);
+}
+
+static void edit(void *member, uint64_t id, GBytes *request)
+{
+    post(member, STRAND_SWEEP, with_bytes((Letter){sweep_take_edit, .number = id}, request));
+}
+
+static void set_trace(void *member, bool is_on)
+{
+    ((Member *)member)->device->is_tracing = is_on;
+}
+
+void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
+{
+    const Options *options = setup->options;
+    Mailbox *mailbox = &member->mailboxes[STRAND_CONTROL];
+
+    member->role_vl15 =
+        vl15_new(setup->device, &(Vl15Options){.tag = TAG_ROLE,
+                                               .max_on_wire = ROLE_SMPS_PER_TARGET * CLUSTER_MAX_MEMBERS * 2,
+                                               .max_per_target = ROLE_SMPS_PER_TARGET,
+                                               .timeout_ms = ROLE_TIMEOUT_MS,
+                                               .retries = ROLE_RETRIES});
+    member->role = role_new(
+        now_ms,
+        &(RoleSetup){&options->cluster, setup->key, (uint8_t)options->sm_priority, setup->incarnation, options->fabric},
+        member->role_vl15,
+        &(RoleHooks){move_fence, assign, commit, send_beacon, member_died, reopen_issm, request_sweep, member});
+    member->commands = commands_new(&options->cluster, member->role,
+                                    &(CommandHooks){reply, send_command, edit, set_trace, member_counters, member});
+    member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
+    mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO});
+    mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO});
+    mad_subscribe_answers(mailbox->mads, TAG_ROLE);
+}
+
+int64_t control_turn(Member *member, int64_t now_ms)
+{
+    unsigned taken = 0;
+
+    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[STRAND_CONTROL].mads));)
+        vl15_receive(member->role_vl15, now_ms, mad);
+    for (MadBuffer *mad; taken < MADS_PER_TURN && (mad = mad_queue_pop(member->sm_infos)); taken++)
+        role_receive_sm_info(member->role, mad);
+
+    role_run(member->role);
+    int64_t commands_ms = commands_run(member->commands, now_ms);
+    int64_t role_ms = role_run(member->role); /* A command may have left it work. */
+
+    if (!member->is_closing && role_has_left(member->role)) {
+        member->is_closing = true;
+        post(member, STRAND_LOG, (Letter){.open = log_close});
+    }
+    return taken == MADS_PER_TURN ? now_ms : MIN(role_ms, commands_ms);
+}
+
+void control_take_publication(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    const Publication *publication = letter->data;
+
+    role_follow(member->role, publication->view, &publication->status);
+}
+
+void control_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+{
+    role_committed(member->role);
+}
+
+void control_take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    FabricReport *report = letter->data;
+
+    role_take_report(member->role, report);
+    commands_take_report(member->commands, report);
+    mad_dispatch_fit(member->dispatch, report->end_ports);
+}
+
+void control_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    commands_edited(member->commands, g_steal_pointer(&letter->data));
+}
+
+void control_send_for_log(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    member->hooks.send(member->hooks.user, letter->who, CHANNEL_LOG, letter->data);
+}
+
+void control_take_closed(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+{
+    member->hooks.stopped(member->hooks.user);
+}

@@ -1,0 +1,38 @@
+/* The counters in `qsmctl status --json`. */
+#include "member/wiring.h"
+
+#define COUNTER(counters, field) #field, (json_int_t)(counters).field
+
+static json_t *vl15_json(Vl15Counters vl15)
+{
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", COUNTER(vl15, sent), COUNTER(vl15, sent_unanswerable),
+                     COUNTER(vl15, on_wire), COUNTER(vl15, outstanding), COUNTER(vl15, retried),
+                     COUNTER(vl15, timed_out), COUNTER(vl15, failed), COUNTER(vl15, fenced), COUNTER(vl15, late),
+                     COUNTER(vl15, malformed));
+}
+
+static json_t *queue_json(MadQueue *mads)
+{
+    MadQueueCounters queue = mad_queue_counters(mads);
+
+    return json_pack("{sI sI sI sI sI}", COUNTER(queue, received), COUNTER(queue, dropped),
+                     COUNTER(queue.pool, capacity), COUNTER(queue.pool, in_use), COUNTER(queue.pool, low_water));
+}
+
+json_t *member_counters(void *user)
+{
+    Member *member = user;
+
+    g_mutex_lock(&member->counters_lock);
+    Vl15Counters sweep = member->sweep_counters;
+    SaCounters sa = member->sa_counters;
+    g_mutex_unlock(&member->counters_lock);
+
+    return json_pack("{so so s{sI sI sI sI} s{so so so so so} sI}", "sweep_smps", vl15_json(sweep), "role_smps",
+                     vl15_json(vl15_counters(member->role_vl15)), "sa", COUNTER(sa, received), COUNTER(sa, answered),
+                     COUNTER(sa, dropped), COUNTER(sa, commits), "queues", "sm_info", queue_json(member->sm_infos),
+                     "role_answers", queue_json(member->mailboxes[STRAND_CONTROL].mads), "sweep_answers",
+                     queue_json(member->mailboxes[STRAND_SWEEP].mads), "traps", queue_json(member->traps), "sa",
+                     queue_json(member->mailboxes[STRAND_SA].mads), "unclaimed_mads",
+                     (json_int_t)mad_dispatch_unclaimed(member->dispatch));
+}

@@ -1,0 +1,56 @@
+/* member/member.h: one member of a cluster: the cores, wired to each other and to nothing else.
+ *
+ * Each core lives on one of four strands, which share nothing but letters and immutable views. The daemon gives each
+ * strand a thread. A simulation runs them all on one, on virtual time. */
+#pragma once
+#include "config/options.h"
+#include "ha/log/consensus.h"
+#include "transport/dispatch.h"
+
+typedef struct Member Member;
+
+typedef enum {
+    STRAND_CONTROL, /* The role, SMInfo and operators' commands. It does nothing slow. */
+    STRAND_LOG,     /* Raft and the database. */
+    STRAND_SWEEP,   /* The subnet manager, and changes to the policy. */
+    STRAND_SA,
+    STRANDS,
+} Strand;
+
+/* Called on the control strand, but for `wake`. */
+typedef struct {
+    void (*wake)(void *user, Strand strand); /* From any thread: asks for a member_turn() soon. */
+    void (*send)(void *user, unsigned member, uint8_t channel, GBytes *message);
+    void (*reply)(void *user, uint64_t client, GBytes *reply);
+    void (*reopen_issm)(void *user);
+    void (*stopped)(void *user); /* After member_stop(): the strands may end. */
+    void *user;
+} MemberHooks;
+
+typedef struct {
+    const Options *options;
+    const uint8_t *key;    /* The cluster key's 32 bytes. */
+    uint64_t incarnation;  /* Random, and new with each start. */
+    GPtrArray *partitions; /* For a new cluster. It is taken, and may be NULL. */
+    MadDevice *device;
+    LogStore *store;
+} MemberSetup;
+
+Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *hooks);
+/* When no strand runs any more: sends the responses that are still queued, and cancels the requests. */
+void member_flush(Member *member);
+void member_free(Member *member); /* When nothing delivers MADs any more either. */
+MadDispatch *member_dispatch(Member *member);
+
+/* Does what the strand has to do. Returns when its next turn is due, at the latest. */
+int64_t member_turn(Member *member, Strand strand, int64_t now_ms);
+
+/* Any thread may call these. They borrow their arguments, and take effect in a later turn. */
+void member_set_port(Member *member, uint64_t guid, const char *problem); /* 0, with the reason, for none. */
+void member_link_changed(Member *member, unsigned peer, bool is_up);
+void member_receive(Member *member, unsigned peer, uint8_t channel, GBytes *message);
+void member_request(Member *member, uint64_t client, GBytes *request);
+void member_client_gone(Member *member, uint64_t client);
+void member_offer_partitions(Member *member, GBytes *text); /* The contents of its own file. */
+void member_request_sweep(Member *member);
+void member_stop(Member *member); /* Hands over the role first. */

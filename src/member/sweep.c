@@ -1,0 +1,92 @@
+/* The sweep strand: the subnet manager and the policy's editor. */
+#include "member/wiring.h"
+
+enum { TRAPS_PER_TURN = 64 };
+
+static void commit_sweep(void *member, uint64_t epoch, DbBatch *batch)
+{
+    post_commit(member, WRITER_SWEEP, epoch, false, batch);
+}
+
+static void commit_edit(void *member, uint64_t epoch, DbBatch *batch)
+{
+    post_commit(member, WRITER_EDITOR, epoch, false, batch);
+}
+
+static void report(void *member, FabricReport *fabric)
+{
+    post(member, STRAND_CONTROL,
+         (Letter){control_take_report, .data = fabric_report_ref(fabric),
+                  .free_data = (GDestroyNotify)fabric_report_unref});
+}
+
+static void edited(void *member, EditResult *result)
+{
+    post(member, STRAND_CONTROL,
+         (Letter){control_take_edit, .data = result, .free_data = (GDestroyNotify)edit_result_free});
+}
+
+void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup *setup)
+{
+    const Options *options = setup->options;
+    Mailbox *mailbox = &member->mailboxes[STRAND_SWEEP];
+
+    member->sweep_vl15 = vl15_new(setup->device, &(Vl15Options){.tag = TAG_SWEEP,
+                                                                .max_on_wire = options->max_wire_smps,
+                                                                .max_per_target = options->max_switch_smps,
+                                                                .timeout_ms = options->transaction_timeout,
+                                                                .retries = options->transaction_retries});
+    member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, member});
+    member->editor = editor_new(&options->fabric, setup->partitions, &(EditorHooks){commit_edit, edited, member});
+    member->traps = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
+    mad_subscribe(member->traps, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, MAD_ANY});
+    mad_subscribe_answers(mailbox->mads, TAG_SWEEP);
+}
+
+int64_t sweep_turn(Member *member, int64_t now_ms)
+{
+    unsigned traps = 0;
+
+    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[STRAND_SWEEP].mads));)
+        vl15_receive(member->sweep_vl15, now_ms, mad);
+    for (MadBuffer *mad; traps < TRAPS_PER_TURN && (mad = mad_queue_pop(member->traps)); traps++)
+        sm_receive_trap(member->sm, now_ms, mad);
+    editor_run(member->editor);
+
+    int64_t deadline_ms = sm_run(member->sm, now_ms);
+
+    g_mutex_lock(&member->counters_lock);
+    member->sweep_counters = vl15_counters(member->sweep_vl15);
+    g_mutex_unlock(&member->counters_lock);
+    return traps == TRAPS_PER_TURN ? now_ms : deadline_ms;
+}
+
+void sweep_take_view(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    sm_follow(member->sm, letter->data);
+    editor_follow(member->editor, letter->data);
+}
+
+void sweep_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    if (letter->who == WRITER_EDITOR)
+        editor_committed(member->editor, letter->detail);
+    else
+        sm_committed(member->sm, letter->detail);
+}
+
+void sweep_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    sm_assign(member->sm, (SmDuty)letter->detail, letter->number);
+    editor_serve(member->editor, letter->number);
+}
+
+void sweep_take_port(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    sm_set_port(member->sm, letter->number);
+}
+
+void sweep_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    editor_apply(member->editor, letter->number, letter->data);
+}

@@ -1,0 +1,105 @@
+/* member/wiring.h: a Member's parts, and the letters between its strands. Private to member/. */
+#pragma once
+#include "api/commands.h"
+#include "ha/journal.h"
+#include "member/member.h"
+#include "sa/sa.h"
+#include "sm/sm.h"
+
+enum { CHANNEL_BEACON, CHANNEL_LOG, CHANNEL_COMMAND };
+enum { TAG_ROLE = 1, TAG_SWEEP };
+typedef enum { WRITER_ROLE, WRITER_EDITOR, WRITER_SWEEP, WRITER_SA } Writer;
+
+typedef struct Letter Letter;
+struct Letter {
+    void (*open)(Member *member, int64_t now_ms, Letter *letter);
+    unsigned who; /* A member or a Writer. */
+    uint64_t number;
+    unsigned detail;
+    void *data;
+    GDestroyNotify free_data; /* Called once it has been read, unless `data` has been stolen. */
+};
+
+typedef struct {
+    Member *member;
+    Strand strand;
+    GAsyncQueue *letters;
+    MadQueue *mads; /* NULL for the log. */
+} Mailbox;
+
+struct Member {
+    const Options *options;
+    MemberHooks hooks;
+    MadDevice *device;
+    MadDispatch *dispatch;
+    Mailbox mailboxes[STRANDS];
+
+    /* The control strand's. */
+    Vl15 *role_vl15;
+    Role *role;
+    Commands *commands;
+    MadQueue *sm_infos; /* Apart from answers, so that a flood of requests cannot crowd those out. */
+    bool is_closing;
+
+    /* The log strand's. */
+    Journal *journal;
+
+    /* The sweep strand's. */
+    Vl15 *sweep_vl15;
+    Sm *sm;
+    Editor *editor;
+    MadQueue *traps;
+
+    /* The SA strand's. */
+    Sa *sa;
+
+    /* Copies for `status`, as of each strand's last turn. */
+    GMutex counters_lock;
+    Vl15Counters sweep_counters;
+    SaCounters sa_counters;
+};
+
+void post(Member *member, Strand strand, Letter letter);
+Letter with_bytes(Letter letter, GBytes *bytes);
+void wake_mailbox(void *mailbox);
+/* Encodes on the caller's strand, which takes long for a large batch. Takes the batch. */
+void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch);
+
+/* What the log strand publishes. */
+typedef struct {
+    DbView *view;
+    LogStatus status;
+} Publication;
+
+/* Each strand's file: its cores, its turn, and the letters that the others may send it. */
+void control_start(Member *member, int64_t now_ms, const MemberSetup *setup);
+int64_t control_turn(Member *member, int64_t now_ms);
+void control_take_publication(Member *member, int64_t now_ms, Letter *letter);
+void control_take_commit(Member *member, int64_t now_ms, Letter *letter);
+void control_take_report(Member *member, int64_t now_ms, Letter *letter);
+void control_take_edit(Member *member, int64_t now_ms, Letter *letter);
+void control_send_for_log(Member *member, int64_t now_ms, Letter *letter);
+void control_take_closed(Member *member, int64_t now_ms, Letter *letter);
+
+void log_start(Member *member, int64_t now_ms, const MemberSetup *setup);
+int64_t log_turn(Member *member, int64_t now_ms);
+void log_take_message(Member *member, int64_t now_ms, Letter *letter);
+void log_take_link(Member *member, int64_t now_ms, Letter *letter);
+void log_take_death(Member *member, int64_t now_ms, Letter *letter);
+void log_close(Member *member, int64_t now_ms, Letter *letter);
+
+void sweep_start(Member *member, int64_t now_ms, const MemberSetup *setup);
+int64_t sweep_turn(Member *member, int64_t now_ms);
+void sweep_take_view(Member *member, int64_t now_ms, Letter *letter);
+void sweep_take_commit(Member *member, int64_t now_ms, Letter *letter);
+void sweep_take_duty(Member *member, int64_t now_ms, Letter *letter);
+void sweep_take_port(Member *member, int64_t now_ms, Letter *letter);
+void sweep_take_edit(Member *member, int64_t now_ms, Letter *letter);
+
+void admin_start(Member *member, int64_t now_ms, const MemberSetup *setup);
+int64_t admin_turn(Member *member, int64_t now_ms);
+void admin_take_view(Member *member, int64_t now_ms, Letter *letter);
+void admin_take_commit(Member *member, int64_t now_ms, Letter *letter);
+void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter);
+
+json_t *member_counters(void *member);

@@ -1,0 +1,224 @@
+#include "qsmd/daemon.h"
+
+#include <signal.h>
+#include <sys/random.h>
+
+#include "api/control_socket.h"
+#include "base/clock.h"
+#include "config/partitions.h"
+#include "ha/log/folder.h"
+#include "qsmd/port_keeper.h"
+#include "qsmd/runner.h"
+
+/* USR1 is what logrotate sends to OpenSM. The log is standard error, so it only must not kill. */
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1};
+
+typedef struct {
+    const Options *options;
+    ClusterKey key;
+    LogFolder *folder;
+    Runner runners[STRANDS];
+    Peers *peers;
+    ControlSocket *control;
+    PortKeeper keeper;
+    uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
+    Member *member;
+} Daemon;
+
+#define MEMBER(daemon) (((Daemon *)(daemon))->member)
+
+static void on_peer_message(void *daemon, unsigned peer, uint8_t channel, GBytes *message)
+{
+    member_receive(MEMBER(daemon), peer, channel, message);
+}
+
+static void on_peer_link(void *daemon, unsigned peer, bool is_up)
+{
+    member_link_changed(MEMBER(daemon), peer, is_up);
+}
+
+static void on_request(void *daemon, uint64_t client, GBytes *request)
+{
+    member_request(MEMBER(daemon), client, request);
+}
+
+static void on_client_gone(void *daemon, uint64_t client)
+{
+    member_client_gone(MEMBER(daemon), client);
+}
+
+static void wake(void *daemon, Strand strand)
+{
+    runner_wake(&((Daemon *)daemon)->runners[strand]);
+}
+
+static void send_to_peer(void *daemon, unsigned peer, uint8_t channel, GBytes *message)
+{
+    peers_send(((Daemon *)daemon)->peers, peer, channel, message);
+}
+
+static void reply(void *daemon, uint64_t client, GBytes *bytes)
+{
+    control_socket_reply(((Daemon *)daemon)->control, client, bytes);
+}
+
+static void reopen_issm(void *daemon)
+{
+    port_keeper_reopen_issm(&((Daemon *)daemon)->keeper);
+}
+
+static void stopped(void *daemon)
+{
+    runner_end(&((Daemon *)daemon)->runners[STRAND_CONTROL]);
+}
+
+/* `text` stays NULL if there is no file. */
+static GPtrArray *read_partitions(const char *path, GBytes **text, GError **error)
+{
+    if (!path)
+        return partitions_default();
+    g_autoptr(GBytes) contents = partitions_read_file(path, error);
+    GPtrArray *partitions = contents ? partitions_parse(path, contents, error) : NULL;
+
+    if (partitions)
+        *text = g_steal_pointer(&contents);
+    return partitions;
+}
+
+static void reload(Daemon *daemon)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) text = NULL;
+    g_autoptr(GPtrArray) partitions = read_partitions(daemon->options->partition_file, &text, &error);
+
+    if (!partitions)
+        g_warning("partitions file not adopted reason=\"%s\"", error->message);
+    else if (text)
+        member_offer_partitions(daemon->member, text);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    Daemon *daemon = handle->data;
+
+    if (number == SIGHUP)
+        reload(daemon);
+    if (number == SIGHUP || number == SIGCONT)
+        member_request_sweep(daemon->member);
+    if (number == SIGTERM || number == SIGINT) {
+        g_message("stopping signal=%s", number == SIGTERM ? "TERM" : "INT");
+        member_stop(daemon->member);
+    }
+}
+
+static bool open_files_and_sockets(Daemon *daemon, GError **error)
+{
+    const Options *options = daemon->options;
+    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+
+    if (options->key_file && !cluster_key_read(options->key_file, &daemon->key, error))
+        return false;
+    if (!(daemon->folder = log_folder_open(options->data_dir, &options->cluster, error)))
+        return false;
+    daemon->peers =
+        peers_new(loop, &options->cluster, &daemon->key, &(PeersHooks){on_peer_message, on_peer_link, daemon}, error);
+    if (!daemon->peers)
+        return false;
+    daemon->control =
+        control_socket_new(loop, options->socket, &(ControlHooks){on_request, on_client_gone, daemon}, error);
+    return daemon->control != NULL;
+}
+
+static bool is_empty_folder(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+
+    return !folder || !g_dir_read_name(folder);
+}
+
+static bool start(Daemon *daemon, GError **error)
+{
+    const Options *options = daemon->options;
+    g_autoptr(GError) file_error = NULL;
+    g_autoptr(GBytes) text = NULL;
+    g_autoptr(GPtrArray) partitions = read_partitions(options->partition_file, &text, &file_error);
+    MemberSetup setup = {.options = options, .key = daemon->key.bytes};
+
+    /* A member with a database has a policy to go on with. One without has nothing that is safe to use. */
+    if (file_error && is_empty_folder(options->data_dir)) {
+        g_propagate_error(error, g_steal_pointer(&file_error));
+        return false;
+    }
+    if (!open_files_and_sockets(daemon, error))
+        return false;
+    setup.partitions = g_steal_pointer(&partitions);
+    if (getrandom(&setup.incarnation, sizeof setup.incarnation, 0) != sizeof setup.incarnation)
+        g_error("the kernel gives no random numbers");
+    port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);
+    setup.device = umad_port_device(daemon->keeper.port);
+    setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop, daemon->peers);
+    daemon->member =
+        member_new(clock_now_ms(), &setup, &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, daemon});
+    if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))
+        return false;
+    if (file_error)
+        g_warning("partitions file not adopted reason=\"%s\"", file_error->message);
+    else if (text)
+        member_offer_partitions(daemon->member, text);
+    return true;
+}
+
+static void serve(Daemon *daemon)
+{
+    static const char *const thread_names[] = {[STRAND_LOG] = "raft", [STRAND_SWEEP] = "sweep", [STRAND_SA] = "sa"};
+    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
+        uv_signal_init(loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
+    }
+    for (Strand strand = 0; strand < STRANDS; strand++) {
+        daemon->runners[strand].member = daemon->member;
+        if (strand != STRAND_CONTROL)
+            runner_spawn(&daemon->runners[strand], thread_names[strand]);
+    }
+    uv_run(loop, UV_RUN_DEFAULT);
+}
+
+static void shut_down(Daemon *daemon)
+{
+    for (Strand strand = 0; strand < STRANDS; strand++)
+        runner_end(&daemon->runners[strand]);
+    member_flush(daemon->member);
+    port_keeper_stop(&daemon->keeper);
+    control_socket_close(daemon->control);
+    peers_close(daemon->peers);
+    for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+        signal(handled_signals[i], SIG_IGN);
+    }
+    for (Strand strand = 0; strand < STRANDS; strand++)
+        runner_clear(&daemon->runners[strand]);
+    member_free(daemon->member);
+    umad_port_free(daemon->keeper.port);
+    log_folder_free(daemon->folder);
+}
+
+bool daemon_run(const Options *options, GError **error)
+{
+    static Daemon daemon; /* After a failed start, what it holds is left to the exit. */
+
+    daemon.options = options;
+    signal(SIGPIPE, SIG_IGN);
+    for (Strand strand = 0; strand < STRANDS; strand++)
+        runner_init(&daemon.runners[strand], strand);
+    if (!start(&daemon, error)) {
+        g_clear_pointer(&daemon.control, control_socket_close);
+        return false;
+    }
+    serve(&daemon);
+    shut_down(&daemon);
+    g_message("stopped");
+    return true;
+}

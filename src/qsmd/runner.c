@@ -1,0 +1,83 @@
+#include "qsmd/runner.h"
+
+#include "base/clock.h"
+
+static void on_timer(uv_timer_t *timer);
+
+static void take_turn(Runner *runner)
+{
+    if (runner->is_ending) {
+        uv_stop(&runner->loop);
+        return;
+    }
+    int64_t due_ms = member_turn(runner->member, runner->strand, clock_now_ms());
+
+    /* An early turn does no harm, so a later deadline leaves the timer as it is. */
+    if (due_ms >= runner->due_ms)
+        return;
+    int64_t wait_ms = due_ms - clock_now_ms();
+
+    if (wait_ms <= 0) { /* A timer of 0 would run again before the loop has polled. */
+        runner_wake(runner);
+        return;
+    }
+    runner->due_ms = due_ms;
+    uv_update_time(&runner->loop);
+    uv_timer_start(&runner->timer, on_timer, (uint64_t)wait_ms, 0);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    Runner *runner = timer->data;
+
+    runner->due_ms = NEVER;
+    take_turn(runner);
+}
+
+static void on_bell(uv_async_t *bell)
+{
+    take_turn(bell->data);
+}
+
+void runner_init(Runner *runner, Strand strand)
+{
+    if (uv_loop_init(&runner->loop) || uv_async_init(&runner->loop, &runner->bell, on_bell))
+        g_error("cannot create an event loop; raise the limit on open files");
+    uv_timer_init(&runner->loop, &runner->timer);
+    runner->bell.data = runner->timer.data = runner;
+    runner->strand = strand;
+    runner->due_ms = NEVER;
+}
+
+void runner_wake(Runner *runner)
+{
+    if (!runner->is_ending)
+        uv_async_send(&runner->bell);
+}
+
+static void *run(void *runner)
+{
+    uv_run(&((Runner *)runner)->loop, UV_RUN_DEFAULT);
+    return NULL;
+}
+
+void runner_spawn(Runner *runner, const char *thread_name)
+{
+    runner->thread = g_thread_new(thread_name, run, runner);
+}
+
+void runner_end(Runner *runner)
+{
+    runner->is_ending = true;
+    uv_async_send(&runner->bell);
+    if (runner->thread)
+        g_thread_join(g_steal_pointer(&runner->thread));
+}
+
+void runner_clear(Runner *runner)
+{
+    uv_close((uv_handle_t *)&runner->bell, NULL);
+    uv_close((uv_handle_t *)&runner->timer, NULL);
+    uv_run(&runner->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&runner->loop);
+}

@@ -1,0 +1,23 @@
+/* qsmd/runner.h: gives one strand of a member its turns, on a libuv loop of its own. */
+#pragma once
+#include <uv.h>
+
+#include "member/member.h"
+
+typedef struct {
+    uv_loop_t loop;
+    uv_async_t bell;
+    uv_timer_t timer;
+    GThread *thread;
+    Member *member; /* Set it before the loop runs. */
+    Strand strand;
+    int64_t due_ms;
+    _Atomic bool is_ending;
+} Runner;
+
+void runner_init(Runner *runner, Strand strand);
+void runner_wake(Runner *runner); /* From any thread, until runner_clear(). */
+void runner_spawn(Runner *runner, const char *thread_name);
+void runner_end(Runner *runner); /* No turn follows. Joins the thread, if it has one. */
+/* Runs the loop until every handle on it has closed. */
+void runner_clear(Runner *runner);
