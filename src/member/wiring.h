@@ -101,5 +101,7 @@ int64_t admin_turn(Member *member, int64_t now_ms);
 void admin_take_view(Member *member, int64_t now_ms, Letter *letter);
 void admin_take_commit(Member *member, int64_t now_ms, Letter *letter);
 void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter);
+void admin_take_notice(Member *member, int64_t now_ms, Letter *letter);
+void admin_take_managers(Member *member, int64_t now_ms, Letter *letter);
 
 json_t *member_counters(void *member);

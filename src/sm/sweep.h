@@ -95,6 +95,7 @@ struct Sm {
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
     int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;
+    void *guids;       /* guids.c's. */
     GArray *unaudited; /* Node GUIDs. */
 
     /* The survey. */
