@@ -1,0 +1,364 @@
+#include "ha/log/consensus.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/message.h"
+#include "ha/log/election.h"
+#include "ha/log/forming.h"
+#include "ha/log/membership.h"
+
+enum {
+    GREETING_MS = 250, /* In case one was lost. */
+    HOLD_MS = 2000,
+    MAX_HELD_BYTES = 128 << 20,
+    MAX_SUBMITTED_BYTES = 16 << 20, /* Not yet committed. More would only queue ahead of heartbeats. */
+    DISK_STALL_MS = 5000,
+};
+
+typedef struct {
+    GBytes *entry;
+    int64_t until_ms;
+} Proposal;
+
+struct Consensus {
+    Cluster cluster;
+    Shim shim;
+    Forming forming;
+    Election election;
+    Membership membership;
+    LogStatus status;
+
+    bool is_linked[CLUSTER_MAX_MEMBERS];
+    int64_t next_greeting_ms;
+    GQueue held; /* Of Proposal. */
+    size_t held_bytes;
+    void (*closed)(void *user);
+};
+
+static void greet(Consensus *consensus, unsigned member)
+{
+    Pb__LogMessage message = PB__LOG_MESSAGE__INIT;
+    Pb__LogGreeting greeting = PB__LOG_GREETING__INIT;
+    Standing standing = election_own_standing(&consensus->shim);
+    uint64_t founders[CLUSTER_MAX_MEMBERS];
+    bool is_about_to_start = forming_is_done(&consensus->forming) && consensus->shim.stage == SHIM_OPEN;
+
+    if (!consensus->is_linked[member] || *consensus->shim.failure || is_about_to_start)
+        return;
+    forming_view(&consensus->forming, founders);
+    greeting.id = consensus->forming.identity.id;
+    greeting.is_formed = forming_is_done(&consensus->forming);
+    greeting.founders = founders;
+    greeting.n_founders = consensus->cluster.count;
+    greeting.last_term = standing.last_term;
+    greeting.last_index = standing.last_index;
+    greeting.knows_leader = standing.knows_leader;
+    message.body_case = PB__LOG_MESSAGE__BODY_GREETING;
+    message.greeting = &greeting;
+    shim_send_bytes(&consensus->shim, member, message_pack(&message.base));
+}
+
+static void greet_all(Consensus *consensus)
+{
+    consensus->next_greeting_ms = consensus->shim.now_ms + GREETING_MS;
+    for (unsigned i = 0; i < consensus->cluster.count; i++)
+        greet(consensus, i);
+}
+
+static bool save_identity(Consensus *consensus, const LogIdentity *identity)
+{
+    Shim *shim = &consensus->shim;
+    g_autoptr(GError) error = NULL;
+
+    if (!*shim->failure && !shim->store->save_identity(shim->store, identity, &error))
+        shim_fail(shim, "%s", error->message);
+    if (!*shim->failure)
+        consensus->forming.identity = *identity;
+    return !*shim->failure;
+}
+
+static bool is_founder(const Consensus *consensus, const LogIdentity *identity)
+{
+    return identity->founders[consensus->cluster.self] == identity->id;
+}
+
+static void start(Consensus *consensus)
+{
+    shim_start(&consensus->shim, is_founder(consensus, &consensus->forming.identity));
+    consensus->election.start_term = raft_current_term(&consensus->shim.raft);
+    greet_all(consensus);
+}
+
+/* Saving the founders is the step that counts: a log made before a crash, without them, is erased at the next start. */
+static void try_to_form(Consensus *consensus)
+{
+    LogIdentity decided;
+
+    if (*consensus->shim.failure || !forming_decide(&consensus->forming, &decided))
+        return;
+    if (is_founder(consensus, &decided))
+        shim_bootstrap(&consensus->shim, decided.founders);
+    if (save_identity(consensus, &decided))
+        start(consensus);
+}
+
+static void take_attendance(Consensus *consensus)
+{
+    const Forming *forming = &consensus->forming;
+    Shim *shim = &consensus->shim;
+
+    if (!shim_is_running(shim))
+        return;
+    if (forming_is_outvoted(forming))
+        shim_fail(shim, "%s is the data folder of another cluster; move it aside and restart, to join this one",
+                  shim->store->name);
+    for (unsigned i = 0; i < consensus->cluster.count; i++)
+        shim_set_fellow(shim, i, forming_is_fellow(forming, i) ? forming->others[i].said.id : 0);
+    election_consider_first(&consensus->election, shim);
+}
+
+static void receive_greeting(Consensus *consensus, unsigned member, const Pb__LogGreeting *greeting)
+{
+    Forming *forming = &consensus->forming;
+    bool is_new = forming->others[member].said.id != greeting->id;
+
+    if (!forming_hear(forming, member, greeting))
+        return;
+    consensus->election.standings[member] =
+        (Standing){greeting->last_term, greeting->last_index, greeting->knows_leader};
+    if (!forming_is_done(forming)) {
+        if (is_new)
+            greet_all(consensus); /* Before the disk is touched, so that the others can bootstrap meanwhile. */
+        try_to_form(consensus);
+    }
+    take_attendance(consensus);
+}
+
+static void drop_oldest_proposal(Consensus *consensus)
+{
+    Proposal *proposal = g_queue_pop_head(&consensus->held);
+
+    consensus->held_bytes -= sizeof *proposal + g_bytes_get_size(proposal->entry);
+    g_bytes_unref(proposal->entry);
+    g_free(proposal);
+}
+
+/* Forwarding cannot go round in circles: a member that forwards it again is in a later term than the one before. */
+static bool pass_on(Consensus *consensus, GBytes *entry)
+{
+    Shim *shim = &consensus->shim;
+    Pb__LogMessage message = PB__LOG_MESSAGE__INIT;
+    int leader = shim_leader(shim);
+
+    if (shim_leads(shim)) {
+        shim_reap_submissions(shim);
+        if (election_holds_proposals(&consensus->election, shim) || shim->submitted_bytes >= MAX_SUBMITTED_BYTES)
+            return false;
+        shim_submit(shim, entry);
+        return true;
+    }
+    if (leader < 0 || !shim->fellows[leader].is_present || consensus->election.bereaved_term != 0)
+        return false;
+    message.body_case = PB__LOG_MESSAGE__BODY_PROPOSAL;
+    message.proposal.data = (uint8_t *)g_bytes_get_data(entry, &message.proposal.len);
+    shim_send_bytes(shim, (unsigned)leader, message_pack(&message.base));
+    return true;
+}
+
+static void pass_proposals_on(Consensus *consensus)
+{
+    for (const Proposal *oldest; (oldest = g_queue_peek_head(&consensus->held)); drop_oldest_proposal(consensus))
+        if (consensus->shim.now_ms < oldest->until_ms && !*consensus->shim.failure &&
+            !pass_on(consensus, oldest->entry))
+            return;
+}
+
+void consensus_propose(Consensus *consensus, int64_t now_ms, GBytes *entry)
+{
+    size_t size = g_bytes_get_size(entry);
+
+    consensus->shim.now_ms = now_ms;
+    if (size > CONSENSUS_MAX_ENTRY_BYTES) {
+        g_warning("proposal dropped bytes=%zu reason=\"the limit is %d\"", size, CONSENSUS_MAX_ENTRY_BYTES);
+        return;
+    }
+    if (consensus->held_bytes + size > MAX_HELD_BYTES)
+        return;
+    Proposal *proposal = g_new(Proposal, 1);
+    *proposal = (Proposal){g_bytes_ref(entry), now_ms + HOLD_MS};
+    consensus->held_bytes += sizeof *proposal + size;
+    g_queue_push_tail(&consensus->held, proposal);
+    pass_proposals_on(consensus);
+}
+
+void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GBytes *message)
+{
+    scoped_message Pb__LogMessage *said = message_unpack(&pb__log_message__descriptor, message);
+    Pb__LogMessage__BodyCase kind = said ? said->body_case : PB__LOG_MESSAGE__BODY__NOT_SET;
+
+    consensus->shim.now_ms = now_ms;
+    if (kind == PB__LOG_MESSAGE__BODY_GREETING) {
+        receive_greeting(consensus, member, said->greeting);
+    } else if (kind != PB__LOG_MESSAGE__BODY_PROPOSAL) {
+        shim_receive(&consensus->shim, member, said);
+    } else if (consensus->shim.fellows[member].is_present) {
+        g_autoptr(GBytes) entry = g_bytes_new(said->proposal.data, said->proposal.len);
+        consensus_propose(consensus, now_ms, entry);
+    }
+}
+
+void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned member, bool is_up)
+{
+    consensus->shim.now_ms = now_ms;
+    consensus->is_linked[member] = is_up;
+    if (is_up) {
+        greet(consensus, member);
+    } else {
+        forming_forget(&consensus->forming, member);
+        shim_set_fellow(&consensus->shim, member, 0);
+    }
+}
+
+void consensus_member_died(Consensus *consensus, int64_t now_ms, unsigned member, unsigned rank)
+{
+    consensus->shim.now_ms = now_ms;
+    election_member_died(&consensus->election, &consensus->shim, member, rank);
+}
+
+void consensus_yield(Consensus *consensus, int64_t now_ms, int member)
+{
+    consensus->shim.now_ms = now_ms;
+    election_yield(&consensus->election, &consensus->shim, member);
+}
+
+static void describe_running(Consensus *consensus, LogStatus *status)
+{
+    Shim *shim = &consensus->shim;
+    raft_index goal = shim_leads(shim) ? shim_settled_index(shim) : shim->goal_index;
+
+    if (shim_leads(shim))
+        status->role = LOG_LEADER;
+    else if (!shim_is_voter(shim, shim->raft.id))
+        status->role = LOG_JOINING;
+    else
+        status->role = shim->raft.state == RAFT_CANDIDATE ? LOG_CANDIDATE : LOG_FOLLOWER;
+    status->term = raft_current_term(&shim->raft);
+    status->applied_index = raft_last_applied(&shim->raft);
+    status->is_caught_up = status->is_caught_up || (goal != 0 && status->applied_index >= goal);
+    if (shim->appends > 0 && shim->now_ms - shim->disk_progress_ms >= DISK_STALL_MS)
+        g_snprintf(status->problem, sizeof status->problem,
+                   "writes to %s do not finish; check the disk and its free space", shim->store->name);
+    else if (status->role == LOG_JOINING && status->leader < 0)
+        g_strlcpy(status->problem, "its data folder is new, and no leader has admitted it; start the other members",
+                  sizeof status->problem);
+}
+
+static void publish_status(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+    LogStatus old = consensus->status, *status = &consensus->status;
+
+    status->leader = shim_leader(shim);
+    g_strlcpy(status->problem, shim->failure, sizeof status->problem);
+    if (*shim->failure) {
+        status->role = LOG_STOPPED;
+    } else {
+        if (shim_is_running(shim))
+            describe_running(consensus, status);
+        forming_describe(&consensus->forming, status->problem, sizeof status->problem);
+    }
+    if (status->role == LOG_STOPPED && old.role != LOG_STOPPED)
+        g_warning("log stopped reason=\"%s\"", status->problem);
+    if (status->leader >= 0 && (status->leader != old.leader || status->term != old.term))
+        g_message("log has a leader name=%s term=%" G_GUINT64_FORMAT, consensus->cluster.members[status->leader].name,
+                  status->term);
+    if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
+        status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
+        strcmp(status->problem, old.problem) != 0)
+        shim->hooks.changed(shim->hooks.user, status);
+}
+
+static void open_log(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+    LogIdentity identity = shim->store->load_identity(shim->store);
+
+    consensus->forming.identity = identity;
+    if (identity.id == 0) {
+        identity.id = shim->store->random(shim->store) | 1;
+        if (!save_identity(consensus, &identity))
+            return;
+    }
+    shim_open(shim, identity.id, !forming_is_done(&consensus->forming));
+}
+
+int64_t consensus_run(Consensus *consensus, int64_t now_ms)
+{
+    Shim *shim = &consensus->shim;
+
+    shim->now_ms = now_ms;
+    if (shim->stage == SHIM_OPEN) { /* Not in consensus_new(): starting calls hooks. */
+        if (forming_is_done(&consensus->forming))
+            start(consensus);
+        else
+            try_to_form(consensus);
+        take_attendance(consensus);
+    }
+    if (now_ms >= consensus->next_greeting_ms)
+        greet_all(consensus);
+    int64_t next_ms = election_run(&consensus->election, shim);
+    if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim))
+        membership_run(&consensus->membership, shim);
+    pass_proposals_on(consensus);
+    if (shim_is_running(shim)) {
+        int64_t tick_ms = shim_run(shim);
+        next_ms = MIN(next_ms, tick_ms);
+    }
+    if (*shim->failure)
+        shim_close(shim);
+    publish_status(consensus);
+    return *shim->failure ? NEVER : MIN(next_ms, consensus->next_greeting_ms);
+}
+
+static void on_shim_closed(void *owner)
+{
+    Consensus *consensus = owner;
+    void (*closed)(void *user) = consensus->closed;
+    void *user = consensus->shim.hooks.user;
+
+    if (!closed) /* It has only stopped. */
+        return;
+    while (consensus->held.head)
+        drop_oldest_proposal(consensus);
+    g_free(consensus);
+    closed(user);
+}
+
+Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store, const ConsensusHooks *hooks)
+{
+    Consensus *consensus = g_new0(Consensus, 1);
+    Shim *shim = &consensus->shim;
+
+    consensus->cluster = *cluster;
+    consensus->status = (LogStatus){.role = LOG_FORMING, .leader = -1};
+    consensus->forming.cluster = shim->cluster = &consensus->cluster;
+    shim->store = store;
+    shim->hooks = *hooks;
+    shim->closed = on_shim_closed;
+    shim->owner = consensus;
+    shim->now_ms = now_ms;
+    open_log(consensus);
+    return consensus;
+}
+
+void consensus_close(Consensus *consensus, void (*closed)(void *user))
+{
+    LogStore *store = consensus->shim.store;
+
+    consensus->closed = closed;
+    if (consensus->shim.stage == SHIM_CLOSED)
+        store->run_job(store, NULL, on_shim_closed, consensus);
+    else
+        shim_close(&consensus->shim);
+}

@@ -1,0 +1,223 @@
+#include "ha/log/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "consensus.pb-c.h"
+#include "ha/log/backend.h"
+#include "ha/log/seal.h"
+#include "ha/log/store.h"
+
+/* This version stands for the whole folder. */
+static const SealFormat folder_format = {"QSM-DATA", 1};
+
+enum { MAX_IDENTITY_BYTES = 64 << 10 };
+
+#define OWN_FOLDER "give this member its own --data-dir"
+
+struct LogFolder {
+    LogStore store; /* First, so that the store's functions find the folder. */
+    Cluster cluster;
+    char *shown_path, *identity_path, *log_path;
+    int fd; /* Holds the lock. */
+    LogIdentity identity;
+    Backend backend;
+};
+
+static bool refuse(const LogFolder *folder, GError **error, const char *cause, const char *remedy)
+{
+    return error_set(error, "data folder %s: %s; %s", folder->shown_path, cause, remedy);
+}
+
+static bool check_owner(const LogFolder *folder, const Pb__LogIdentity *stored, GError **error)
+{
+    const Cluster *cluster = &folder->cluster;
+    bool is_same_list = stored->n_members == cluster->count;
+    g_autoptr(GString) cause = g_string_new("it belongs to ");
+
+    if (is_same_list && cluster->count == 1) /* A lone member's name is only a label. */
+        return true;
+    for (size_t i = 0; is_same_list && i < stored->n_members; i++)
+        is_same_list = strcmp(stored->members[i], cluster->members[i].name) == 0;
+    if (is_same_list && strcmp(stored->name, cluster->members[cluster->self].name) == 0)
+        return true;
+    if (is_same_list || stored->n_members == 1)
+        g_string_append_printf(cause, "%s %s", is_same_list ? "member" : "the lone member", stored->name);
+    else
+        for (size_t i = 0; i < stored->n_members; i++)
+            g_string_append_printf(cause, "%s%s", i ? ", " : "a cluster of ", stored->members[i]);
+    g_autofree char *shown = text_printable(cause->str);
+    return refuse(folder, error, shown, "correct --name and --cluster, or " OWN_FOLDER);
+}
+
+static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GBytes) packed = seal_check(&folder_format, sealed, size, &cause) ? seal_open(sealed, size, NULL) : NULL;
+    scoped_message Pb__LogIdentity *stored = packed ? message_unpack(&pb__log_identity__descriptor, packed) : NULL;
+
+    if (g_error_matches(cause, SEAL_ERROR, SEAL_ERROR_NEWER)) {
+        g_prefix_error(&cause, "it ");
+        return refuse(folder, error, cause->message, "run the newer qsmd that wrote it");
+    }
+    if (!stored || stored->id == 0 || (stored->n_founders != 0 && stored->n_founders != stored->n_members))
+        return refuse(folder, error, "its identity file is damaged", "move the folder aside, to start afresh");
+    if (!check_owner(folder, stored, error))
+        return false;
+    folder->identity.id = stored->id;
+    for (size_t i = 0; i < stored->n_founders; i++)
+        folder->identity.founders[i] = stored->founders[i];
+    return true;
+}
+
+static bool read_identity(LogFolder *folder, GError **error)
+{
+    int fd = open(folder->identity_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0 && errno == ENOENT)
+        return !g_file_test(folder->log_path, G_FILE_TEST_EXISTS) ||
+               refuse(folder, error, "it has \"raft\" but no identity file", "move the folder aside, to start afresh");
+    if (fd < 0)
+        return refuse(folder, error, g_strerror(errno), "give its files to the user that runs qsmd");
+    g_autofree char *sealed = g_malloc(MAX_IDENTITY_BYTES);
+    ssize_t size = read(fd, sealed, MAX_IDENTITY_BYTES);
+    bool is_read = size >= 0 || refuse(folder, error, g_strerror(errno), "check its identity file and the disk");
+    close(fd);
+    return is_read && parse_identity(folder, sealed, (size_t)size, error);
+}
+
+static bool lock(LogFolder *folder, const char *path, GError **error)
+{
+    if (g_mkdir_with_parents(path, 0700) == 0 && faccessat(AT_FDCWD, path, R_OK | W_OK | X_OK, AT_EACCESS) == 0)
+        folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->fd < 0)
+        return refuse(folder, error, g_strerror(errno), "give --data-dir a folder that this user can write to");
+    if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        return refuse(folder, error, "it is locked by another qsmd", "stop that one, or " OWN_FOLDER);
+    return refuse(folder, error, g_strerror(errno), "give --data-dir a local file system, which can lock files");
+}
+
+LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error)
+{
+    LogFolder *folder = g_new(LogFolder, 1);
+
+    *folder = (LogFolder){.cluster = *cluster,
+                          .shown_path = text_printable(path),
+                          .identity_path = g_build_filename(path, "identity", NULL),
+                          .log_path = g_build_filename(path, "raft", NULL),
+                          .fd = -1};
+    if (lock(folder, path, error) && read_identity(folder, error))
+        return folder;
+    log_folder_free(folder);
+    return NULL;
+}
+
+void log_folder_free(LogFolder *folder)
+{
+    if (folder->fd >= 0)
+        close(folder->fd);
+    g_free(folder->shown_path);
+    g_free(folder->identity_path);
+    g_free(folder->log_path);
+    g_free(folder);
+}
+
+static LogIdentity load_identity(LogStore *store)
+{
+    return ((LogFolder *)store)->identity;
+}
+
+static GBytes *pack_identity(Cluster *cluster, LogIdentity identity)
+{
+    Pb__LogIdentity stored = PB__LOG_IDENTITY__INIT;
+    char *names[CLUSTER_MAX_MEMBERS];
+
+    for (unsigned i = 0; i < cluster->count; i++)
+        names[i] = cluster->members[i].name;
+    stored.name = cluster->members[cluster->self].name;
+    stored.members = names;
+    stored.n_members = cluster->count;
+    stored.id = identity.id;
+    stored.founders = identity.founders;
+    stored.n_founders = identity.founders[0] ? cluster->count : 0;
+    g_autoptr(GBytes) packed = message_pack(&stored.base);
+    return seal(&folder_format, packed);
+}
+
+static bool save_identity(LogStore *store, const LogIdentity *identity, GError **error)
+{
+    LogFolder *folder = (LogFolder *)store;
+    g_autoptr(GBytes) sealed = pack_identity(&folder->cluster, *identity);
+    g_autoptr(GError) cause = NULL;
+
+    if (!g_file_set_contents_full(folder->identity_path, g_bytes_get_data(sealed, NULL),
+                                  (gssize)g_bytes_get_size(sealed),
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &cause))
+        return refuse(folder, error, "cannot write its identity file", "check the disk and its free space");
+    folder->identity = *identity;
+    return true;
+}
+
+static uint64_t get_random(LogStore *store G_GNUC_UNUSED)
+{
+    uint64_t number = 0;
+
+    if (getentropy(&number, sizeof number) != 0)
+        g_error("no random numbers: %s", g_strerror(errno));
+    return number;
+}
+
+static bool erase_files(const char *path)
+{
+    g_autoptr(GDir) files = g_dir_open(path, 0, NULL);
+
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+
+        if (g_unlink(file) != 0)
+            return false;
+    }
+    return files != NULL;
+}
+
+static bool open_disk(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error)
+{
+    LogFolder *folder = (LogFolder *)store;
+
+    if (g_mkdir_with_parents(folder->log_path, 0700) != 0 || (erase && !erase_files(folder->log_path)))
+        return refuse(folder, error, g_strerror(errno), "check the disk, and who owns the folder's files");
+    return backend_open(&folder->backend, disk, folder->log_path, id, error);
+}
+
+static void release_disk(LogStore *store G_GNUC_UNUSED, struct raft_io *disk)
+{
+    raft_uv_close(disk);
+}
+
+static void run_job(LogStore *store, void (*work)(void *data), void (*done)(void *data), void *data)
+{
+    backend_run_job(&((LogFolder *)store)->backend, work, done, data);
+}
+
+LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop, Peers *peers G_GNUC_UNUSED)
+{
+    folder->backend.loop = log_loop;
+    folder->store = (LogStore){.name = folder->shown_path,
+                               .load_identity = load_identity,
+                               .save_identity = save_identity,
+                               .random = get_random,
+                               .open_disk = open_disk,
+                               .release_disk = release_disk,
+                               .run_job = run_job};
+    return &folder->store;
+}

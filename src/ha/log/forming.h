@@ -1,0 +1,32 @@
+/* ha/log/forming.h: how members with empty folders agree on one list of founders. No I/O; the Consensus owns it.
+ *
+ * Each greeting carries the ids that its sender sees. A member settles on a list once every other has shown it that
+ * same list, or once any has settled. A wiped member has a new id, so it finds itself outside the list and joins. */
+#pragma once
+#include "consensus.pb-c.h"
+#include "ha/log/store.h"
+
+typedef struct {
+    bool is_heard; /* On the link as it is now. */
+    bool is_formed;
+    LogIdentity said;
+} Acquaintance;
+
+typedef struct {
+    const Cluster *cluster;
+    LogIdentity identity;
+    Acquaintance others[CLUSTER_MAX_MEMBERS];
+} Forming;
+
+bool forming_hear(Forming *forming, unsigned member, const Pb__LogGreeting *greeting); /* False if it is malformed. */
+void forming_forget(Forming *forming, unsigned member);
+
+bool forming_is_done(const Forming *forming);
+void forming_view(const Forming *forming, uint64_t ids[CLUSTER_MAX_MEMBERS]); /* What to put in a greeting. */
+bool forming_decide(const Forming *forming, LogIdentity *decided);            /* False if it is too early. */
+
+/* Once it is done. */
+bool forming_is_fellow(const Forming *forming, unsigned member); /* It has the same founders. */
+bool forming_is_outvoted(const Forming *forming);                /* A majority has other founders. */
+
+void forming_describe(const Forming *forming, char *problem, size_t size); /* Who is missing or foreign, if any. */

@@ -1,0 +1,75 @@
+#include "ha/log/membership.h"
+
+#include <string.h>
+
+typedef enum { STEP_NONE, STEP_REMOVE, STEP_ADD, STEP_SEND_LOG, STEP_PROMOTE } Step;
+
+static const struct raft_server *find_server(const Shim *shim, unsigned member)
+{
+    const struct raft_configuration *configuration = &shim->raft.configuration;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (strcmp(configuration->servers[i].address, shim->cluster->members[member].name) == 0)
+            return &configuration->servers[i];
+    return NULL;
+}
+
+static Step next_step(const Shim *shim, const Fellow *fellow, const struct raft_server *server)
+{
+    raft_index match = 0;
+
+    if (!fellow->is_present)
+        return STEP_NONE;
+    if (!server)
+        return STEP_ADD;
+    if (server->id != fellow->id)
+        return log_store_defends(shim->store, DEFENCE_REPLACE_WIPED) ? STEP_REMOVE : STEP_NONE;
+    if (server->role == RAFT_SPARE)
+        return STEP_SEND_LOG;
+    if (server->role == RAFT_STANDBY && raft_match_index(&shim->raft, server->id, &match) == 0 &&
+        match >= shim->raft.configuration_committed_index)
+        return STEP_PROMOTE; /* libraft waits for the rest of the log itself. */
+    return STEP_NONE;
+}
+
+static void take_step(Membership *membership, Shim *shim, unsigned member, Step step, raft_id listed_id)
+{
+    const char *name = shim->cluster->members[member].name;
+    raft_id id = shim->fellows[member].id;
+
+    /* A step that fails is due again at the next run. */
+    switch (step) {
+    case STEP_REMOVE:
+        g_message("replacing a member name=%s reason=\"it came back with an empty data folder\"", name);
+        raft_remove(&shim->raft, &membership->change, listed_id, NULL);
+        break;
+    case STEP_ADD:
+        raft_add(&shim->raft, &membership->change, id, name, NULL);
+        break;
+    case STEP_SEND_LOG:
+    case STEP_PROMOTE:
+        raft_assign(&shim->raft, &membership->change, id, step == STEP_PROMOTE ? RAFT_VOTER : RAFT_STANDBY, NULL);
+        break;
+    case STEP_NONE:
+        break;
+    }
+}
+
+void membership_run(Membership *membership, Shim *shim)
+{
+    if (shim->raft.configuration_uncommitted_index != 0 || shim->raft.leader_state.promotee_id != 0)
+        return;
+    for (unsigned i = 0; i < shim->cluster->count; i++) {
+        const struct raft_server *server = find_server(shim, i);
+        Step step = next_step(shim, &shim->fellows[i], server);
+
+        if (step == STEP_NONE)
+            continue;
+        /* Until an entry of this term commits, an earlier leader's change could still win, with another majority. */
+        if (shim_has_committed_in_term(shim))
+            take_step(membership, shim, i, step, server ? server->id : 0);
+        else if (shim->own_term != raft_current_term(&shim->raft))
+            shim_submit(shim, NULL);
+        return;
+    }
+}

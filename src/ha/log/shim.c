@@ -1,0 +1,202 @@
+#include "ha/log/shim.h"
+
+enum { INSTALL_SNAPSHOT_MS = 10000 };
+
+void shim_fail(Shim *shim, const char *format, ...)
+{
+    va_list arguments;
+
+    if (*shim->failure)
+        return;
+    va_start(arguments, format);
+    g_vsnprintf(shim->failure, sizeof shim->failure, format, arguments);
+    va_end(arguments);
+}
+
+bool shim_is_running(const Shim *shim)
+{
+    return shim->stage == SHIM_RUNNING && !*shim->failure;
+}
+
+bool shim_leads(const Shim *shim)
+{
+    return shim_is_running(shim) && shim->raft.state == RAFT_LEADER;
+}
+
+int shim_member_of(const Shim *shim, raft_id id)
+{
+    for (unsigned i = 0; id != 0 && i < shim->cluster->count; i++)
+        if (shim->fellows[i].id == id)
+            return (int)i;
+    return -1;
+}
+
+int shim_leader(Shim *shim)
+{
+    raft_id id = 0;
+    const char *address = NULL;
+
+    if (shim_leads(shim))
+        return (int)shim->cluster->self;
+    /* libraft goes on naming the last leader after the term has moved on. */
+    if (shim_is_running(shim) && shim->leader_term == raft_current_term(&shim->raft))
+        raft_leader(&shim->raft, &id, &address);
+    return shim_member_of(shim, id);
+}
+
+bool shim_is_voter(const Shim *shim, raft_id id)
+{
+    const struct raft_configuration *configuration = &shim->raft.configuration;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (configuration->servers[i].id == id)
+            return configuration->servers[i].role == RAFT_VOTER;
+    return false;
+}
+
+bool shim_has_committed_in_term(const Shim *shim)
+{
+    return shim->own_term == raft_current_term(&shim->raft) && raft_commit_index(&shim->raft) >= shim->own_index;
+}
+
+raft_index shim_settled_index(Shim *shim)
+{
+    raft_index committed = raft_commit_index(&shim->raft);
+
+    if (shim_leads(shim) && (committed == raft_last_index(&shim->raft) || shim_has_committed_in_term(shim)))
+        return committed;
+    return 0;
+}
+
+void shim_set_fellow(Shim *shim, unsigned member, raft_id id)
+{
+    Fellow *fellow = &shim->fellows[member];
+
+    if (fellow->is_present ? fellow->id == id : id == 0)
+        return;
+    fellow->is_present = id != 0;
+    shim_forget_sent(fellow);
+    bulk_receiver_clear(&fellow->incoming);
+    if (shim->held_snapshot_sender == member)
+        g_clear_pointer(&shim->held_snapshot, g_bytes_unref);
+    if (id == 0)
+        return;
+    fellow->id = id;
+    if (shim_leads(shim)) { /* It need not wait for the next heartbeat. */
+        raft_set_heartbeat_timeout(&shim->raft, 0);
+        shim->tick(&shim->io);
+        raft_set_heartbeat_timeout(&shim->raft, HEARTBEAT_MS);
+    }
+}
+
+static int io_init(struct raft_io *io G_GNUC_UNUSED, raft_id id G_GNUC_UNUSED, const char *address G_GNUC_UNUSED)
+{
+    return 0;
+}
+
+static int io_start(struct raft_io *io, unsigned tick_ms G_GNUC_UNUSED, raft_io_tick_cb tick, raft_io_recv_cb receive)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    shim->tick = tick;
+    shim->receive = receive;
+    return shim->disk.start(&shim->disk, 0, NULL, NULL);
+}
+
+static raft_time io_time(struct raft_io *io)
+{
+    return (raft_time)SHIM_OF(io, io)->now_ms;
+}
+
+static int io_random(struct raft_io *io, int least, int limit)
+{
+    LogStore *store = SHIM_OF(io, io)->store;
+
+    return least + (int)(store->random(store) % (unsigned)(limit - least));
+}
+
+void shim_open(Shim *shim, raft_id id, bool erase)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!shim->store->open_disk(shim->store, &shim->disk, id, erase, &error)) {
+        shim_fail(shim, "%s", error->message);
+        return;
+    }
+    shim->io = (struct raft_io){
+        .version = 2, .init = io_init, .start = io_start, .send = shim_send, .time = io_time, .random = io_random};
+    shim_disk_attach(shim);
+    shim->fsm.version = 1;
+    if (raft_init(&shim->raft, &shim->io, &shim->fsm, id, shim->cluster->members[shim->cluster->self].name) != 0)
+        g_error("out of memory");
+    shim->stage = SHIM_OPEN;
+    shim->fellows[shim->cluster->self].id = id;
+    raft_set_heartbeat_timeout(&shim->raft, HEARTBEAT_MS);
+    raft_set_election_timeout(&shim->raft, ELECTION_MS);
+    raft_set_install_snapshot_timeout(&shim->raft, INSTALL_SNAPSHOT_MS);
+    raft_set_pre_vote(&shim->raft, true);
+    raft_set_capacity_threshold(&shim->raft, 0); /* Or one dead and one nearly full member would stop all commits. */
+    shim_state_attach(shim);
+}
+
+void shim_bootstrap(Shim *shim, const uint64_t founders[CLUSTER_MAX_MEMBERS])
+{
+    struct raft_configuration configuration;
+    int result = 0;
+
+    raft_configuration_init(&configuration);
+    for (unsigned i = 0; result == 0 && i < shim->cluster->count; i++)
+        result = raft_configuration_add(&configuration, founders[i], shim->cluster->members[i].name, RAFT_VOTER);
+    if (result != 0)
+        shim_fail(shim, "two members have one id, as when a data folder is copied; empty the folder of each");
+    else if (shim->disk.bootstrap(&shim->disk, &configuration) != 0)
+        shim_fail(shim, "cannot create the log in %s: %s; check the disk", shim->store->name, shim->disk.errmsg);
+    raft_configuration_close(&configuration);
+}
+
+void shim_start(Shim *shim, bool is_founder)
+{
+    if (*shim->failure)
+        return;
+    shim->stage = SHIM_RUNNING;
+    shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
+    if (raft_start(&shim->raft) != 0)
+        shim_fail(shim, "cannot load the log (%.70s); move %s aside and restart, to rejoin", raft_errmsg(&shim->raft),
+                  shim->store->name);
+    else if (is_founder && (raft_current_term(&shim->raft) == 0 || raft_last_index(&shim->raft) == 0))
+        shim_fail(shim, "files of the log are missing; move %s aside and restart, to rejoin", shim->store->name);
+}
+
+int64_t shim_run(Shim *shim)
+{
+    shim_receive_held_snapshot(shim);
+    if (shim_is_running(shim) && shim->now_ms >= shim->next_tick_ms) {
+        shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
+        shim->tick(&shim->io);
+    }
+    shim_announce_commit(shim);
+    shim_reap_submissions(shim);
+    shim_complete_sends(shim);
+    return shim->next_tick_ms;
+}
+
+static void on_closed(struct raft *raft)
+{
+    Shim *shim = SHIM_OF(raft, raft);
+
+    shim->stage = SHIM_CLOSED;
+    shim->store->release_disk(shim->store, &shim->disk);
+    shim_reap_submissions(shim);
+    g_array_unref(shim->applied_sizes);
+    for (unsigned i = 0; i < shim->cluster->count; i++)
+        shim_set_fellow(shim, i, 0);
+    shim->closed(shim->owner);
+}
+
+void shim_close(Shim *shim)
+{
+    if (shim->stage == SHIM_CLOSED || shim->stage == SHIM_CLOSING)
+        return;
+    shim->stage = SHIM_CLOSING;
+    raft_close(&shim->raft, on_closed);
+}

@@ -1,0 +1,285 @@
+/* libraft ignores most disk errors and crashes on the rest, so it is told of none: the shim fails, and from then on
+ * makes no request and reports no success. */
+#include "ha/log/shim.h"
+
+#include "ha/log/wire.h"
+
+typedef struct {
+    Shim *shim;
+    /* libraft's request: one of these. */
+    struct raft_io_append *append;
+    struct raft_io_snapshot_put *put;
+    struct raft_io_snapshot_get *get;
+    union {
+        struct raft_io_append append;
+        struct raft_io_snapshot_put put;
+        struct raft_io_snapshot_get get;
+    } forwarded;
+
+    const struct raft_snapshot *snapshot;
+    unsigned trailing;
+    void *captured;
+    GBytes *(*encode)(void *captured);
+} Request;
+
+static Request *request_new(struct raft_io *io)
+{
+    Request *request = g_new0(Request, 1);
+
+    request->shim = SHIM_OF(io, io);
+    return request;
+}
+
+static struct raft_snapshot *empty_snapshot(void)
+{
+    struct raft_snapshot *snapshot = wire_allocate(sizeof *snapshot);
+
+    *snapshot = (struct raft_snapshot){.bufs = wire_allocate(sizeof *snapshot->bufs), .n_bufs = 1};
+    snapshot->bufs[0] = (struct raft_buffer){0};
+    return snapshot;
+}
+
+/* Returns what to tell libraft. */
+static int check(Shim *shim, int result, const char *action)
+{
+    if (result == 0 || !log_store_defends(shim->store, DEFENCE_STOP_ON_DISK_ERROR))
+        return result;
+    if (shim_is_running(shim))
+        shim_fail(shim, "cannot %s in %s: %.60s; check the disk, then restart", action, shim->store->name,
+                  *shim->disk.errmsg ? shim->disk.errmsg : raft_strerror(result));
+    return 0;
+}
+
+static int check_outcome(Shim *shim, int status, const char *action)
+{
+    status = check(shim, status, action);
+    return shim_is_running(shim) ? status : RAFT_CANCELED;
+}
+
+static void finish(Request *request)
+{
+    Shim *shim = request->shim;
+
+    g_free(request);
+    if (shim->stage == SHIM_RUNNING)
+        shim->hooks.wake(shim->hooks.user);
+}
+
+/* A request that the disk did not take is cancelled when libraft closes. */
+static int conclude_call(Request *request, int result, const char *action)
+{
+    if (result == 0)
+        return 0;
+    result = request->shim->stage == SHIM_RUNNING ? check(request->shim, result, action) : 0;
+    if (result == 0)
+        g_queue_push_tail(&request->shim->refused, request);
+    else
+        g_free(request);
+    return result;
+}
+
+static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct raft_snapshot **snapshot,
+                   raft_index *start_index, struct raft_entry **entries, size_t *count)
+{
+    Shim *shim = SHIM_OF(io, io);
+    int result = shim->disk.load(&shim->disk, term, vote, snapshot, start_index, entries, count);
+
+    if (result != 0) {
+        g_strlcpy(io->errmsg, shim->disk.errmsg, sizeof io->errmsg);
+        return result;
+    }
+    if (*snapshot) {
+        shim->restore_index = (*snapshot)->index;
+        shim->last_term = (*snapshot)->term;
+    }
+    if (*count > 0)
+        shim->last_term = (*entries)[*count - 1].term;
+    return 0;
+}
+
+static int io_set_term(struct raft_io *io, raft_term term)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    return shim_is_running(shim) ? check(shim, shim->disk.set_term(&shim->disk, term), "store the term") : 0;
+}
+
+static int io_set_vote(struct raft_io *io, raft_id vote)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    return shim_is_running(shim) ? check(shim, shim->disk.set_vote(&shim->disk, vote), "store a vote") : 0;
+}
+
+static int io_truncate(struct raft_io *io, raft_index index)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    return shim_is_running(shim) ? check(shim, shim->disk.truncate(&shim->disk, index), "shorten the log") : 0;
+}
+
+static void on_appended(struct raft_io_append *forwarded, int status)
+{
+    Request *request = forwarded->data;
+    Shim *shim = request->shim;
+
+    shim->appends--;
+    shim->disk_progress_ms = shim->now_ms;
+    request->append->cb(request->append, check_outcome(shim, status, "write the log"));
+    finish(request);
+}
+
+static int io_append(struct raft_io *io, struct raft_io_append *append, const struct raft_entry entries[],
+                     unsigned count, raft_io_append_cb done)
+{
+    Request *request = request_new(io);
+    Shim *shim = request->shim;
+    int result = RAFT_CANCELED;
+
+    shim->last_term = entries[count - 1].term;
+    if (shim_leads(shim) && shim->own_term != shim->last_term) {
+        shim->own_term = shim->last_term;
+        shim->own_index = raft_last_index(&shim->raft) - count + 1;
+    }
+    append->cb = done;
+    request->append = append;
+    request->forwarded.append.data = request;
+    if (shim_is_running(shim))
+        result = shim->disk.append(&shim->disk, &request->forwarded.append, entries, count, on_appended);
+    if (result == 0 && shim->appends++ == 0)
+        shim->disk_progress_ms = shim->now_ms;
+    return conclude_call(request, result, "write the log");
+}
+
+static void on_put(struct raft_io_snapshot_put *forwarded, int status)
+{
+    Request *request = forwarded->data;
+
+    request->shim->snapshot_puts--;
+    request->put->cb(request->put, check_outcome(request->shim, status, "write a snapshot"));
+    finish(request);
+}
+
+static int forward_put(Request *request)
+{
+    Shim *shim = request->shim;
+    int result = RAFT_CANCELED;
+
+    if (shim_is_running(shim))
+        result =
+            shim->disk.snapshot_put(&shim->disk, request->trailing, &request->forwarded.put, request->snapshot, on_put);
+    return conclude_call(request, result, "write a snapshot");
+}
+
+/* On the worker. libraft does not look at the buffer until the request completes. */
+static void encode_snapshot(void *data)
+{
+    const Request *request = data;
+    g_autoptr(GBytes) state = request->encode(request->captured);
+    g_autoptr(GBytes) sealed = seal(&snapshot_format, state);
+
+    request->snapshot->bufs[0] = wire_buffer(g_bytes_get_data(sealed, NULL), g_bytes_get_size(sealed));
+}
+
+static void on_disk_closed(struct raft_io *disk)
+{
+    Shim *shim = SHIM_OF(disk, disk);
+
+    for (Request *request; (request = g_queue_pop_head(&shim->refused)); g_free(request)) {
+        if (request->append)
+            request->append->cb(request->append, RAFT_CANCELED);
+        else if (request->put)
+            request->put->cb(request->put, RAFT_CANCELED);
+        else
+            request->get->cb(request->get, empty_snapshot(), 0);
+    }
+    shim_complete_sends(shim);
+    shim->io_closed(&shim->io);
+}
+
+static void on_encoded(void *data)
+{
+    Shim *shim = ((Request *)data)->shim;
+
+    shim->is_encoding = false;
+    forward_put(data);
+    if (shim->stage == SHIM_CLOSING)
+        shim->disk.close(&shim->disk, on_disk_closed);
+    else
+        shim->hooks.wake(shim->hooks.user);
+}
+
+static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io_snapshot_put *put,
+                           const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done)
+{
+    Request *request = request_new(io);
+    Shim *shim = request->shim;
+
+    put->cb = done;
+    request->put = put;
+    request->forwarded.put.data = request;
+    request->snapshot = snapshot;
+    request->trailing = trailing;
+    shim->snapshot_puts++;
+    if (trailing == 0) { /* It is the leader's, and replaces the log. */
+        shim->restore_index = snapshot->index;
+        shim->last_term = snapshot->term;
+        return forward_put(request);
+    }
+    request->captured = g_steal_pointer(&shim->captured);
+    request->encode = shim->hooks.encode;
+    shim->is_encoding = true;
+    shim->store->run_job(shim->store, encode_snapshot, on_encoded, request);
+    return 0;
+}
+
+static void on_got(struct raft_io_snapshot_get *forwarded, struct raft_snapshot *snapshot, int status)
+{
+    Request *request = forwarded->data;
+    Shim *shim = request->shim;
+
+    if (status != 0) {
+        /* libraft would free pointers that it never set. It gets an empty snapshot, which is not sent. */
+        status = check(shim, status, "read a snapshot");
+        raft_free(snapshot);
+        snapshot = empty_snapshot();
+    }
+    shim->loaded_term = snapshot->term;
+    request->get->cb(request->get, snapshot, status);
+    finish(request);
+}
+
+static int io_snapshot_get(struct raft_io *io, struct raft_io_snapshot_get *get, raft_io_snapshot_get_cb done)
+{
+    Request *request = request_new(io);
+    Shim *shim = request->shim;
+    int result = RAFT_CANCELED;
+
+    get->cb = done;
+    request->get = get;
+    request->forwarded.get.data = request;
+    if (shim_is_running(shim))
+        result = shim->disk.snapshot_get(&shim->disk, &request->forwarded.get, on_got);
+    return conclude_call(request, result, "read a snapshot");
+}
+
+static void io_close(struct raft_io *io, raft_io_close_cb done)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    shim->io_closed = done;
+    if (!shim->is_encoding)
+        shim->disk.close(&shim->disk, on_disk_closed);
+}
+
+void shim_disk_attach(Shim *shim)
+{
+    shim->io.load = io_load;
+    shim->io.set_term = io_set_term;
+    shim->io.set_vote = io_set_vote;
+    shim->io.truncate = io_truncate;
+    shim->io.append = io_append;
+    shim->io.snapshot_put = io_snapshot_put;
+    shim->io.snapshot_get = io_snapshot_get;
+    shim->io.close = io_close;
+}
