@@ -1,0 +1,3 @@
+add_subdirectory(fabric)
+add_subdirectory(preload)
+add_subdirectory(umad)

@@ -1,0 +1,164 @@
+/* A device's firmware: its VL15 buffer, the M_Key check, and the choice of attribute. */
+#include "fabric/sma.h"
+
+static void node_description(FabSmp *smp)
+{
+    memcpy(smp->out, smp->node->description, MIN(strlen(smp->node->description), SMP_DATA_BYTES));
+}
+
+static void node_info(FabSmp *smp)
+{
+    const FabNode *node = smp->node;
+
+    set_field(smp->out, IB_NODE_BASE_VERS_F, 1);
+    set_field(smp->out, IB_NODE_CLASS_VERS_F, 1);
+    set_field(smp->out, IB_NODE_TYPE_F, node->type);
+    set_field(smp->out, IB_NODE_NPORTS_F, node->port_count);
+    mad_set_field64(smp->out, 0, IB_NODE_SYSTEM_GUID_F, node->system_guid);
+    mad_set_field64(smp->out, 0, IB_NODE_GUID_F, node->guid);
+    mad_set_field64(smp->out, 0, IB_NODE_PORT_GUID_F, port_owner(smp->entry)->end->guid);
+    set_field(smp->out, IB_NODE_PARTITION_CAP_F, node->limits.pkey_cap);
+    set_field(smp->out, IB_NODE_DEVID_F, node->device_id);
+    set_field(smp->out, IB_NODE_LOCAL_PORT_F, smp->entry->number);
+    set_field(smp->out, IB_NODE_VENDORID_F, node->vendor_id);
+}
+
+static void handle(FabSmp *smp, uint16_t attribute)
+{
+    static const struct {
+        uint16_t attribute;
+        bool is_read_only, is_for_switches;
+        void (*handle)(FabSmp *smp);
+    } handlers[] = {
+        {IB_ATTR_NODE_DESC, true, false, node_description},
+        {IB_ATTR_NODE_INFO, true, false, node_info},
+        {IB_ATTR_SWITCH_INFO, false, true, fab_sma_switch_info},
+        {IB_ATTR_GUID_INFO, false, false, fab_sma_guids},
+        {IB_ATTR_PORT_INFO, false, false, fab_sma_port_info},
+        {IB_ATTR_PKEY_TBL, false, false, fab_sma_pkeys},
+        {IB_ATTR_SLVL_TABLE, false, false, fab_sma_sl2vl},
+        {IB_ATTR_VL_ARBITRATION, false, false, fab_sma_vl_arbitration},
+        {IB_ATTR_LINEARFORWTBL, false, true, fab_sma_lft},
+        {IB_ATTR_MULTICASTFORWTBL, false, true, fab_sma_mft},
+        {IB_ATTR_MLNX_EXT_PORT_INFO, false, false, fab_sma_ext_port_info},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
+        if (handlers[i].attribute == attribute && !(handlers[i].is_read_only && smp->is_set) &&
+            (!handlers[i].is_for_switches || smp->node->type == FAB_SWITCH)) {
+            handlers[i].handle(smp);
+            return;
+        }
+    smp->status = STATUS_UNSUPPORTED;
+}
+
+FabPort *fab_smp_port(FabSmp *smp, unsigned number)
+{
+    bool is_switch = smp->node->type == FAB_SWITCH;
+    FabPort *port = number == 0 && !is_switch ? smp->entry : fab_port(smp->node, number);
+
+    if (!port)
+        REFUSE(smp, FAB_RULE_BEYOND_CAP, "\"%s\" has no port %u", smp->node->name, number);
+    else if (smp->is_set && !is_switch && port != smp->entry)
+        REFUSE(smp, FAB_RULE_OTHER_PORT,
+               "a Set for " PORT_FORMAT " came in by port %u; an HCA takes it only by its own", PORT_NAME(port),
+               smp->entry->number);
+    return smp->status ? NULL : port;
+}
+
+typedef enum { MKEY_ACCEPTED, MKEY_HIDDEN, MKEY_REFUSED } MkeyVerdict;
+
+static MkeyVerdict check_mkey(FabPort *port, const uint8_t *mad)
+{
+    Fab *fab = port->node->fab;
+    FabEnd *end = port->end;
+    uint64_t key = load(port->info, 8);
+
+    if (end->mkey_lease_end_us && fab->now_us >= end->mkey_lease_end_us) {
+        set_field(port->info, IB_PORT_MKEY_PROT_BITS_F, 0);
+        end->mkey_lease_end_us = 0;
+    }
+    if (key == 0 || key == load(mad + AT_MKEY, 8)) {
+        end->mkey_lease_end_us = 0;
+        return MKEY_ACCEPTED;
+    }
+    unsigned level = field(port->info, IB_PORT_MKEY_PROT_BITS_F), lease_s = field(port->info, IB_PORT_MKEY_LEASE_F);
+    if (mad[AT_METHOD] == METHOD_GET && level < 2)
+        return level == 0 ? MKEY_ACCEPTED : MKEY_HIDDEN;
+    if (!end->mkey_lease_end_us && lease_s)
+        end->mkey_lease_end_us = fab->now_us + lease_s * FAB_SECOND;
+    set_field(port->info, IB_PORT_MKEY_VIOL_F, MIN(field(port->info, IB_PORT_MKEY_VIOL_F) + 1, UINT16_MAX));
+    fab->counters.mkey_violations++;
+    fab_port_raise_trap(port, 256);
+    return MKEY_REFUSED;
+}
+
+static void answer(FabPacket *packet, bool hides_mkey)
+{
+    FabNode *node = packet->at->node;
+    Fab *fab = node->fab;
+    uint16_t attribute = load16(packet->mad + AT_ATTRIBUTE);
+    uint8_t out[SMP_DATA_BYTES] = {0};
+    FabSmp smp = {.node = node,
+                  .entry = packet->at,
+                  .blamed = packet->is_blameless ? NULL : packet->sender,
+                  .sender = packet->sender,
+                  .is_set = packet->mad[AT_METHOD] == METHOD_SET,
+                  .hides_mkey = hides_mkey,
+                  .modifier = (uint32_t)load(packet->mad + AT_MODIFIER, 4),
+                  .in = packet->mad + AT_SMP_DATA,
+                  .out = out};
+
+    if (packet->mad[AT_BASE_VERSION] != 1 || packet->mad[AT_CLASS_VERSION] != 1)
+        smp.status = STATUS_BAD_VERSION;
+    else
+        handle(&smp, attribute);
+    if (smp.is_set) {
+        FabSet set = {packet->sender, packet->sent_us, packet->at, attribute, smp.modifier, smp.in, smp.status};
+
+        fab->changes++;
+        fab->counters.sets++;
+        if (fab->observer.set_applied)
+            fab->observer.set_applied(fab->observer.user, &set);
+    }
+    memcpy(packet->mad + AT_SMP_DATA, out, sizeof out);
+    make_get_response(packet->mad, smp.status);
+    fab_packet_answer(packet);
+    if (attribute == IB_ATTR_SWITCH_INFO && !smp.is_set && node->unlink_after_switch_info)
+        fab_unlink(g_steal_pointer(&node->unlink_after_switch_info));
+}
+
+static void serve(FabTimer *timer)
+{
+    FabPacket *packet = CONTAINER_OF(timer, FabPacket, timer);
+    FabPort *port = port_owner(packet->at);
+    FabNode *node = port->node;
+    MkeyVerdict verdict = node->is_off || node->is_mute ? MKEY_REFUSED : check_mkey(port, packet->mad);
+
+    node->waiting_smps--;
+    if (verdict == MKEY_REFUSED) {
+        g_free(packet);
+    } else if (packet->mad[AT_METHOD] == METHOD_REPRESS) {
+        fab_trap_repress(port, load(packet->mad + AT_TID, 8));
+        g_free(packet);
+    } else if (load16(packet->mad + AT_ATTRIBUTE) == IB_ATTR_SMINFO) {
+        fab_kernel_receive(packet);
+    } else {
+        answer(packet, verdict == MKEY_HIDDEN);
+    }
+}
+
+void fab_sma_receive(FabPacket *packet)
+{
+    FabNode *node = packet->at->node;
+    Fab *fab = node->fab;
+
+    if (node->waiting_smps >= node->limits.vl15_buffer) {
+        fab->counters.overflows++;
+        g_free(packet);
+        return;
+    }
+    node->waiting_smps++;
+    node->firmware_free_us = MAX(node->firmware_free_us, fab->now_us) + node->limits.firmware_us;
+    fab_timer_start(fab, &packet->timer, node->firmware_free_us - fab->now_us, serve);
+}
