@@ -1,6 +1,7 @@
 #include "sm/unicast.h"
 
 #include "base/message.h"
+#include "proto/routing.pb-c.h"
 #include "sm/layout.h"
 #include "sm/lft.h"
 #include "sm/lids.h"
