@@ -1,8 +1,13 @@
 #include "ha/log/backend.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
-enum { DISK_RETRY_MS = 500 }; /* While the disk is full. */
+enum {
+    DISK_RETRY_MS = 500, /* While the disk is full. */
+    SEGMENT_BYTES = 8 << 20,
+};
 
 /* The backend insists on a transport. Messages go through the shim, so this one does nothing. */
 static int transport_init(struct raft_uv_transport *transport G_GNUC_UNUSED, raft_id id G_GNUC_UNUSED,
@@ -21,14 +26,56 @@ static void transport_close(struct raft_uv_transport *transport, raft_uv_transpo
     done(transport);
 }
 
+/* A segment is a version and then batches: two checksums, a count, a record for each entry, and the entries. */
+static bool ends_inside_a_batch(const char *segment, size_t size)
+{
+    enum { VERSION_BYTES = 8, COUNT_AT = 8, BATCH_BYTES = 16, LENGTH_AT = 12, RECORD_BYTES = 16 };
+    uint64_t end = VERSION_BYTES;
+
+    while (end + BATCH_BYTES <= size) {
+        uint32_t count = 0, length = 0;
+        const char *records = segment + end + BATCH_BYTES;
+
+        memcpy(&count, segment + end + COUNT_AT, sizeof count);
+        count = GUINT32_FROM_LE(count);
+        if (count == 0)
+            return false;
+        end += BATCH_BYTES + (uint64_t)count * RECORD_BYTES;
+        for (size_t i = 0; i < count && end <= size; i++) {
+            memcpy(&length, records + i * RECORD_BYTES + LENGTH_AT, sizeof length);
+            end += GUINT32_FROM_LE(length);
+        }
+    }
+    return size > 0 && end != size;
+}
+
+/* libraft crashes when it loads an open segment that was cut short. One of full size is never that. */
+static bool check_open_segments(const char *path, GError **error)
+{
+    g_autoptr(GDir) files = g_dir_open(path, 0, NULL);
+
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        g_autoptr(GMappedFile) segment = g_str_has_prefix(name, "open-") ? g_mapped_file_new(file, false, NULL) : NULL;
+
+        if (segment && g_mapped_file_get_length(segment) < SEGMENT_BYTES &&
+            ends_inside_a_batch(g_mapped_file_get_contents(segment), g_mapped_file_get_length(segment)))
+            return error_set(error, "%s is cut short; move the data folder aside and restart, to rejoin", file);
+    }
+    return true;
+}
+
 bool backend_open(Backend *backend, struct raft_io *disk, const char *path, raft_id id, GError **error)
 {
+    if (!check_open_segments(path, error))
+        return false;
     backend->transport = (struct raft_uv_transport){
         .version = 1, .init = transport_init, .listen = transport_listen, .close = transport_close};
     disk->data = NULL; /* The backend would take anything else for a struct raft. */
     if (raft_uv_init(disk, backend->loop, path, &backend->transport) != 0)
         return error_set(error, "cannot keep the log: %s; choose another --data-dir", disk->errmsg);
     raft_uv_set_auto_recovery(disk, false); /* It would silently drop the entries of a damaged segment. */
+    raft_uv_set_segment_size(disk, SEGMENT_BYTES);
     raft_uv_set_disk_retry(disk, DISK_RETRY_MS);
     if (disk->init(disk, id, "") == 0)
         return true;

@@ -158,11 +158,10 @@ static bool save_identity(LogStore *store, const LogIdentity *identity, GError *
 {
     LogFolder *folder = (LogFolder *)store;
     g_autoptr(GBytes) sealed = pack_identity(&folder->cluster, *identity);
-    g_autoptr(GError) cause = NULL;
 
     if (!g_file_set_contents_full(folder->identity_path, g_bytes_get_data(sealed, NULL),
                                   (gssize)g_bytes_get_size(sealed),
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &cause))
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, NULL))
         return refuse(folder, error, "cannot write its identity file", "check the disk and its free space");
     folder->identity = *identity;
     return true;

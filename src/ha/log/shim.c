@@ -1,6 +1,6 @@
 #include "ha/log/shim.h"
 
-enum { INSTALL_SNAPSHOT_MS = 10000 };
+enum { INSTALL_SNAPSHOT_MS = 10000, CATCH_UP_MS = 10 };
 
 void shim_fail(Shim *shim, const char *format, ...)
 {
@@ -170,7 +170,13 @@ void shim_start(Shim *shim, bool is_founder)
 int64_t shim_run(Shim *shim)
 {
     shim_receive_held_snapshot(shim);
+    if (shim->now_ms - shim->next_tick_ms > HEARTBEAT_MS && !shim->is_tick_postponed) {
+        /* This member was held up. It reads what came meanwhile before it takes the others for silent. */
+        shim->is_tick_postponed = true;
+        shim->next_tick_ms = shim->now_ms + CATCH_UP_MS;
+    }
     if (shim_is_running(shim) && shim->now_ms >= shim->next_tick_ms) {
+        shim->is_tick_postponed = false;
         shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
         shim->tick(&shim->io);
     }

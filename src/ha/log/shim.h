@@ -38,6 +38,7 @@ typedef struct {
     void *owner;
 
     int64_t now_ms, next_tick_ms;
+    bool is_tick_postponed;
     enum { SHIM_CLOSED, SHIM_OPEN, SHIM_RUNNING, SHIM_CLOSING } stage;
     char failure[sizeof((LogStatus){0}).problem]; /* Once set, nothing is sent, stored or applied. */
 

@@ -1,0 +1,168 @@
+#include <glob.h>
+
+#include "ha/log/seal.h"
+#include "unit/log/rig.h"
+
+static void assert_refused(const Rig *rig, Cluster cluster, const char *words)
+{
+    GError *error = NULL;
+
+    assert_null(log_folder_open(rig->members[0].path, &cluster, &error));
+    assert_error_says(&error, words);
+}
+
+static void await_stop(Rig *rig, unsigned member, const char *words)
+{
+    AWAIT(&rig->loop, rig->members[member].status.role == LOG_STOPPED);
+    assert_non_null(strstr(rig->members[member].status.problem, words));
+}
+
+/* The last file of the first member that matches, or "". The result lasts until the next call. */
+static const char *find_file(const Rig *rig, const char *pattern)
+{
+    static char path[PATH_MAX];
+    glob_t found;
+
+    g_snprintf(path, sizeof path, "%s/%s", rig->members[0].path, pattern);
+    g_strlcpy(path, glob(path, 0, NULL, &found) == 0 ? found.gl_pathv[found.gl_pathc - 1] : "", sizeof path);
+    globfree(&found);
+    return path;
+}
+
+static void write_lone_log(Rig *rig)
+{
+    rig->count = 1;
+    rig_start_all(rig);
+    for (int i = 0; i < 3; i++)
+        rig_commit(rig, 0, 1000);
+    if (rig->snapshot_entries)
+        AWAIT(&rig->loop, *find_file(rig, "raft/snapshot-*[0-9]"));
+    rig_stop_all(rig);
+}
+
+static void test_locked_or_foreign_folder_is_refused(void **state)
+{
+    Rig *rig = *state;
+
+    rig_start(rig, 0);
+    assert_refused(rig, loopback_cluster(3, 0), "locked by another qsmd");
+    rig_stop(rig, 0);
+    assert_refused(rig, loopback_cluster(3, 1), "belongs to member sm0");
+    assert_refused(rig, loopback_cluster(1, 0), "belongs to a cluster of sm0, sm1, sm2");
+}
+
+static void test_newer_damaged_or_missing_identity_is_refused(void **state)
+{
+    Rig *rig = *state;
+
+    write_lone_log(rig);
+    const char *identity = find_file(rig, "identity");
+    GBytes *data = g_bytes_new("later", 5), *sealed = seal(&(SealFormat){"QSM-DATA", 2}, data);
+    g_file_set_contents(identity, g_bytes_get_data(sealed, NULL), (gssize)g_bytes_get_size(sealed), NULL);
+    g_bytes_unref(sealed);
+    g_bytes_unref(data);
+    assert_refused(rig, loopback_cluster(1, 0), "has format 2");
+    assert_int_equal(truncate(identity, 36), 0);
+    assert_refused(rig, loopback_cluster(1, 0), "damaged");
+    unlink(identity);
+    assert_refused(rig, loopback_cluster(1, 0), "no identity file");
+}
+
+static void test_folder_of_a_cluster_with_the_same_names_stops_only_its_member(void **state)
+{
+    Rig *rig = *state;
+    char old_path[PATH_MAX];
+
+    rig_start_all(rig);
+    rig_stop_all(rig);
+    g_snprintf(old_path, sizeof old_path, "%s/old", rig->path);
+    assert_int_equal(rename(rig->members[0].path, old_path), 0);
+    remove_tree(rig->members[1].path);
+    remove_tree(rig->members[2].path);
+    rig_start_all(rig);
+    rig_stop(rig, 0);
+    remove_tree(rig->members[0].path);
+    assert_int_equal(rename(old_path, rig->members[0].path), 0);
+    rig_start(rig, 0);
+    await_stop(rig, 0, "another cluster");
+    rig_settle(rig);
+    rig_commit(rig, 1, 10);
+}
+
+static bool fail_to_save(LogStore *store G_GNUC_UNUSED, const LogIdentity *identity G_GNUC_UNUSED, GError **error)
+{
+    g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_IO, "the power failed");
+    return false;
+}
+
+static void test_founder_that_stopped_halfway_through_forming_finishes_later(void **state)
+{
+    Rig *rig = *state;
+
+    for (unsigned i = 0; i < RIG_MEMBERS; i++)
+        rig_start(rig, i);
+    rig->members[0].store->save_identity = fail_to_save;
+    await_stop(rig, 0, "the power failed");
+    rig_stop(rig, 0);
+    rig_start(rig, 0);
+    rig_settle(rig);
+    rig_commit(rig, 0, 10);
+}
+
+static void test_damaged_snapshot_stops_the_log(void **state)
+{
+    Rig *rig = *state;
+
+    rig->snapshot_entries = 4;
+    write_lone_log(rig);
+    assert_int_equal(truncate(find_file(rig, "raft/snapshot-*[0-9]"), 500), 0);
+    rig_start(rig, 0);
+    await_stop(rig, 0, "snapshot is damaged");
+    assert_int_equal(rig->members[0].state->len, 0);
+}
+
+static void test_open_segment_that_is_cut_short_stops_the_log(void **state)
+{
+    Rig *rig = *state;
+    char open_path[PATH_MAX];
+
+    write_lone_log(rig);
+    g_snprintf(open_path, sizeof open_path, "%s/raft/open-1", rig->members[0].path);
+    assert_int_equal(rename(find_file(rig, "raft/0*"), open_path), 0);
+    rig_start_all(rig); /* Whole, it is what a crash while closing it leaves. */
+    assert_int_equal(rig->members[0].state->len, 3000);
+    rig_stop_all(rig);
+
+    assert_int_equal(rename(find_file(rig, "raft/0*"), open_path), 0);
+    assert_int_equal(truncate(open_path, 1500), 0);
+    rig_start(rig, 0);
+    await_stop(rig, 0, "cut short");
+}
+
+static void test_disk_error_stops_one_member_and_the_rest_go_on(void **state)
+{
+    Rig *rig = *state;
+
+    rig_start_all(rig);
+    unsigned leader = rig_settle(rig), broken = (leader + 1) % RIG_MEMBERS;
+    remove_tree(rig->members[broken].path);
+    consensus_yield(rig->members[leader].consensus, clock_now_ms(), (int)broken);
+    rig_wake(&rig->members[leader]);
+    await_stop(rig, broken, "check the disk");
+    rig_commit(rig, leader, 10);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(test_locked_or_foreign_folder_is_refused),
+        RIG_TEST(test_newer_damaged_or_missing_identity_is_refused),
+        RIG_TEST(test_folder_of_a_cluster_with_the_same_names_stops_only_its_member),
+        RIG_TEST(test_founder_that_stopped_halfway_through_forming_finishes_later),
+        RIG_TEST(test_damaged_snapshot_stops_the_log),
+        RIG_TEST(test_open_segment_that_is_cut_short_stops_the_log),
+        RIG_TEST(test_disk_error_stops_one_member_and_the_rest_go_on),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
