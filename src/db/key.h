@@ -18,9 +18,17 @@ typedef enum {
     DB_GROUP = 12,         /* MGID prefix, MGID id                  pb.Group */
     DB_GROUP_MEMBER = 13,  /* MLID, MGID prefix, MGID id, port GUID pb.GroupMember */
     DB_SERVICE = 14,       /* service id, GID prefix, GID id, P_Key pb.Service */
+    DB_ALIAS_BLOCK = 15,   /* port GUID, block                      pb.AliasBlock */
+    DB_ALIAS = 16,         /* alias GUID                            pb.Alias */
+    DB_SUBSCRIPTION = 17,  /* port GUID, number                     pb.Subscription */
+    /* Up to 29 are kept for the SA, and 31 to 39 for QoS. */
+    DB_QOS_TABLE = 30, /* node GUID, attribute, port, part      the attribute's wire bytes */
 } DbKind;
 
 enum { DB_KEY_IDS = 4 };
+
+/* The part of a QoS table is the block of a VL arbitration table, or the input port of an SL-to-VL table. */
+enum { DB_QOS_EVERY_INPUT = 255 };
 
 /* Records sort by kind and then by ids. */
 typedef struct {

@@ -1,5 +1,6 @@
 #include "mad/sa_records.h"
 
+#include <endian.h>
 #include <glib.h>
 
 /* Each table lists the components in the order of their bits in the mask. PLAIN is its struct. */
@@ -97,3 +98,31 @@ static const SaComponent service_record[] = {
 };
 const SaLayout service_record_layout = LAYOUT(176, service_record);
 #undef PLAIN
+
+#define PLAIN GuidRecord
+#define ENTRY(index) FIELD(SA_NUMBER, 64 + 64 * (index), 64, guids[index])
+static const SaComponent guid_record[] = {
+    FIELD(SA_NUMBER, 0, 16, lid),
+    FIELD(SA_NUMBER, 16, 8, block),
+    UNKEPT(SA_IGNORED, 24, 8),
+    UNKEPT(SA_IGNORED, 32, 32),
+    ENTRY(0),
+    ENTRY(1),
+    ENTRY(2),
+    ENTRY(3),
+    ENTRY(4),
+    ENTRY(5),
+    ENTRY(6),
+    ENTRY(7),
+};
+const SaLayout guid_record_layout = LAYOUT(72, guid_record);
+#undef PLAIN
+
+SmpData guid_block_encode(const uint64_t guids[GUID_BLOCK_GUIDS])
+{
+    SmpData data;
+
+    for (size_t i = 0; i < GUID_BLOCK_GUIDS; i++)
+        memcpy(data.bytes + i * sizeof *guids, &(uint64_t){htobe64(guids[i])}, sizeof *guids);
+    return data;
+}

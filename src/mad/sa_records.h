@@ -4,6 +4,7 @@
 #include <infiniband/umad_sa_mcm.h>
 
 #include "mad/sa_layout.h"
+#include "mad/smp.h"
 
 typedef struct {
     uint32_t capabilities2;
@@ -70,3 +71,17 @@ typedef struct {
 enum { SERVICE_ID = 1 << 0, SERVICE_GID = 1 << 1, SERVICE_LEASE = 1 << 4, SERVICE_KEY = 1 << 5 };
 
 extern const SaLayout service_record_layout;
+
+enum { GUID_BLOCK_GUIDS = 8 };
+
+typedef struct {
+    uint64_t guids[GUID_BLOCK_GUIDS];
+    uint16_t lid;
+    uint8_t block;
+} GuidRecord;
+
+enum { GUID_LID = 1 << 0, GUID_BLOCK = 1 << 1, GUID_FIRST_ENTRY = 1 << 4 };
+
+extern const SaLayout guid_record_layout;
+
+SmpData guid_block_encode(const uint64_t guids[GUID_BLOCK_GUIDS]); /* As the attribute GUIDInfo. */

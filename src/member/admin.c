@@ -43,3 +43,13 @@ void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter)
 {
     sa_serve(member->sa, now_ms, letter->number);
 }
+
+void admin_take_notice(Member *member, int64_t now_ms, Letter *letter)
+{
+    sa_take_notice(member->sa, now_ms, letter->data, (uint16_t)letter->who);
+}
+
+void admin_take_managers(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    sa_take_managers(member->sa, letter->data);
+}

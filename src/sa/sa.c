@@ -257,3 +257,14 @@ int64_t sa_run(Sa *sa, int64_t now_ms)
         run_batch(sa, now_ms);
     return MAX(next_batch_ms(sa), now_ms);
 }
+
+void sa_take_notice(Sa *sa G_GNUC_UNUSED, int64_t now_ms G_GNUC_UNUSED, const SmpData *notice G_GNUC_UNUSED,
+                    uint16_t source_lid G_GNUC_UNUSED)
+{
+    /* Nobody can subscribe yet. */
+}
+
+void sa_take_managers(Sa *sa G_GNUC_UNUSED, const GArray *managers G_GNUC_UNUSED)
+{
+    /* No record shows them yet. */
+}

@@ -25,6 +25,10 @@ void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch);
 /* If it is committed, the last view includes it. If not, the epoch has passed. */
 void sa_committed(Sa *sa, int64_t now_ms, bool is_committed);
 void sa_receive(Sa *sa, int64_t now_ms, MadBuffer *request); /* Takes the buffer. */
+/* A trap, for the subscribers. `source_lid` is 0 if it comes from this member's port. */
+void sa_take_notice(Sa *sa, int64_t now_ms, const SmpData *notice, uint16_t source_lid);
+/* Of SmInfo: this member first, then every other manager that it knows of. Borrows the array. */
+void sa_take_managers(Sa *sa, const GArray *managers);
 /* Call after any of the above, or a run of them. Returns when to call it next, at the latest. */
 int64_t sa_run(Sa *sa, int64_t now_ms);
 
