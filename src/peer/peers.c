@@ -364,8 +364,8 @@ void peers_close(Peers *peers)
         uv_close((uv_handle_t *)&peers->listener, on_handle_closed);
         close(peers->listener_fd);
         uv_close((uv_handle_t *)&peers->tick, on_handle_closed);
-        while (peers->calls.head)
-            call_free(peers->calls.head->data);
+        while (!g_queue_is_empty(&peers->calls))
+            call_free(g_queue_peek_head(&peers->calls));
         for (unsigned i = 0; i < peers->cluster.count; i++) {
             peers->members[i].link = NULL;
             uv_close((uv_handle_t *)&peers->members[i].redial, on_handle_closed);
