@@ -164,6 +164,7 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
     if (outcome == SMP_OK && !read_note(role, answer, &note)) {
         SmInfo info = sm_info_decode(answer);
 
+        g_array_append_val(role->rivals.found, info);
         consider(role, &poll->port, &info);
         role->rivals.has_stood_down = !role->rivals.has_rival;
     }
@@ -198,6 +199,7 @@ static void poll_all(Role *role)
     Rivals *rivals = &role->rivals;
     const GArray *managers = role->report->managers;
 
+    g_array_set_size(rivals->found, 0);
     rivals->has_rival = rivals->has_stood_down = false;
     rivals->poll_at_ms = NEVER;
     rivals->polled_ms = role->now_ms;

@@ -34,6 +34,8 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->lease = lease_new(setup->cluster->count, setup->cluster->self, now_ms);
     role->fabric_vouched_ms = role->leader_seen_ms = INT64_MIN / 2;
     role->vacant_since_ms = role->leave_by_ms = NEVER;
+    role->rivals.found = g_array_new(FALSE, FALSE, sizeof(SmInfo));
+    role->managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     load_record(role);
     return role;
 }
@@ -45,6 +47,8 @@ void role_free(Role *role)
     message_clear(&role->record);
     db_view_unref(role->view);
     fabric_report_unref(role->report);
+    g_array_unref(role->rivals.found);
+    g_array_unref(role->managers);
     g_free(role->port.problem);
     g_free(role->seize_reason);
     g_free(role);
@@ -133,6 +137,35 @@ static void log_state(Role *role)
     role->logged_state = state;
 }
 
+static bool is_same_manager(const SmInfo *a, const SmInfo *b)
+{
+    return a->guid == b->guid && a->priority == b->priority && a->state == b->state;
+}
+
+static void tell_managers(Role *role)
+{
+    if (role->rivals.state != SM_MASTER || role->rivals.polls_awaited)
+        return;
+    g_autoptr(GArray) managers = g_array_copy(role->rivals.found);
+
+    for (unsigned member = 0; member < role->cluster->count; member++) {
+        const Pb__Beacon *beacon = role_beacon(role, member);
+
+        if (beacon && beacon->port_guid)
+            g_array_append_val(managers, ((SmInfo){beacon->port_guid, 0, role->activity, (uint8_t)beacon->priority,
+                                                   (SmState)beacon->sm_state}));
+    }
+    bool is_same = managers->len == role->managers->len;
+
+    for (unsigned i = 0; is_same && i < managers->len; i++)
+        is_same = is_same_manager(&g_array_index(managers, SmInfo, i), &g_array_index(role->managers, SmInfo, i));
+    if (is_same)
+        return;
+    g_array_unref(role->managers);
+    role->managers = g_steal_pointer(&managers);
+    role->hooks.managers_changed(role->hooks.user, role->managers);
+}
+
 static int64_t earlier(const Role *role, int64_t deadline_ms, int64_t due_ms)
 {
     return due_ms > role->now_ms ? MIN(deadline_ms, due_ms) : deadline_ms;
@@ -151,6 +184,7 @@ int64_t role_run(Role *role)
     deadline_ms = earlier(role, deadline_ms, beacons_run(role));
     move_fence(role);
     log_state(role);
+    tell_managers(role);
 
     int64_t wire_ms = vl15_run(role->vl15, role->now_ms);
 

@@ -23,6 +23,7 @@ typedef struct {
     void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
     void (*reopen_issm)(void *user);
     void (*request_sweep)(void *user);
+    void (*managers_changed)(void *user, GArray *managers); /* Borrows them: the SmInfo of every one known. */
     void *user;
 } RoleHooks;
 

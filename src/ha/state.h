@@ -3,7 +3,7 @@
 #include "ha/lease.h"
 #include "ha/role.h"
 #include "mad/attributes.h"
-#include "proto/records.pb-c.h"
+#include "proto/mastership.pb-c.h"
 
 typedef struct {
     bool is_linked; /* Over Ethernet. */
@@ -39,6 +39,7 @@ typedef struct {
     unsigned misses;
     int64_t polled_ms;
     int64_t poll_at_ms;
+    GArray *found; /* The SmInfo of those that answered the last poll. */
     uint64_t acknowledge_to, wrong_key_logged;
     bool is_handed_over;
 } Rivals;
@@ -74,6 +75,7 @@ struct Role {
     char *seize_reason;
 
     Rivals rivals;
+    GArray *managers; /* As last told. */
     SmState logged_state;
     uint32_t activity;
 };

@@ -56,6 +56,12 @@ static void request_sweep(void *member)
     member_request_sweep(member);
 }
 
+static void managers_changed(void *member, GArray *managers)
+{
+    post(member, STRAND_SA,
+         (Letter){admin_take_managers, .data = g_array_copy(managers), .free_data = (GDestroyNotify)g_array_unref});
+}
+
 static void reply(void *user, uint64_t client, GBytes *bytes)
 {
     const MemberHooks *hooks = &((Member *)user)->hooks;
@@ -88,7 +94,8 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
         now_ms,
         &(RoleSetup){&options->cluster, setup->key, (uint8_t)options->sm_priority, setup->incarnation, options->fabric},
         member->role_vl15,
-        &(RoleHooks){move_fence, assign, commit, send_beacon, member_died, reopen_issm, request_sweep, member});
+        &(RoleHooks){move_fence, assign, commit, send_beacon, member_died, reopen_issm, request_sweep, managers_changed,
+                     member});
     member->commands = commands_new(&options->cluster, member->role,
                                     &(CommandHooks){reply, send_command, edit, set_trace, member_counters, member});
     member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);

@@ -20,6 +20,12 @@ static void report(void *member, FabricReport *fabric)
                   .free_data = (GDestroyNotify)fabric_report_unref});
 }
 
+static void notice(void *member, const SmpData *data, uint16_t source_lid)
+{
+    post(member, STRAND_SA,
+         (Letter){admin_take_notice, .who = source_lid, .data = g_memdup2(data, sizeof *data), .free_data = g_free});
+}
+
 static void edited(void *member, EditResult *result)
 {
     post(member, STRAND_CONTROL,
@@ -36,7 +42,7 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
                                                                 .max_per_target = options->max_switch_smps,
                                                                 .timeout_ms = options->transaction_timeout,
                                                                 .retries = options->transaction_retries});
-    member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, member});
+    member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
     member->editor = editor_new(&options->fabric, setup->partitions, &(EditorHooks){commit_edit, edited, member});
     member->traps = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->traps, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, MAD_ANY});

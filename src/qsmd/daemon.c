@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "config/partitions.h"
 #include "ha/log/folder.h"
+#include "peer/peers.h"
 #include "qsmd/port_keeper.h"
 #include "qsmd/runner.h"
 
@@ -156,7 +157,7 @@ static bool start(Daemon *daemon, GError **error)
         g_error("the kernel gives no random numbers");
     port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);
     setup.device = umad_port_device(daemon->keeper.port);
-    setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop, daemon->peers);
+    setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
     daemon->member =
         member_new(clock_now_ms(), &setup, &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, daemon});
     if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "proto/mastership.pb-c.h"
+#include "sm/guids.h"
 #include "sm/report.h"
 #include "sm/steps.h"
 
@@ -30,6 +32,7 @@ static const Step *const sweep_job[] = {
     &step_write_lft_waves,
     &step_grow_mfts,
     &step_open_switches,
+    &step_write_guids,
     &step_arm_ends,
     &step_activate_ends,
     &step_finish,
@@ -41,6 +44,8 @@ static const Step *const partition_job[] = {&step_plan_pkeys, &step_write_pkeys,
 static const Step *const tree_job[] = {
     &step_plan_trees, &step_read_mfts, &step_shrink_mfts, &step_grow_mfts, &step_open_switches, &step_finish, NULL,
 };
+
+static const Step *const guid_job[] = {&step_write_guids, NULL};
 
 static const Step *const audit_job[] = {&step_audit, NULL};
 
@@ -153,6 +158,10 @@ static const Step *const *next_job(Sm *sm)
         return partition_job;
     if (sm->wants_trees)
         return tree_job;
+    if (sm->wants_guids) {
+        sm->wants_guids = false;
+        return guid_job;
+    }
     return sm->unaudited->len ? audit_job : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "db/fabric.h"
+#include "sm/guids.h"
 #include "sm/jobs.h"
 #include "sm/layout.h"
 #include "sm/links.h"
@@ -31,6 +32,7 @@ static void drop_own_work(Sm *sm)
 {
     job_abandon(sm);
     plan_forget_findings(sm);
+    g_clear_pointer(&sm->guids, guids_free);
     g_clear_pointer(&sm->layout, layout_free);
     g_clear_pointer(&sm->fabric, fabric_free);
     g_clear_pointer(&sm->fabric_view, db_view_unref);
@@ -85,8 +87,10 @@ void sm_set_port(Sm *sm, uint64_t port_guid)
 
 void sm_follow(Sm *sm, DbView *view)
 {
-    if (sm->has_started)
+    if (sm->has_started) {
         multicast_follow(sm, sm->view, view);
+        sm->wants_guids |= guids_follow(sm, sm->view, view);
+    }
     db_view_unref(sm->view);
     sm->view = db_view_ref(view);
 }
@@ -115,6 +119,7 @@ static void start_managing(Sm *sm)
             g_array_append_val(sm->unaudited, node->info.guid);
     }
     multicast_follow(sm, NULL, sm->view);
+    sm->wants_guids = guids_follow(sm, NULL, sm->view);
     jobs_start_takeover(sm);
 }
 

@@ -10,7 +10,8 @@ typedef struct Sm Sm;
 typedef struct {
     /* Takes the batch. Exactly one sm_committed() follows, and no other commit is made before that. */
     void (*commit)(void *user, uint64_t epoch, DbBatch *batch);
-    void (*report)(void *user, FabricReport *report); /* Borrows the report. */
+    void (*report)(void *user, FabricReport *report);                       /* Borrows the report. */
+    void (*notice)(void *user, const SmpData *notice, uint16_t source_lid); /* Of a trap, for subscribers. */
     void *user;
 } SmHooks;
 

@@ -91,7 +91,7 @@ struct Sm {
     GArray *dirty; /* GUIDs of nodes whose records are out of date. */
 
     /* What the next jobs are for. */
-    bool wants_survey, wants_plan, wants_pkeys, wants_trees;
+    bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
     int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;

@@ -43,6 +43,7 @@ void sm_receive_trap(Sm *sm, int64_t now_ms, MadBuffer *trap)
         return;
     }
     act_on(sm, now_ms, notice_decode(&smp.data), mad_buffer_lid(trap));
+    sm->hooks.notice(sm->hooks.user, &smp.data, mad_buffer_lid(trap));
     smp_make_repress(trap->mad, sm->policy.options.m_key);
     vl15_respond(sm->vl15, trap);
 }

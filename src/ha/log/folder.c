@@ -208,7 +208,7 @@ static void run_job(LogStore *store, void (*work)(void *data), void (*done)(void
     backend_run_job(&((LogFolder *)store)->backend, work, done, data);
 }
 
-LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop, Peers *peers G_GNUC_UNUSED)
+LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop)
 {
     folder->backend.loop = log_loop;
     folder->store = (LogStore){.name = folder->shown_path,

@@ -90,7 +90,7 @@ void rig_start(Rig *rig, unsigned index)
     member->peers =
         peers_new(&rig->loop, &cluster, &(ClusterKey){{1}}, &(PeersHooks){on_received, on_link_changed, member}, NULL);
     assert_non_null(member->peers);
-    member->store = log_folder_store(member->folder, &rig->loop, member->peers);
+    member->store = log_folder_store(member->folder, &rig->loop);
     member->store->snapshot_entries = rig->snapshot_entries;
     member->consensus = consensus_new(clock_now_ms(), &cluster, member->store, &hooks);
     rig_wake(member);

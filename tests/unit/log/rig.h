@@ -2,6 +2,7 @@
 #pragma once
 #include "ha/log/folder.h"
 #include "ha/log/store.h"
+#include "peer/peers.h"
 #include "unit/peer/loopback.h"
 
 enum { RIG_MEMBERS = 3 };
