@@ -1,7 +1,7 @@
 #include "db/fabric.h"
 
 #include "base/message.h"
-#include "proto/records.pb-c.h"
+#include "proto/fabric.pb-c.h"
 
 typedef struct {
     Port *port;
