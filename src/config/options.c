@@ -168,6 +168,18 @@ static bool read_flags(char **arguments, Given given[OPTIONS], GError **error)
 
 static bool apply_flags(const Given given[OPTIONS], Options *options, GError **error)
 {
+    options->fabric = (FabricOptions){.part_enforce = ENFORCE_BOTH,
+                                      .max_op_vls = 5,
+                                      .vl_stall_count = 7,
+                                      .leaf_vl_stall_count = 7,
+                                      .local_phy_errors_threshold = 8,
+                                      .overrun_errors_threshold = 8,
+                                      .force_link_speed = 15,
+                                      .force_link_speed_ext = 31,
+                                      .force_link_width = 255,
+                                      .sweep_on_trap = true};
+    for (QosPortKind kind = 0; kind < QOS_PORT_KINDS; kind++)
+        options->fabric.qos_options[kind].high_limit = -1;
     for (size_t i = 0; i < OPTIONS; i++) {
         const char *text = given[i].is_on ? "" : given[i].text ? given[i].text : table[i].fallback;
 

@@ -16,6 +16,7 @@ typedef struct {
     char *key_file, *data_dir, *socket;
     char *member_name, *member_list; /* As typed, or NULL. `cluster` is what they mean. */
     Cluster cluster;                 /* Of one, for a lone member. */
+    bool is_observer;                /* It sends only Gets, and reports what a takeover would change. */
     bool is_verbose, wants_version;
 
     FabricOptions fabric; /* What it proposes if it is the first master of a new cluster. */

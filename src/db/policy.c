@@ -3,20 +3,6 @@
 #include "base/message.h"
 
 /* Each pair of functions below copies these one way and the other. */
-#define OPTION_FIELDS(COPY)                                                                                            \
-    COPY(subnet_prefix);                                                                                               \
-    COPY(m_key);                                                                                                       \
-    COPY(sm_key);                                                                                                      \
-    COPY(sa_key);                                                                                                      \
-    COPY(lmc);                                                                                                         \
-    COPY(sm_sl);                                                                                                       \
-    COPY(subnet_timeout);                                                                                              \
-    COPY(packet_life_time);                                                                                            \
-    COPY(head_of_queue_lifetime);                                                                                      \
-    COPY(leaf_head_of_queue_lifetime);                                                                                 \
-    COPY(sweep_interval);                                                                                              \
-    COPY(sminfo_polling_timeout);                                                                                      \
-    COPY(polling_retry_number)
 #define GROUP_FIELDS(COPY)                                                                                             \
     COPY(qkey);                                                                                                        \
     COPY(flow_label);                                                                                                  \
@@ -36,7 +22,7 @@ uint64_t db_options_get(const DbView *view, FabricOptions *to)
 
     if (!from)
         return 0;
-    OPTION_FIELDS(COPY_FIELD);
+    memcpy(to, from->options.data, MIN(from->options.len, sizeof *to));
     return from->revision;
 }
 
@@ -45,7 +31,7 @@ void db_options_put(DbBatch *batch, uint64_t revision, const FabricOptions *from
     Pb__Policy *to = &(Pb__Policy)PB__POLICY__INIT;
 
     to->revision = revision;
-    OPTION_FIELDS(COPY_FIELD);
+    to->options = (ProtobufCBinaryData){sizeof *from, (uint8_t *)from};
     db_put_message(batch, DB_KEY(DB_POLICY, 0), &to->base);
 }
 
@@ -163,6 +149,9 @@ bool db_policy_follow(Policy *policy, const DbView *before, const DbView *after)
     if (revision == policy->revision)
         return false;
     policy->revision = revision;
+    g_clear_pointer(&policy->qos_policy, g_bytes_unref);
+    if (db_get(after, DB_KEY(DB_QOS_POLICY, 0)))
+        policy->qos_policy = g_bytes_ref(db_get(after, DB_KEY(DB_QOS_POLICY, 0)));
     db_compare(before, after, DB_KEY(DB_PARTITION, 0), 0, follow_partition, &(Follower){policy->partitions, 0});
     return true;
 }

@@ -4,6 +4,11 @@
 #include "model/policy.h"
 #include "proto/records.pb-c.h"
 
+/* Record kinds 50 to 59. */
+enum {
+    DB_QOS_POLICY = 50, /* The text of qos-policy.conf. */
+};
+
 enum { PARTITION_MAX_MEMBERS = 200000, PARTITION_MAX_GROUPS = 16384 }; /* So that one fits a record. */
 
 /* Brings a Policy that matches `before` (NULL: one with no partitions) up to `after`. True if it changed. */

@@ -23,3 +23,45 @@ GPtrArray *partitions_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)partition_free);
 }
+
+unsigned fabric_options_enforcement(const FabricOptions *options)
+{
+    return options->no_partition_enforcement ? ENFORCE_OFF : options->part_enforce;
+}
+
+static void override_qos(QosOptions *qos, const QosOptions *given)
+{
+    if (given->max_vls)
+        qos->max_vls = given->max_vls;
+    if (given->high_limit >= 0)
+        qos->high_limit = given->high_limit;
+    if (given->vlarb_high.count)
+        qos->vlarb_high = given->vlarb_high;
+    if (given->vlarb_low.count)
+        qos->vlarb_low = given->vlarb_low;
+    if (given->sl2vl.count)
+        qos->sl2vl = given->sl2vl;
+}
+
+QosOptions fabric_options_qos(const FabricOptions *options, QosPortKind kind)
+{
+    enum { DATA_VLS = 15, WEIGHT = 4 };
+    QosOptions qos = {.max_vls = DATA_VLS,
+                      .vlarb_high.count = DATA_VLS,
+                      .vlarb_low.count = DATA_VLS,
+                      .sl2vl = {SERVICE_LEVELS, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 7}}};
+
+    for (unsigned vl = 0; vl < DATA_VLS; vl++) {
+        qos.vlarb_high.entries[vl].vl = qos.vlarb_low.entries[vl].vl = (uint8_t)vl;
+        (vl ? &qos.vlarb_low : &qos.vlarb_high)->entries[vl].weight = WEIGHT;
+    }
+    override_qos(&qos, &options->qos_options[QOS_ANY]);
+    override_qos(&qos, &options->qos_options[kind]);
+    return qos;
+}
+
+void policy_clear(Policy *policy)
+{
+    g_clear_pointer(&policy->partitions, g_ptr_array_unref);
+    g_clear_pointer(&policy->qos_policy, g_bytes_unref);
+}

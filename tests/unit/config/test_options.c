@@ -16,7 +16,7 @@ static void test_no_flags_give_a_lone_member_with_opensm_defaults(void **state G
 {
     g_autoptr(Options) options = parse("", NULL);
     FabricOptions fabric = fabric_options_default();
-    FabricOptions opensm = {0xfe80000000000000, 0, 1, 1, 0, 0, 18, 18, 18, 16, 10, 10000, 4};
+    FabricOptions opensm = {.subnet_prefix = 0xfe80000000000000, 0, 1, 1, 0, 0, 18, 18, 18, 16, 10, 10000, 4};
     size_t without_padding = offsetof(FabricOptions, polling_retry_number) + sizeof(uint32_t);
 
     assert_non_null(options);
