@@ -1,0 +1,2 @@
+qsm_library(world qsm_log)
+target_include_directories(qsm_world PUBLIC ${PROJECT_SOURCE_DIR}/sim)
