@@ -220,6 +220,11 @@ void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned membe
     }
 }
 
+void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const uint8_t *data, size_t size), void *user)
+{
+    shim_read_tail(&consensus->shim, entry, user);
+}
+
 void consensus_member_died(Consensus *consensus, int64_t now_ms, unsigned member, unsigned rank)
 {
     consensus->shim.now_ms = now_ms;
@@ -245,6 +250,7 @@ static void describe_running(Consensus *consensus, LogStatus *status)
         status->role = shim->raft.state == RAFT_CANDIDATE ? LOG_CANDIDATE : LOG_FOLLOWER;
     status->term = raft_current_term(&shim->raft);
     status->applied_index = raft_last_applied(&shim->raft);
+    status->is_new = raft_last_index(&shim->raft) == 0;
     status->is_caught_up = status->is_caught_up || (goal != 0 && status->applied_index >= goal);
     if (shim->appends > 0 && shim->now_ms - shim->disk_progress_ms >= DISK_STALL_MS)
         g_snprintf(status->problem, sizeof status->problem,
@@ -259,6 +265,9 @@ static void publish_status(Consensus *consensus)
     Shim *shim = &consensus->shim;
     LogStatus old = consensus->status, *status = &consensus->status;
 
+    if (!status->is_loaded)
+        status->is_new = !forming_is_done(&consensus->forming);
+    status->is_loaded = true;
     status->leader = shim_leader(shim);
     g_strlcpy(status->problem, shim->failure, sizeof status->problem);
     if (*shim->failure) {
@@ -275,7 +284,7 @@ static void publish_status(Consensus *consensus)
                   status->term);
     if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
         status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
-        strcmp(status->problem, old.problem) != 0)
+        status->is_loaded != old.is_loaded || status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0)
         shim->hooks.changed(shim->hooks.user, status);
 }
 
@@ -331,6 +340,7 @@ static void on_shim_closed(void *owner)
         return;
     while (consensus->held.head)
         drop_oldest_proposal(consensus);
+    tail_drop_from(&consensus->shim.tail, 0);
     g_free(consensus);
     closed(user);
 }

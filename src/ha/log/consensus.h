@@ -19,6 +19,8 @@ typedef struct {
     int leader; /* An index into the Cluster, or -1. */
     uint64_t term, applied_index;
     bool is_caught_up; /* Since it started, it has once applied all that a leader had committed. */
+    bool is_loaded;    /* The folder has been read, or has failed. */
+    bool is_new;       /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
     char problem[200]; /* Why it cannot form, or has stopped, with the remedy. Empty if all is well. */
 } LogStatus;
 
@@ -46,6 +48,10 @@ void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned membe
 /* Sends the entry to the leader, wherever that is. It may be lost, and those that commit do so in the order proposed
  * unless the leader changes. The proposer learns the outcome from `apply`, and proposes again when in doubt. */
 void consensus_propose(Consensus *consensus, int64_t now_ms, GBytes *entry);
+
+/* Reports, in order, the entries in this member's own log after the last applied one. They may never commit. Once the
+ * log has stopped, it reports those that it had. Unlike the rest, a hook may call this. */
+void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
 
 /* `member` is proven dead. If it led, an election starts without waiting for a timeout. Survivors pass different
  * `rank`s, from 0, and start in that order. */

@@ -9,6 +9,7 @@
 #include "ha/log/bulk.h"
 #include "ha/log/seal.h"
 #include "ha/log/store.h"
+#include "ha/log/tail.h"
 
 enum { HEARTBEAT_MS = 50, ELECTION_MS = 300 };
 
@@ -57,11 +58,13 @@ typedef struct {
     raft_index own_index;     /* and the first that it made then. */
     raft_index restore_index; /* Of the snapshot that libraft will restore next. */
     raft_term loaded_term;    /* Of the snapshot that libraft is about to send. */
+    raft_index append_index;  /* Of the next entry that libraft will write. */
     unsigned appends, snapshot_puts;
     int64_t disk_progress_ms;
     bool is_encoding;
     GQueue refused; /* Disk requests that will not be made. */
 
+    Tail tail; /* It outlasts a failure, so the owner empties it. */
     GQueue submissions;
     size_t submitted_bytes;
     void *captured;
@@ -97,6 +100,7 @@ void shim_disk_attach(Shim *shim);
 void shim_state_attach(Shim *shim);
 void shim_submit(Shim *shim, GBytes *entry); /* As leader, outside a transfer. NULL: an entry that changes nothing. */
 void shim_reap_submissions(Shim *shim);
+void shim_read_tail(const Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
 
 /* shim_send.c */
 int shim_send(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,

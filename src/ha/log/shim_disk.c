@@ -94,6 +94,7 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct ra
     }
     if (*count > 0)
         shim->last_term = (*entries)[*count - 1].term;
+    tail_append(&shim->tail, *start_index, *entries, *count);
     return 0;
 }
 
@@ -115,7 +116,11 @@ static int io_truncate(struct raft_io *io, raft_index index)
 {
     Shim *shim = SHIM_OF(io, io);
 
-    return shim_is_running(shim) ? check(shim, shim->disk.truncate(&shim->disk, index), "shorten the log") : 0;
+    if (!shim_is_running(shim))
+        return 0;
+    shim->append_index = index; /* libraft calls this before every append. */
+    tail_drop_from(&shim->tail, index);
+    return check(shim, shim->disk.truncate(&shim->disk, index), "shorten the log");
 }
 
 static void on_appended(struct raft_io_append *forwarded, int status)
@@ -144,8 +149,10 @@ static int io_append(struct raft_io *io, struct raft_io_append *append, const st
     append->cb = done;
     request->append = append;
     request->forwarded.append.data = request;
-    if (shim_is_running(shim))
+    if (shim_is_running(shim)) {
+        tail_append(&shim->tail, shim->append_index, entries, count);
         result = shim->disk.append(&shim->disk, &request->forwarded.append, entries, count, on_appended);
+    }
     if (result == 0 && shim->appends++ == 0)
         shim->disk_progress_ms = shim->now_ms;
     return conclude_call(request, result, "write the log");
@@ -224,6 +231,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
     if (trailing == 0) { /* It is the leader's, and replaces the log. */
         shim->restore_index = snapshot->index;
         shim->last_term = snapshot->term;
+        tail_drop_from(&shim->tail, 0);
         return forward_put(request);
     }
     request->captured = g_steal_pointer(&shim->captured);

@@ -73,21 +73,45 @@ static void count_from_snapshot(Shim *shim)
     raft_set_snapshot_threshold(&shim->raft, snapshot_entries(shim));
 }
 
+/* False if the format is unknown. */
+static bool read_header(const void *entry, size_t size, EntryHeader *header)
+{
+    if (size < sizeof *header)
+        return false;
+    memcpy(header, entry, sizeof *header);
+    *header = (EntryHeader){GUINT32_FROM_LE(header->kind), GUINT32_FROM_LE(header->size)};
+    return header->kind <= ENTRY_EMPTY && header->size <= size - sizeof *header;
+}
+
+void shim_read_tail(const Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user)
+{
+    for (const GList *link = shim->tail.entries.head; link; link = link->next) {
+        size_t size = 0;
+        const uint8_t *bytes = g_bytes_get_data(((const TailEntry *)link->data)->entry, &size);
+        EntryHeader header;
+
+        if (!read_header(bytes, size, &header))
+            return;
+        if (header.kind == ENTRY_DATA)
+            entry(user, bytes + sizeof header, header.size);
+    }
+}
+
 /* Always succeeds: after an error libraft would silently stop applying. */
 static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void **result)
 {
     Shim *shim = SHIM_OF(fsm, fsm);
     raft_index index = raft_last_applied(&shim->raft) + 1;
-    EntryHeader header = {.kind = UINT32_MAX};
+    EntryHeader header;
 
     *result = NULL;
-    if (entry->len >= sizeof header)
-        memcpy(&header, entry->base, sizeof header);
-    uint32_t kind = GUINT32_FROM_LE(header.kind), size = GUINT32_FROM_LE(header.size);
-    if (kind > ENTRY_EMPTY || size > entry->len - sizeof header)
+    if (!read_header(entry->base, entry->len, &header)) {
         shim_fail(shim, "entry %llu of the log has an unknown format; upgrade this member", index);
-    if (shim_is_running(shim) && kind == ENTRY_DATA)
-        shim->hooks.apply(shim->hooks.user, index, (const uint8_t *)entry->base + sizeof header, size);
+    } else if (shim_is_running(shim)) {
+        tail_drop_through(&shim->tail, index);
+        if (header.kind == ENTRY_DATA)
+            shim->hooks.apply(shim->hooks.user, index, (const uint8_t *)entry->base + sizeof header, header.size);
+    }
 
     g_array_append_val(shim->applied_sizes, entry->len);
     shim->applied_bytes += entry->len;
@@ -140,6 +164,8 @@ static void restore(Shim *shim, const struct raft_buffer *sealed)
     else if (!shim->hooks.restore(shim->hooks.user, shim->restore_index, g_bytes_get_data(state, NULL),
                                   g_bytes_get_size(state)))
         shim_fail(shim, "the snapshot in %s is not one that this qsmd reads; upgrade this member", shim->store->name);
+    /* What follows a snapshot means nothing without it. */
+    tail_drop_through(&shim->tail, *shim->failure ? UINT64_MAX : shim->restore_index);
 }
 
 static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *sealed)

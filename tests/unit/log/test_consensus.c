@@ -70,6 +70,39 @@ static void test_restarts_of_one_and_of_all_lose_nothing(void **state)
     assert_int_equal(rig->members[0].state->len, 613);
 }
 
+static void add_size(void *total, const uint8_t *data G_GNUC_UNUSED, size_t size)
+{
+    *(size_t *)total += size;
+}
+
+static void test_member_restarted_alone_has_its_snapshot_and_the_rest_as_a_tail(void **state)
+{
+    Rig *rig = *state;
+    RigMember *member = &rig->members[0];
+    size_t tail_bytes = 0;
+
+    rig->snapshot_entries = 4;
+    rig_start(rig, 0);
+    AWAIT(&rig->loop, member->status.is_loaded);
+    assert_true(member->status.is_new);
+    rig_start(rig, 1);
+    rig_start(rig, 2);
+    while (member->captures < 2) /* Then the first is on disk. */
+        rig_commit(rig, 0, 100);
+    rig_commit(rig, 0, 100);
+    consensus_read_tail(member->consensus, add_size, &tail_bytes);
+    assert_int_equal(tail_bytes, 0);
+    size_t total = member->state->len;
+    rig_stop_all(rig);
+
+    rig_start(rig, 0);
+    AWAIT(&rig->loop, member->status.is_loaded);
+    consensus_read_tail(member->consensus, add_size, &tail_bytes);
+    assert_false(member->status.is_new);
+    assert_int_equal(member->restores, 1);
+    assert_true(member->state->len + tail_bytes >= total); /* More, if a proposal was repeated. */
+}
+
 static void test_lagging_member_is_sent_a_snapshot(void **state)
 {
     Rig *rig = *state;
@@ -214,6 +247,7 @@ int main(void)
         RIG_TEST(test_founders_wait_for_the_last_and_name_it),
         RIG_TEST(test_proposals_through_a_follower_apply_in_order),
         RIG_TEST(test_restarts_of_one_and_of_all_lose_nothing),
+        RIG_TEST(test_member_restarted_alone_has_its_snapshot_and_the_rest_as_a_tail),
         RIG_TEST(test_lagging_member_is_sent_a_snapshot),
         RIG_TEST(test_wiped_members_rejoin_as_voters),
         RIG_TEST(test_wiped_majority_founds_no_second_cluster),
