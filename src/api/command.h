@@ -1,6 +1,7 @@
 /* api/command.h: a request on its way, and the verbs that move it on. Private to api/. */
 #pragma once
 #include "api/commands.h"
+#include "api/request.h"
 
 enum { NOBODY = -1 };
 
@@ -27,6 +28,16 @@ typedef struct {
     EditResult *edit;
 } Command;
 
-/* Returns the reply, or NULL to be called again when anything changes. An overdue command must get a reply. */
+typedef struct {
+    const char *name;
+    unsigned operands; /* The request has at least so many. */
+    /* Returns the reply, or NULL to be called again when anything changes. An overdue command must get a reply. */
+    GBytes *(*advance)(Commands *commands, Command *command);
+} Verb;
+
+/* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
+extern const Verb role_verbs[], policy_verbs[];
+
 GBytes *verb_advance(Commands *commands, Command *command);
+GBytes *reply_no_master(const Commands *commands);
 void command_forward(Commands *commands, Command *command, int member);

@@ -56,7 +56,7 @@ static bool conclude_offer(const Pb__Request *request, const Pb__Reply *reply)
     if (reply->exit_status == EXIT_REFUSED)
         g_warning("partitions file not adopted reason=\"%s\"", reply->message);
     else if (reply->exit_status == EXIT_DONE)
-        g_debug("partitions file accepted file=\"%s\"", request->partition_apply->file_name);
+        g_debug("partitions file accepted file=\"%s\"", request_text(request, "partitions"));
     return reply->exit_status == EXIT_REFUSED || reply->exit_status == EXIT_DONE;
 }
 
@@ -128,16 +128,12 @@ void commands_cancel(Commands *commands, uint64_t client)
 
 void commands_offer_file(Commands *commands, int64_t now_ms, const char *path, GBytes *text)
 {
-    Pb__Request request = PB__REQUEST__INIT;
-    Pb__Request__Partitions offer = PB__REQUEST__PARTITIONS__INIT;
+    scoped_message Pb__Request *request = request_new("partition apply");
 
-    offer.file_name = (char *)path;
-    offer.text = message_field(text);
-    offer.offered_by = (char *)commands->cluster->members[commands->cluster->self].name;
-    request.timeout_ms = OFFER_TIMEOUT_MS;
-    request.command_case = PB__REQUEST__COMMAND_PARTITION_APPLY;
-    request.partition_apply = &offer;
-    g_autoptr(GBytes) bytes = message_pack(&request.base);
+    request_add(request, "partitions", path, text);
+    request_add(request, "offered-by", commands->cluster->members[commands->cluster->self].name, NULL);
+    request->timeout_ms = OFFER_TIMEOUT_MS;
+    g_autoptr(GBytes) bytes = message_pack(&request->base);
 
     commands_cancel(commands, 0); /* An older offer must not follow this one. */
     commands_submit(commands, now_ms, 0, bytes);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "api/partition_changes.h"
+#include "api/request.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "config/partitions.h"
@@ -117,9 +118,10 @@ static bool put_partitions(Editor *editor, DbBatch *batch, const GPtrArray *part
 
 /* Sites write the same file to every host and restart. So a member's file is adopted only if it has changed since the
  * cluster last accepted it, and nobody has changed the policy meanwhile: a stale file never undoes anything. */
-static bool weigh_offer(Editor *editor, DbBatch *batch, const Pb__Request__Partitions *offer, GError **error)
+static bool weigh_offer(Editor *editor, DbBatch *batch, const Pb__Request *offer, GError **error)
 {
-    const DbKey *key = DB_KEY(DB_ACCEPTED_FILES, XXH3_64bits(offer->offered_by, strlen(offer->offered_by)));
+    const DbKey *key = DB_KEY(
+        DB_ACCEPTED_FILES, XXH3_64bits(request_text(offer, "offered-by"), strlen(request_text(offer, "offered-by"))));
     scoped_message Pb__AcceptedFiles *last = db_get_message(editor->view, key, &pb__accepted_files__descriptor);
     Pb__AcceptedFiles record = PB__ACCEPTED_FILES__INIT;
     uint64_t policy = db_partitions_digest(editor->view);
@@ -136,7 +138,7 @@ static bool weigh_offer(Editor *editor, DbBatch *batch, const Pb__Request__Parti
     return is_adopted || error_set(error,
                                    "%s differs from the cluster's partitions, which may be newer; to adopt it, run "
                                    "qsmctl partition apply %s",
-                                   offer->file_name, offer->file_name);
+                                   request_text(offer, "partitions"), request_text(offer, "partitions"));
 }
 
 static void commit(Editor *editor, DbBatch *batch)
@@ -145,22 +147,22 @@ static void commit(Editor *editor, DbBatch *batch)
     editor->hooks.commit(editor->hooks.user, editor->epoch, batch);
 }
 
-static void judge(Editor *editor, DbBatch *batch, const Pb__Request__Partitions *request, EditResult *result)
+static void judge(Editor *editor, DbBatch *batch, const Pb__Request *request, EditResult *result)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) text = g_bytes_new_static(request->text.data, request->text.len);
-    g_autoptr(GPtrArray) partitions = partitions_parse(request->file_name, text, &error);
+    g_autoptr(GBytes) text = request_data(request, "partitions");
+    g_autoptr(GPtrArray) partitions = partitions_parse(request_text(request, "partitions"), text, &error);
 
     if (!partitions || !put_partitions(editor, batch, partitions, &error) ||
-        (*request->offered_by && !weigh_offer(editor, batch, request, &error))) {
+        (request_text(request, "offered-by") && !weigh_offer(editor, batch, request, &error))) {
         conclude(result, EXIT_REFUSED, g_strdup(error->message));
         return;
     }
     partition_changes_describe(batch->base, batch->view, result->changes);
-    result->revision = request->dry_run ? 0 : db_options_get(batch->view, &(FabricOptions){0});
+    result->revision = request_text(request, "dry-run") ? 0 : db_options_get(batch->view, &(FabricOptions){0});
     if (!result->changes->len)
         conclude(result, EXIT_DONE, g_strdup("The partitions are already as the file says."));
-    else if (request->dry_run)
+    else if (request_text(request, "dry-run"))
         conclude(result, EXIT_DONE, g_strdup("Dry run: nothing was changed."));
     else
         conclude(result, EXIT_DONE, g_strdup_printf("Applied as revision %" PRIu64 ".", result->revision));
@@ -175,10 +177,10 @@ static void make_edit(Editor *editor, const Edit *edit)
     result->id = edit->id;
     result->changes = g_ptr_array_new_with_free_func(g_free);
     if (editor->epoch)
-        judge(editor, batch, request->partition_apply, result);
+        judge(editor, batch, request, result);
     else
         conclude(result, EXIT_NO_MASTER, g_strdup("The master changed meanwhile; run the command again."));
-    if (db_batch_is_empty(batch) || request->partition_apply->dry_run) {
+    if (db_batch_is_empty(batch) || request_text(request, "dry-run")) {
         editor->hooks.done(editor->hooks.user, result);
         return;
     }

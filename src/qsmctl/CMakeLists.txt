@@ -1,1 +1,1 @@
-qsm_program(qsmctl qsm_base qsm_config qsm_peer qsm_proto PkgConfig::jansson PkgConfig::smartcols)
+qsm_program(qsmctl qsm_api qsm_peer PkgConfig::smartcols)

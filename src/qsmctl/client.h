@@ -2,7 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-#include "control.pb-c.h"
+#include "proto/control.pb-c.h"
 #include "qsmctl/result.h"
 
 /* Fills in the request's timeout. With no answer the result is EXIT_NO_ANSWER. */

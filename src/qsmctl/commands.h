@@ -1,7 +1,8 @@
-/* qsmctl/commands.h: the table of commands. It drives the command line and --help. */
+/* qsmctl/commands.h: the tables of commands. They drive the command line and --help. */
 #pragma once
 #include <stdint.h>
 
+#include "api/request.h"
 #include "qsmctl/result.h"
 
 typedef struct Command Command;
@@ -9,22 +10,25 @@ typedef struct Command Command;
 /* A command line, understood. */
 typedef struct {
     const Command *command;
-    char *operand, *socket, *to;
+    Pb__Request *request; /* With the command's words, operands and options. */
+    char *socket;
     int64_t timeout_ms;
-    gboolean is_dry_run, wants_json;
+    gboolean wants_json;
 } Invocation;
-
-/* Options that only some commands take. */
-enum { TAKES_TO = 1, TAKES_DRY_RUN = 2 };
 
 struct Command {
     const char *words;
-    const char *operand; /* Its placeholder, or NULL for none. */
-    unsigned takes;
+    /* What may follow them: options as [--dry-run], [--to NAME] or [-F FILE], and operands as NAME, [NAME], NAME... or
+     * [NAME...]. An option has a value in every command that takes it, or in none. */
+    const char *usage;
     unsigned timeout_s;
     Result (*run)(const Invocation *invocation);
     void (*print)(const Result *result); /* For the daemon's answer. NULL: result_print_text(). */
     const char *help, *example;
 };
 
-extern const Command commands[]; /* Ends with one that has no words. */
+/* Each family is a file, and ends with a command that has no words. commands.c lists the families. */
+extern const Command role_commands[], policy_commands[], offline_commands[];
+
+GPtrArray *commands_list(void);                   /* Of every Command. */
+Result command_ask(const Invocation *invocation); /* Sends the request as it is. */

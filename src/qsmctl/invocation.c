@@ -8,26 +8,78 @@
 
 enum { TIMEOUT_MAX_S = 1000000 };
 
-static char *command_usage(const Command *command)
+/* An option of some command, and what the command line says about it. */
+typedef struct {
+    char *flag, *name; /* With and without its dashes. */
+    char *value;
+    gboolean is_on;
+} Flag;
+
+static void flag_free(void *data)
 {
-    return g_strconcat(command->words, command->takes & TAKES_TO ? " [--to NAME]" : "",
-                       command->takes & TAKES_DRY_RUN ? " [--dry-run]" : "", command->operand ? " " : "",
-                       command->operand, NULL);
+    Flag *flag = data;
+
+    g_free(flag->flag);
+    g_free(flag->value);
+    g_free(flag);
 }
 
-static void describe_commands(GOptionContext *context)
+/* Splits a usage into its options and operands, as "[--to NAME]" and "FILE". */
+static char **usage_parts(const Command *command)
+{
+    return *command->usage ? g_regex_split_simple(" (?![^\\[]*\\])", command->usage, 0, 0) : g_new0(char *, 1);
+}
+
+static char *flag_of(const char *part)
+{
+    return g_str_has_prefix(part, "[-") ? g_strndup(part + 1, strcspn(part + 1, " ]")) : NULL;
+}
+
+static gboolean is_flag(const void *flag, const void *text)
+{
+    return g_str_equal(((const Flag *)flag)->flag, text);
+}
+
+static void add_flags(GOptionContext *context, const Command *command, GPtrArray *flags)
+{
+    g_auto(GStrv) parts = usage_parts(command);
+
+    for (char **part = parts; *part; part++) {
+        g_autofree char *text = flag_of(*part);
+
+        if (!text || g_ptr_array_find_with_equal_func(flags, text, is_flag, NULL))
+            continue;
+        Flag *flag = g_new0(Flag, 1);
+        bool has_value = strchr(*part, ' ');
+
+        flag->flag = g_steal_pointer(&text);
+        flag->name = flag->flag + strspn(flag->flag, "-");
+        g_ptr_array_add(flags, flag);
+        GOptionEntry entries[] = {{flag->name, flag->name[1] ? '\0' : flag->name[0], G_OPTION_FLAG_HIDDEN,
+                                   has_value ? G_OPTION_ARG_FILENAME : G_OPTION_ARG_NONE,
+                                   has_value ? (void *)&flag->value : (void *)&flag->is_on, NULL, NULL},
+                                  G_OPTION_ENTRY_NULL};
+
+        g_option_context_add_main_entries(context, entries, NULL);
+    }
+}
+
+static void describe_commands(GOptionContext *context, const GPtrArray *commands, GPtrArray *flags)
 {
     g_autoptr(GString) summary = g_string_new("Commands:");
     g_autoptr(GString) examples = g_string_new("Examples:\n");
 
-    for (const Command *command = commands; command->words; command++) {
-        g_autofree char *usage = command_usage(command);
+    for (unsigned i = 0; i < commands->len; i++) {
+        const Command *command = g_ptr_array_index(commands, i);
 
-        g_string_append_printf(summary, "\n  %-34s%s", usage, command->help);
+        g_string_append_printf(summary, "\n  %s%s%s\n      %s", command->words, *command->usage ? " " : "",
+                               command->usage, command->help);
         g_string_append_printf(examples, "  qsmctl %s\n", command->example);
+        add_flags(context, command, flags);
     }
-    g_string_append(examples, "\nExit status: 0 done or healthy, 1 failed or degraded, 2 no master, 3 no answer, "
-                              "64 wrong usage.\n");
+    g_string_append(examples,
+                    "\nExit status: 0 done or healthy, 1 refused or degraded, 2 no master, 3 no answer (it may "
+                    "be done),\n4 committed but not on all of the fabric, 64 wrong usage.\n");
     g_option_context_set_summary(context, summary->str);
     g_option_context_set_description(context, examples->str);
 }
@@ -43,34 +95,57 @@ static char **match_command(const Command *command, char **words)
     return words;
 }
 
-static bool take_operands(Invocation *invocation, char **operands, GError **error)
+static bool take_flag(Invocation *invocation, char **parts, const Flag *flag, GError **error)
 {
-    const Command *command = invocation->command;
-    g_autofree char *usage = command_usage(command);
-    unsigned given = (invocation->to ? TAKES_TO : 0) | (invocation->is_dry_run ? TAKES_DRY_RUN : 0);
-    unsigned stray = given & ~command->takes;
+    for (char **part = parts; *part; part++) {
+        g_autofree char *text = flag_of(*part);
 
-    if (stray)
-        return error_set(error, "%s does not take %s; usage: qsmctl %s", command->words,
-                         stray & TAKES_TO ? "--to" : "--dry-run", usage);
-    if (invocation->to && !*invocation->to)
-        return error_set(error, "--to is empty; name a member, or leave it out for the best standby");
-    if (command->operand && !*operands)
-        return error_set(error, "%s is missing; usage: qsmctl %s", command->operand, usage);
-    if (command->operand)
-        invocation->operand = g_strdup(*operands++);
-    return !*operands || error_set(error, "unexpected argument \"%s\"; usage: qsmctl %s", *operands, usage);
+        if (g_strcmp0(text, flag->flag) != 0)
+            continue;
+        request_add(invocation->request, flag->name, flag->value ? flag->value : "", NULL);
+        return !flag->value || *flag->value || error_set(error, "%s is empty", flag->flag);
+    }
+    return error_set(error, "%s does not take %s", invocation->command->words, flag->flag);
 }
 
-static bool take_command(Invocation *invocation, char **words, GError **error)
+static bool take_arguments(Invocation *invocation, char **operands, const GPtrArray *flags, GError **error)
+{
+    g_auto(GStrv) parts = usage_parts(invocation->command);
+
+    invocation->request = request_new(invocation->command->words);
+    for (unsigned i = 0; i < flags->len; i++) {
+        const Flag *flag = g_ptr_array_index(flags, i);
+
+        if ((flag->value || flag->is_on) && !take_flag(invocation, parts, flag, error))
+            return false;
+    }
+    for (char **part = parts; *part; part++) {
+        bool repeats = g_str_has_suffix(*part, **part == '[' ? "...]" : "...");
+
+        if (g_str_has_prefix(*part, "[-"))
+            continue;
+        if (!*operands && **part != '[')
+            return error_set(error, "%s is missing", *part);
+        for (bool wants_more = true; wants_more && *operands; wants_more = repeats)
+            request_add_operand(invocation->request, *operands++);
+    }
+    return !*operands || error_set(error, "unexpected argument \"%s\"", *operands);
+}
+
+static bool take_command(Invocation *invocation, const GPtrArray *commands, char **words, const GPtrArray *flags,
+                         GError **error)
 {
     if (!words)
         return error_set(error, "no command given; try qsmctl status, or qsmctl --help for the others");
-    for (invocation->command = commands; invocation->command->words; invocation->command++) {
-        char **operands = match_command(invocation->command, words);
+    for (unsigned i = 0; i < commands->len; i++) {
+        const Command *command = invocation->command = g_ptr_array_index(commands, i);
+        char **operands = match_command(command, words);
+        g_autoptr(GError) cause = NULL;
 
         if (operands)
-            return take_operands(invocation, operands, error);
+            return take_arguments(invocation, operands, flags, &cause) ||
+                   error_set(error, "%s; usage: qsmctl %s%s%s", cause->message, command->words,
+                             *command->usage ? " " : "", command->usage);
     }
 
     g_autofree char *typed = g_strjoinv(" ", words);
@@ -91,6 +166,7 @@ static bool take_timeout(Invocation *invocation, const char *text, GError **erro
 
 bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
 {
+    g_autoptr(GPtrArray) commands = commands_list(), flags = g_ptr_array_new_with_free_func(flag_free);
     g_autoptr(GOptionContext) context = g_option_context_new("COMMAND - operate a QuorumSM cluster");
     g_auto(GStrv) rest = g_strdupv(arguments);
     g_auto(GStrv) words = NULL;
@@ -103,15 +179,13 @@ bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &invocation->wants_json, "Print one JSON object, also for an error", NULL},
         {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &timeout, "When to give up (default: status 5, wait-up 300, else 60)",
          "SECONDS"},
-        {"to", 0, 0, G_OPTION_ARG_STRING, &invocation->to, "The next master (default: the best standby)", "NAME"},
-        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &invocation->is_dry_run, "Only show what would change", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Print the version and exit", NULL},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, NULL},
         G_OPTION_ENTRY_NULL,
     };
 
     g_option_context_add_main_entries(context, entries, NULL);
-    describe_commands(context);
+    describe_commands(context, commands, flags);
     if (!g_option_context_parse_strv(context, &rest, &cause)) {
         invocation->wants_json = g_strv_contains((const char *const *)arguments, "--json");
         return error_set(error, "%s; qsmctl --help lists the options", cause->message);
@@ -127,12 +201,11 @@ bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
 
         invocation->socket = g_strdup(inherited && *inherited ? inherited : DEFAULT_SOCKET);
     }
-    return take_command(invocation, words, error) && take_timeout(invocation, timeout, error);
+    return take_command(invocation, commands, words, flags, error) && take_timeout(invocation, timeout, error);
 }
 
 void invocation_clear(Invocation *invocation)
 {
-    g_free(invocation->operand);
+    message_clear(&invocation->request);
     g_free(invocation->socket);
-    g_free(invocation->to);
 }

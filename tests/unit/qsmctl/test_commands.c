@@ -8,8 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/message.h"
-#include "control.pb-c.h"
+#include "api/request.h"
 #include "unit/testing.h"
 
 enum { PATIENCE_MS = 30000 };
@@ -134,7 +133,7 @@ static void test_status_gives_the_verdict_then_the_evidence(void **state)
 
     listen_as_daemon(bench);
     start(bench, "status");
-    assert_int_equal(take_request(bench)->command_case, PB__REQUEST__COMMAND_STATUS);
+    assert_string_equal(take_request(bench)->verb, "status");
     assert_int_equal(bench->request->timeout_ms, 5000);
     reply(bench, 1, "Degraded: sm1 does not answer.",
           "{\"subnet_up\":true,\"members\":["
@@ -163,7 +162,7 @@ static void test_json_is_the_daemons_object_with_the_message(void **state)
     listen_as_daemon(bench);
     g_setenv("QSM_SOCKET", "other.sock", TRUE);
     start(bench, "--socket mock.sock failover --json --to sm2 --timeout 2.5");
-    assert_string_equal(take_request(bench)->failover->to, "sm2");
+    assert_string_equal(request_text(take_request(bench), "to"), "sm2");
     assert_int_equal(bench->request->timeout_ms, 2500);
     reply(bench, 256, "not \"caught up\"", "{\"master\":\"sm1\"}");
     assert_ends(bench, 255, "{\"master\": \"sm1\", \"message\": \"not \\\"caught up\\\"\"}\n", "");
@@ -178,12 +177,12 @@ static void test_partition_file_is_sent_as_written_and_its_changes_listed(void *
     assert_true(g_file_set_contents("p.conf", file, -1, NULL));
     start(bench, "partition apply --dry-run p.conf");
 
-    const Pb__Request__Partitions *sent = take_request(bench)->partition_apply;
+    g_autoptr(GBytes) sent = request_data(take_request(bench), "partitions");
 
-    assert_true(sent->dry_run);
-    assert_string_equal(sent->file_name, "p.conf");
-    assert_int_equal(sent->text.len, strlen(file));
-    assert_memory_equal(sent->text.data, file, strlen(file));
+    assert_non_null(request_text(bench->request, "dry-run"));
+    assert_string_equal(request_text(bench->request, "partitions"), "p.conf");
+    assert_int_equal(g_bytes_get_size(sent), strlen(file));
+    assert_memory_equal(g_bytes_get_data(sent, NULL), file, strlen(file));
     reply(bench, 0, "2 changes.", "{\"changes\":[\"add blue\",\"remove red\"]}");
     assert_ends(bench, 0, "add blue\nremove red\n2 changes.\n", "");
 }
@@ -205,7 +204,7 @@ static void test_refusal_goes_to_stderr(void **state)
 
     listen_as_daemon(bench);
     start(bench, "trace on");
-    assert_true(take_request(bench)->trace->on);
+    assert_string_equal(take_request(bench)->operands[0], "on");
     reply(bench, 1, "no port", "");
     assert_ends(bench, 1, "", "no port\n");
 }
