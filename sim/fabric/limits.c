@@ -4,35 +4,32 @@
 
 static const char *const speed_names[] = {"SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR"};
 
-#define LIMIT(name, least, most)                                                                                       \
-    {                                                                                                                  \
-#name, offsetof(FabLimits, name), least, most                                                                  \
-    }
+#define LIMIT(name) #name, offsetof(FabLimits, name)
 
 static const struct {
     const char *name;
     size_t offset;
     uint32_t least, most;
 } ranges[] = {
-    LIMIT(lft_cap, 1, FIRST_MLID),
-    LIMIT(mft_cap, 0, 0x4000),
-    LIMIT(pkey_cap, 1, 512),
-    LIMIT(enforcement_cap, 0, 512),
-    LIMIT(guid_cap, 1, 255),
-    LIMIT(mtu, 1, 5),
-    LIMIT(vls, 1, 5),
-    LIMIT(speed, FAB_SDR, FAB_NDR),
-    LIMIT(width, 1, 12),
-    LIMIT(capabilities, 0, UINT32_MAX),
-    LIMIT(enhanced_port0, 0, 1),
-    LIMIT(optimized_sl2vl, 0, 1),
-    LIMIT(ext_port_info, 0, 1),
-    LIMIT(junk, 0, 1),
-    LIMIT(hides_speeds, 0, 1),
-    LIMIT(forgets, 0, 7),
-    LIMIT(vl15_buffer, 1, 65536),
-    LIMIT(firmware_us, 0, 60000000),
-    LIMIT(traps, FAB_TRAPS_ONCE, FAB_TRAPS_REPEATED),
+    {LIMIT(lft_cap), 1, FIRST_MLID},
+    {LIMIT(mft_cap), 0, 0x4000},
+    {LIMIT(pkey_cap), 1, 512},
+    {LIMIT(enforcement_cap), 0, 512},
+    {LIMIT(guid_cap), 1, 255},
+    {LIMIT(mtu), 1, 5},
+    {LIMIT(vls), 1, 5},
+    {LIMIT(speed), FAB_SDR, FAB_NDR},
+    {LIMIT(width), 1, 12},
+    {LIMIT(capabilities), 0, UINT32_MAX},
+    {LIMIT(enhanced_port0), 0, 1},
+    {LIMIT(optimized_sl2vl), 0, 1},
+    {LIMIT(ext_port_info), 0, 1},
+    {LIMIT(junk), 0, 1},
+    {LIMIT(hides_speeds), 0, 1},
+    {LIMIT(forgets), 0, 7},
+    {LIMIT(vl15_buffer), 1, 65536},
+    {LIMIT(firmware_us), 0, 60000000},
+    {LIMIT(traps), FAB_TRAPS_ONCE, FAB_TRAPS_REPEATED},
 };
 
 FabLimits fab_default_limits(FabNodeType type)
