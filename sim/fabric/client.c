@@ -38,7 +38,7 @@ void fab_process_pause(FabProcess *process, bool is_paused)
 void fab_process_kill(FabProcess *process)
 {
     while (process->clients.head)
-        fab_client_close(process->clients.head->data);
+        fab_client_close(g_queue_peek_head(&process->clients));
 }
 
 void fab_process_free(void *process)

@@ -32,7 +32,7 @@ static void write_sm_info(const FabForeignSm *sm, uint8_t *data)
     store(data, 8, sm->port->end->guid);
     store(data + AT_KEY, 8, sm->key);
     store(data + AT_ACTIVITY, 4, sm->last_tid);
-    data[AT_PRIORITY] = (uint8_t)(sm->priority << 4 | sm->state);
+    data[AT_PRIORITY] = (uint8_t)((unsigned)sm->priority << 4 | sm->state);
 }
 
 static bool send_request(FabForeignSm *sm, const FabPort *to, uint8_t method)

@@ -17,7 +17,8 @@ FabHost *fab_host_start(FabPort *port, const FabHostOptions *options);
 void fab_hosts_start(Fab *fab, const FabHostOptions *options); /* On every HCA port but aggregation nodes'. */
 FabHost *fab_port_host(const FabPort *port);                   /* NULL if it has none. */
 
-/* A join as rdma_cm makes it: tried once, and not made again after ClientReregister. */
+/* These do nothing unless the port is Active. A join is as rdma_cm makes it: tried once, and not made again after
+ * ClientReregister. */
 void fab_host_join(FabHost *host, const uint8_t mgid[16], uint16_t pkey, uint8_t join_state);
 void fab_host_leave(FabHost *host, const uint8_t mgid[16]);
 typedef enum { FAB_PATH_IPOIB, FAB_PATH_SRP, FAB_PATH_RDMA_CM } FabPathUser;

@@ -113,7 +113,7 @@ static uint64_t add_table(uint64_t digest, const void *table, size_t size, uint8
 static uint64_t add_port(uint64_t digest, const FabPort *port)
 {
     FabPortView view = fab_port_view(port);
-    uint16_t facts[] = {
+    uint32_t facts[] = {
         view.lid, view.lmc, view.state, view.mtu, view.vls, view.enforces_inbound, view.enforces_outbound};
 
     digest = XXH3_64bits_withSeed(facts, sizeof facts, digest);

@@ -13,9 +13,11 @@
 /* For sentences: "... " PORT_FORMAT " ...", PORT_NAME(port). */
 #define PORT_FORMAT "\"%s\"[%u]"
 #define PORT_NAME(port) (port)->node->name, (port)->number
+/* NOLINTBEGIN(bugprone-macro-parentheses): `port` is the name of a new variable. */
 #define FOR_EACH_PORT(port, node)                                                                                      \
     for (FabPort *port = (node)->ports + ((node)->type != FAB_SWITCH); (port) <= (node)->ports + (node)->port_count;   \
          (port)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { MELLANOX = 0x02C9, MAX_PORTS = 254, JUNK_PKEY = 0xFA7A, VL_ARBITRATION_CAP = 8 };
 

@@ -17,10 +17,10 @@
 /* The definition that ours hides. It is looked up at first use, since other libraries' constructors call it. */
 #define NEXT(name)                                                                                                     \
     ({                                                                                                                 \
-        static __typeof__(&(name)) _Atomic next;                                                                       \
+        static void *_Atomic next;                                                                                     \
         if (!next)                                                                                                     \
-            next = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name);                                                       \
-        next;                                                                                                          \
+            next = dlsym(RTLD_NEXT, #name);                                                                            \
+        (__typeof__(&(name)))(void *)next;                                                                             \
     })
 
 /* AddressSanitizer otherwise refuses to start behind a preloaded library. */

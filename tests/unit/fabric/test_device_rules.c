@@ -137,8 +137,7 @@ static void test_blocks_and_entries_beyond_a_cap_are_refused(void **state)
 {
     static const struct {
         const char *node;
-        uint16_t attribute;
-        uint32_t modifier;
+        uint32_t attribute, modifier;
         uint8_t fill;
         const char *words;
     } sets[] = {
@@ -163,8 +162,9 @@ static void test_blocks_and_entries_beyond_a_cap_are_refused(void **state)
     limit(bench, "s1", "mft_cap=40");
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
         memset(bench->data, sets[i].fill, sizeof bench->data);
-        assert_int_equal(set(bench, fab_end_port(bench->fab, sets[i].node), sets[i].attribute, sets[i].modifier),
-                         STATUS_INVALID);
+        assert_int_equal(
+            set(bench, fab_end_port(bench->fab, sets[i].node), (uint16_t)sets[i].attribute, sets[i].modifier),
+            STATUS_INVALID);
         assert_breach(bench, FAB_RULE_BEYOND_CAP, sets[i].words);
     }
     assert_int_equal(set_switch(bench, "s1", IB_SW_LINEAR_FDB_TOP_F, 100), STATUS_INVALID);
