@@ -34,7 +34,6 @@ foreach(folder base mad model route config db transport peer ha/log ha sm sa api
     add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(sim)
-add_subdirectory(sim/world)
 if(QSM_TESTS)
     enable_testing()
     add_subdirectory(tests)

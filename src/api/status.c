@@ -9,11 +9,14 @@ int status_master(const Role *role)
     return holder >= 0 && role_beacon(role, (unsigned)holder)->sm_state == SM_MASTER ? holder : -1;
 }
 
+static const Pb__Beacon *master_beacon(const Role *role)
+{
+    return status_master(role) < 0 ? NULL : role_beacon(role, (unsigned)status_master(role));
+}
+
 static const Pb__Beacon__Fabric *fabric_of(const Role *role)
 {
-    int master = status_master(role);
-
-    return master < 0 ? NULL : role_beacon(role, (unsigned)master)->fabric;
+    return master_beacon(role) ? master_beacon(role)->fabric : NULL;
 }
 
 bool status_is_up(const Role *role)
@@ -30,10 +33,10 @@ char *status_why_no_master(const Role *role, const Cluster *cluster)
         return g_strdup_printf("%s %s", cluster->members[holder].name, role_beacon(role, (unsigned)holder)->remark);
     if (holder >= 0)
         return g_strdup_printf("%s is discovering the fabric", cluster->members[holder].name);
-    if (!role_has_quorum(role))
-        return g_strdup_printf("there is no quorum; start or reconnect at least %u of the %u members",
-                               cluster->count / 2 + 1, cluster->count);
-    if (role_best_standby(role) < 0 && own->readiness < PB__BEACON__READINESS__HELD_BACK)
+    if (role_unheard_master(role) >= 0)
+        return g_strdup_printf("%s holds the role but is heard only over the fabric; ask it, and check its Ethernet",
+                               cluster->members[role_unheard_master(role)].name);
+    if (role_best_standby(role) < 0 && own->readiness <= PB__BEACON__READINESS__UNABLE)
         return g_strdup("no member can take the role; see their notes");
     return g_strdup("a member is about to take the role");
 }
@@ -67,8 +70,13 @@ static json_t *fabric_json(const Pb__Beacon__Fabric *fabric)
                      (json_int_t)fabric->sweeps, "faults", faults);
 }
 
+static bool is_voting(const Pb__Beacon *beacon)
+{
+    return strcmp(beacon->raft_role, "leader") == 0 || strcmp(beacon->raft_role, "follower") == 0;
+}
+
 /* NULL if nothing is wrong with it. A witness has no port by design, and a hold-down passes by itself. */
-static const char *member_problem(const Role *role, const Cluster *cluster, unsigned member)
+static const char *member_problem(const Role *role, unsigned member)
 {
     const Pb__Beacon *beacon = role_beacon(role, member);
 
@@ -82,28 +90,72 @@ static const char *member_problem(const Role *role, const Cluster *cluster, unsi
     }
     if (beacon->readiness == PB__BEACON__READINESS__STARTING)
         return "is starting";
-    if (strcmp(beacon->raft_role, "leader") != 0 && strcmp(beacon->raft_role, "follower") != 0 && cluster->count > 1)
+    if (!is_voting(beacon))
         return "has no part in the quorum";
+    if (beacon->readiness == PB__BEACON__READINESS__LAST_RESORT)
+        return "would take the role only as a last resort";
     return beacon->readiness == PB__BEACON__READINESS__UNABLE && beacon->port_guid ? "cannot take the role" : NULL;
 }
 
 static GString *list_problems(const Role *role, const Cluster *cluster)
 {
+    const Pb__Beacon *master = master_beacon(role);
     GString *problems = g_string_new(NULL);
 
     for (unsigned member = 0; member < cluster->count; member++) {
-        const char *problem = member_problem(role, cluster, member);
+        const char *problem = member_problem(role, member);
 
         if (problem)
             g_string_append_printf(problems, "%s %s. ", cluster->members[member].name, problem);
     }
-    if (!role_has_quorum(role))
-        g_string_append(problems, "There is no quorum, so nothing can change. ");
-    else if (cluster->count > 1 && role_best_standby(role) < 0)
+    if (master && master->is_in_holdover)
+        g_string_append(problems,
+                        "The master holds over: what it changes is lost if it dies before the quorum returns. ");
+    else if (!role_has_quorum(role))
+        g_string_append(problems, "There is no quorum, so the policy cannot change. ");
+    if (master && master->is_policy_stale)
+        g_string_append(problems, "Its policy may be out of date, so no port gains a key until there is a quorum, or "
+                                  "you run qsmctl recover --trust-policy. ");
+    if (cluster->count > 1 && role_best_standby(role) < 0)
         g_string_append(problems, "No standby could take over. ");
     if (!status_is_up(role))
         g_string_append(problems, "The subnet is not up yet. ");
     return problems;
+}
+
+unsigned status_voters_without(const Role *role, const Cluster *cluster, int member)
+{
+    unsigned voters = 0;
+
+    for (unsigned other = 0; other < cluster->count; other++) {
+        const Pb__Beacon *beacon = role_beacon(role, other);
+
+        voters += (int)other != member && beacon && is_voting(beacon);
+    }
+    return voters;
+}
+
+static json_t *outlook(const Role *role, const Cluster *cluster, int master)
+{
+    int successor = role_best_standby(role);
+
+    if (successor < 0)
+        return json_string("the fabric would be unmanaged");
+    return json_sprintf(status_voters_without(role, cluster, master) > cluster->count / 2
+                            ? "%s would take over"
+                            : "%s would take over without a quorum, in holdover",
+                        cluster->members[successor].name);
+}
+
+static void add_mastership(json_t *json, const Role *role, const Cluster *cluster, int master)
+{
+    const Pb__Beacon *beacon = master_beacon(role);
+
+    json_object_set_new(json, "reason", beacon ? json_text(beacon->reason) : json_null());
+    json_object_set_new(json, "if_master_died", beacon ? outlook(role, cluster, master) : json_null());
+    json_object_set_new(json, "holdover", json_boolean(beacon && beacon->is_in_holdover));
+    json_object_set_new(json, "paused", json_boolean(role_record(role)->is_paused));
+    json_object_set_new(json, "silent_masters", json_integer(role_record(role)->silences));
 }
 
 GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
@@ -121,6 +173,7 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
                   (json_int_t)role_epoch(role), "quorum", role_has_quorum(role), "subnet_up", status_is_up(role),
                   "members", members, "fabric", fabric_json(fabric_of(role)), "counters", counters);
 
+    add_mastership(json, role, cluster, master);
     if (master < 0) {
         g_autofree char *why = status_why_no_master(role, cluster);
 

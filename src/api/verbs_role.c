@@ -29,18 +29,24 @@ static GBytes *wait_up(Commands *commands, Command *command)
     return reply_new(EXIT_REFUSED, NULL, "The subnet is not up yet; see qsmctl status and the master's log.");
 }
 
+static GBytes *no_such_member(const char *name)
+{
+    return reply_new(EXIT_REFUSED, NULL, "No member is called \"%s\"; qsmctl status lists them.", name);
+}
+
 /* NULL if it can. */
 static GBytes *refuse_successor(const Commands *commands, const char *name, int member)
 {
     const Pb__Beacon *beacon = member < 0 ? NULL : role_beacon(commands->role, (unsigned)member);
 
     if (member < 0 && *name)
-        return reply_new(EXIT_REFUSED, NULL, "No member is called \"%s\"; qsmctl status lists them.", name);
+        return no_such_member(name);
     if (!role_has_quorum(commands->role))
         return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record a new master; see qsmctl status.");
     if (member < 0)
         return reply_new(EXIT_REFUSED, NULL, "Refused: no standby could take over; see qsmctl status.");
-    if (!beacon || beacon->readiness < PB__BEACON__READINESS__HELD_BACK)
+    if (!beacon || beacon->readiness < PB__BEACON__READINESS__HELD_BACK ||
+        role_is_drained(commands->role, (unsigned)member))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s cannot take over: %s.", name_of(commands, member),
                          beacon ? beacon->remark : "it does not answer");
     return NULL;
@@ -84,6 +90,168 @@ static GBytes *failover(Commands *commands, Command *command)
                      name_of(commands, (int)commands->cluster->self));
 }
 
+/* For what the holder of the claim records. True if that is this member and it may; otherwise `reply` may be set. */
+static bool is_for_this_member(Commands *commands, Command *command, GBytes **reply)
+{
+    int holder = role_holder(commands->role);
+
+    if (!role_has_quorum(commands->role))
+        *reply = reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record it; see qsmctl status.");
+    else if (holder == (int)commands->cluster->self)
+        return true;
+    else if (holder >= 0 && command->from_member == NOBODY)
+        command_forward(commands, command, holder);
+    else if (command->is_overdue || holder >= 0)
+        *reply = reply_no_master(commands);
+    return false;
+}
+
+static GBytes *unknown_if_overdue(const Command *command)
+{
+    return command->is_overdue ? reply_new(EXIT_UNKNOWN, NULL, "It has not taken effect yet; see qsmctl status.")
+                               : NULL;
+}
+
+static bool has_undrained_successor(const Commands *commands, int member)
+{
+    for (unsigned other = 0; other < commands->cluster->count; other++) {
+        const Pb__Beacon *beacon = role_beacon(commands->role, other);
+
+        if ((int)other != member && beacon && beacon->readiness >= PB__BEACON__READINESS__HELD_BACK &&
+            !role_is_drained(commands->role, other))
+            return true;
+    }
+    return false;
+}
+
+static GBytes *set_drained(Commands *commands, Command *command, bool is_drained)
+{
+    const char *name = command->request->operands[0];
+    int member = cluster_find(commands->cluster, name);
+    GBytes *reply = NULL;
+
+    if (member < 0)
+        return no_such_member(name);
+    if (!command->has_begun && !is_for_this_member(commands, command, &reply))
+        return reply;
+    if (!command->has_begun && is_drained && !has_undrained_successor(commands, member))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: no other member could be master; see qsmctl status.");
+    if (!command->has_begun)
+        role_set_drained(commands->role, (unsigned)member, is_drained);
+    command->has_begun = true;
+    if (role_is_drained(commands->role, (unsigned)member) != is_drained || role_holder(commands->role) < 0 ||
+        (is_drained && role_holder(commands->role) == member))
+        return unknown_if_overdue(command);
+    return reply_new(EXIT_DONE, NULL, is_drained ? "%s is drained, and is not master." : "%s may be master again.",
+                     name);
+}
+
+static GBytes *drain(Commands *commands, Command *command)
+{
+    return set_drained(commands, command, true);
+}
+
+static GBytes *undrain(Commands *commands, Command *command)
+{
+    return set_drained(commands, command, false);
+}
+
+static GBytes *set_paused(Commands *commands, Command *command)
+{
+    bool is_paused = g_str_equal(command->request->verb, "pause");
+    GBytes *reply = NULL;
+
+    if (!command->has_begun && !is_for_this_member(commands, command, &reply))
+        return reply;
+    if (!command->has_begun)
+        role_set_paused(commands->role, is_paused);
+    command->has_begun = true;
+    if (role_record(commands->role)->is_paused != is_paused)
+        return unknown_if_overdue(command);
+    return reply_new(EXIT_DONE, NULL, "%s",
+                     is_paused ? "The role stays where it is, unless the master fails, stops or is drained."
+                               : "The role follows the priorities again.");
+}
+
+static GBytes *ok_to_stop(Commands *commands, Command *command)
+{
+    const Cluster *cluster = commands->cluster;
+    const char *name = command->request->operands[0];
+    int member = cluster_find(cluster, name), holder = role_holder(commands->role);
+
+    if (member < 0)
+        return no_such_member(name);
+    if (holder < 0)
+        return reply_no_master(commands);
+    if (role_beacon(commands->role, (unsigned)holder)->is_in_holdover)
+        return reply_new(EXIT_REFUSED, NULL,
+                         "No: the master holds changes that are not committed; restore the quorum.");
+    if (holder == member && !has_undrained_successor(commands, member))
+        return reply_new(EXIT_REFUSED, NULL, "No: %s is master, and no other member could take over.", name);
+    if (status_voters_without(commands->role, cluster, member) <= cluster->count / 2)
+        return reply_new(EXIT_REFUSED, NULL, "No: without %s there would be no quorum.", name);
+    return reply_new(EXIT_DONE, NULL, "Yes: without %s there is still a master and a quorum.%s", name,
+                     holder == member ? " The role will move, and IPoIB will rejoin." : "");
+}
+
+static GBytes *priority(Commands *commands, Command *command)
+{
+    const char *name = command->request->operands[0];
+    int member = cluster_find(commands->cluster, name);
+    guint64 value;
+
+    if (member < 0)
+        return no_such_member(name);
+    if (!g_ascii_string_to_unsigned(command->request->operands[1], 10, 0, 15, &value, NULL))
+        return reply_new(EXIT_REFUSED, NULL, "\"%s\" is no priority; use a number from 0 to 15.",
+                         command->request->operands[1]);
+    if (!role_beacon(commands->role, (unsigned)member))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer.", name);
+    if (member != (int)commands->cluster->self) {
+        command_forward(commands, command, member);
+        return NULL;
+    }
+    role_set_priority(commands->role, (uint8_t)value);
+    return reply_new(EXIT_DONE, NULL, "%s has priority %u until it restarts.", name, (unsigned)value);
+}
+
+static GBytes *events(Commands *commands, Command *command G_GNUC_UNUSED)
+{
+    const Pb__Mastership *record = role_record(commands->role);
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < record->n_changes; i++) {
+        const Pb__Mastership__Change *change = record->changes[i];
+        g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(change->unix_ms / 1000);
+        g_autofree char *stamp = time ? g_date_time_format_iso8601(time) : NULL;
+
+        json_array_append_new(list, json_pack("{ss? ss sI so so}", "time", stamp, "event", "master changed", "epoch",
+                                              (json_int_t)change->epoch, "master", json_text(change->master), "reason",
+                                              json_text(change->reason)));
+    }
+    return reply_new(EXIT_DONE, json_pack("{so}", "events", list), "The last %zu changes of master.",
+                     record->n_changes);
+}
+
+static GBytes *trust_policy(Commands *commands, Command *command)
+{
+    int holder = role_holder(commands->role);
+
+    if (holder < 0)
+        return reply_no_master(commands);
+    if (holder != (int)commands->cluster->self) {
+        command_forward(commands, command, holder);
+        return NULL;
+    }
+    role_trust_policy(commands->role);
+    return reply_new(EXIT_DONE, NULL, "%s applies its policy as it stands.", name_of(commands, holder));
+}
+
+static GBytes *recover(Commands *commands, Command *command)
+{
+    return trust_policy(commands, command);
+}
+
 static GBytes *status(Commands *commands, Command *command G_GNUC_UNUSED)
 {
     return status_reply(commands->role, commands->cluster, commands->hooks.counters(commands->hooks.user));
@@ -98,5 +266,17 @@ static GBytes *trace(Commands *commands, Command *command)
 }
 
 const Verb role_verbs[] = {
-    {"status", 0, status}, {"wait-up", 0, wait_up}, {"failover", 0, failover}, {"trace", 1, trace}, {0},
+    {"status", 0, status},
+    {"wait-up", 0, wait_up},
+    {"failover", 0, failover},
+    {"trace", 1, trace},
+    {"drain", 1, drain},
+    {"undrain", 1, undrain},
+    {"pause", 0, set_paused},
+    {"resume", 0, set_paused},
+    {"ok-to-stop", 1, ok_to_stop},
+    {"priority", 2, priority},
+    {"events", 0, events},
+    {"recover", 0, recover},
+    {0},
 };

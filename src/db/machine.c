@@ -21,6 +21,17 @@ static void publish(DbMachine *machine, DbView *view)
     machine->view = view;
 }
 
+GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, GBytes *part)
+{
+    Pb__Entry entry = PB__ENTRY__INIT;
+
+    entry.format = DB_FORMAT;
+    entry.epoch = epoch;
+    entry.replaces = replaces;
+    entry.part = message_field(part);
+    return message_pack(&entry.base);
+}
+
 GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
 {
     Pb__Entry entry = PB__ENTRY__INIT;
@@ -42,7 +53,7 @@ DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)
     bool is_claim = entry->sequence == 0;
     const DbView *last = machine->staged && !is_claim ? machine->staged : machine->view;
 
-    if (is_claim ? entry->epoch != last->epoch + 1 || entry->has_more
+    if (is_claim ? entry->replaces != last->epoch || entry->epoch <= last->epoch || entry->has_more
                  : entry->epoch != last->epoch || entry->sequence != last->sequence + 1)
         return DB_REJECTED;
     g_autoptr(DbView) next = db_view_new(last);

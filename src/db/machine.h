@@ -12,8 +12,8 @@ typedef struct {
 void db_machine_init(DbMachine *machine);
 void db_machine_clear(DbMachine *machine);
 
-/* `sequence` 0 claims the epoch. */
-GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part);
+GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, GBytes *part);
+GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part); /* `sequence` is from 1. */
 
 typedef enum {
     DB_APPLIED,

@@ -60,8 +60,7 @@ GPtrArray *db_parts_encode(const DbView *before, const DbView *after)
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(Pb__Change));
     Encoder encoder = {.parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref), .changes = changes};
 
-    db_tree_compare(before ? before->records : NULL, after->records, DB_KEY(0, 0),
-                    DB_KEY(UINT32_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX), add_change, &encoder);
+    db_compare_all(before, after, add_change, &encoder);
     finish_part(&encoder);
     return encoder.parts;
 }

@@ -74,6 +74,12 @@ void db_compare(const DbView *before, const DbView *after, const DbKey *prefix, 
     db_tree_compare(before ? before->records : NULL, after->records, &first, &last, changed, user);
 }
 
+void db_compare_all(const DbView *before, const DbView *after, DbChanged changed, void *user)
+{
+    db_tree_compare(before ? before->records : NULL, after->records, DB_KEY(0, 0),
+                    DB_KEY(UINT32_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX), changed, user);
+}
+
 DbBatch *db_batch_new(DbView *base)
 {
     DbBatch *batch = g_new(DbBatch, 1);

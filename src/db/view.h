@@ -6,10 +6,19 @@
 
 #include "db/tree.h"
 
+/* What the readers of a view must know while there is no quorum behind it. All 0 for a committed one. */
+typedef struct {
+    /* Another master may be giving out LIDs and MLIDs too, so new ones come from this member's own stripe. */
+    uint8_t stripe, stripes;
+    bool is_unclaimed;    /* Its master has no committed claim either. */
+    bool is_policy_stale; /* A newer policy may exist, so no port may gain a key. */
+} Holdover;
+
 typedef struct {
     DbTree *records;
     uint64_t digest; /* Of the records alone, whatever the order in which they came. */
     uint64_t epoch, sequence;
+    Holdover holdover;
 } DbView;
 
 DbView *db_view_new(const DbView *like); /* A copy to change before it is shared. NULL gives an empty one. */
@@ -27,6 +36,7 @@ void *db_get_message(const DbView *view, const DbKey *key, const ProtobufCMessag
 void db_scan(const DbView *view, const DbKey *prefix, unsigned ids, DbChanged found, void *user);
 void db_compare(const DbView *before, const DbView *after, const DbKey *prefix, unsigned ids, DbChanged changed,
                 void *user);
+void db_compare_all(const DbView *before, const DbView *after, DbChanged changed, void *user);
 
 /* What is committed is the difference from `base` to `view`, so a put that changes nothing costs nothing.
  * Each kind of record has one writer, which has one batch in flight and builds the next on a view that includes it. */

@@ -1,202 +1,109 @@
-/* A master never resigns. It serves until a better member's claim is committed, which leaves no gap between them, and
+/* A master never resigns. It serves until a better member has made its claim, which leaves no gap between them, and
  * cannot leave the fabric with nobody. */
 #include "ha/claims.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "ha/rivals.h"
+#include "ha/apartness.h"
+#include "ha/notes.h"
+#include "ha/record.h"
 #include "ha/roster.h"
+#include "ha/tenure.h"
 
 enum {
-    HOLD_DOWN_MS = 10000,
     START_PATIENCE_MS = 2000,   /* For members that start together, so that the first to be ready does not win. */
     VACANCY_PATIENCE_MS = 2000, /* For each better member, which may not see the vacancy. */
-    VOUCHED_MS = 3000,          /* No other manager can have taken the fabric over within this. */
+    QUORUM_PATIENCE_MS = 1500,  /* Longer than an election. */
+    PRIORITY_STAGGER_MS = 40,   /* Without Ethernet, this is what lets the best member go first. */
+    MAX_PRIORITY = 15,
 };
 
-static const char *own_name(const Role *role)
+/* Through the log if that works, and otherwise, if it must, without. */
+static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 {
-    return role->cluster->members[role->cluster->self].name;
-}
+    role->claiming_since_ms = MIN(role->claiming_since_ms, role->now_ms);
 
-/* Commits `record` with the members' ports as they are known now. */
-static void commit_record(Role *role, Pb__Mastership record, bool is_claim)
-{
-    Pb__Mastership__Member members[CLUSTER_MAX_MEMBERS], *pointers[CLUSTER_MAX_MEMBERS];
-    g_autoptr(DbBatch) batch = db_batch_new(role->view);
+    int64_t hopeless_ms = (own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + QUORUM_PATIENCE_MS;
+    int64_t due_ms =
+        MAX(hopeless_ms, role->claiming_since_ms) + (MAX_PRIORITY - role->setup.priority) * PRIORITY_STAGGER_MS;
 
-    record.members = pointers;
-    record.n_members = 0;
-    for (unsigned member = 0; member < role->cluster->count; member++) {
-        members[member] = (Pb__Mastership__Member)PB__MASTERSHIP__MEMBER__INIT;
-        members[member].name = (char *)role->cluster->members[member].name;
-        members[member].port_guid = roster_port_guid(role, member);
-        if (members[member].port_guid)
-            pointers[record.n_members++] = &members[member];
+    if (is_needed && role->now_ms >= due_ms) {
+        learn_term(role, term_after(role->lease.known_term, role->setup.priority, role->cluster->self));
+        tenure_hold(role, claim->reason);
+    } else if (own_has_leader(role) && role->journal.log.is_caught_up && !role->is_committing) {
+        record_claim(role, claim);
     }
-    db_put_message(batch, DB_KEY(DB_MASTERSHIP, 0), &record.base);
-    if (db_batch_is_empty(batch))
-        return;
-    role->is_committing = true;
-    role->hooks.commit(role->hooks.user, record.epoch, is_claim, g_steal_pointer(&batch));
-}
-
-static void claim(Role *role, const char *reason, bool is_chosen)
-{
-    const Pb__Mastership *last = role->record;
-    Pb__Mastership record = PB__MASTERSHIP__INIT;
-    g_autoptr(GPtrArray) predecessors = g_ptr_array_new();
-
-    /* A claimant that never started has not outwaited its own predecessors. */
-    for (size_t i = 0; i <= last->n_predecessors; i++) {
-        char *name = i < last->n_predecessors ? last->predecessors[i] : last->master;
-
-        if (*name && strcmp(name, own_name(role)) != 0 &&
-            !g_ptr_array_find_with_equal_func(predecessors, name, g_str_equal, NULL))
-            g_ptr_array_add(predecessors, name);
-    }
-    record.epoch = last->epoch + 1;
-    record.master = (char *)own_name(role);
-    record.incarnation = role->setup.incarnation;
-    record.reason = (char *)reason;
-    if (is_chosen || strcmp(last->chosen, own_name(role)) == 0)
-        record.chosen = record.master;
-    record.predecessors = (char **)predecessors->pdata;
-    record.n_predecessors = predecessors->len;
-    commit_record(role, record, true);
+    return due_ms;
 }
 
 static bool has_everyone_started(const Role *role)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++) {
-        const Pb__Beacon *beacon = role_beacon(role, member);
-
-        if (member != role->cluster->self && (!beacon || beacon->readiness == PB__BEACON__READINESS__STARTING))
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (roster_readiness(role, member) == PB__BEACON__READINESS__STARTING)
             return false;
-    }
     return true;
 }
 
-static int64_t claim_vacancy(Role *role, const char *vacancy)
+static int64_t vacancy_due_ms(const Role *role)
 {
     int64_t due_ms = role->vacant_since_ms + (int64_t)roster_rank(role) * VACANCY_PATIENCE_MS;
 
-    if (role->fabric_vouched_ms < role->started_ms && !has_everyone_started(role))
-        due_ms = MAX(due_ms, role->vacant_since_ms + START_PATIENCE_MS);
-    if (role->now_ms < due_ms)
-        return due_ms;
-    claim(role, vacancy, false);
-    return NEVER;
+    if (role->revision_vouched_ms == LONG_AGO && !role->was_master && !has_everyone_started(role))
+        due_ms = MAX(due_ms, role->started_ms + START_PATIENCE_MS);
+    return due_ms;
 }
 
-static void claim_if_better(Role *role)
+/* NULL if the live master should keep the role. */
+static char *why_replace(const Role *role, unsigned holder)
 {
-    int holder = role_holder(role);
+    const Pb__Beacon *beacon = role_beacon(role, holder);
+    Pb__Beacon__Readiness theirs = roster_readiness(role, holder);
 
-    if (holder < 0 || roster_best(role, -1) != (int)role->cluster->self || !role_has_quorum(role))
-        return;
-    const Pb__Beacon *beacon = role_beacon(role, (unsigned)holder);
-    g_autofree char *reason = beacon->readiness == PB__BEACON__READINESS__READY
-                                  ? g_strdup_printf("it outranks %s", role->record->master)
-                                  : g_strdup_printf("%s gave way (%s)", role->record->master, beacon->remark);
-
-    claim(role, reason, false);
+    if (apartness_reaches_more(role, beacon))
+        return g_strdup_printf("the fabric is split, and it reaches more of it than %s", roster_name(role, holder));
+    if (roster_best(role, -1) != (int)role->cluster->self)
+        return NULL;
+    /* A move would lose what the master holds over, or go to a member that is not keeping up. */
+    if (theirs > PB__BEACON__READINESS__UNABLE &&
+        (!role_has_quorum(role) || role->journal.log.applied_index < beacon->applied_index ||
+         (beacon->is_in_holdover && theirs > PB__BEACON__READINESS__LAST_RESORT)))
+        return NULL;
+    if (theirs < own_readiness(role))
+        return g_strdup_printf("%s gave way: %s", roster_name(role, holder),
+                               *beacon->remark ? beacon->remark : "it has no part in the quorum");
+    return role->record->is_paused ? NULL : g_strdup_printf("it outranks %s", roster_name(role, holder));
 }
 
-static int64_t consider_claim(Role *role)
+static void note_return(Role *role, bool is_able, const char *vacancy)
 {
-    const char *vacancy = roster_vacancy(role);
-    bool is_able = own_readiness(role) >= PB__BEACON__READINESS__HELD_BACK;
-
     /* A member that returns to a live master may be about to fail again. */
-    if (is_able && !role->was_able && !vacancy && role->record->epoch)
-        role->held_back_until_ms = role->now_ms + HOLD_DOWN_MS;
+    if (is_able && !role->was_able && !vacancy)
+        role->returned_ms = role->now_ms;
     role->was_able = is_able;
     role->vacant_since_ms = vacancy && is_able ? MIN(role->vacant_since_ms, role->now_ms) : NEVER;
-    if (!is_able)
-        g_clear_pointer(&role->seize_reason, g_free);
-    if (!is_able || role->is_committing || role->lease.known_epoch != role->record->epoch)
-        return NEVER;
-    if (role->seize_reason) {
-        g_autofree char *reason = g_steal_pointer(&role->seize_reason);
-
-        claim(role, reason, true);
-        return NEVER;
-    }
-    if (vacancy)
-        return claim_vacancy(role, vacancy);
-    claim_if_better(role);
-    return role->lease.grant_ms + LEASE_OUTWAIT_MS;
-}
-
-/* When no earlier master can write any more: each knows of this claim, or is dead, or its lease has run out. */
-static int64_t start_due_ms(const Role *role)
-{
-    const Pb__Mastership *record = role->record;
-
-    for (size_t i = 0; i < record->n_predecessors; i++) {
-        int member = cluster_find(role->cluster, record->predecessors[i]);
-        uint64_t dead_in_epoch = member < 0 ? 0 : role->peers[member].dead_in_epoch;
-
-        if (member < 0 || !(lease_is_aware(&role->lease, (unsigned)member) || dead_in_epoch + 1 >= record->epoch))
-            return lease_earlier_end_ms(&role->lease);
-    }
-    return 0;
-}
-
-static int64_t tend_claim(Role *role)
-{
-    int64_t due_ms = role->is_serving ? 0 : start_due_ms(role);
-
-    role->was_able = true;
-    if (role->now_ms < due_ms)
-        return due_ms;
-    if (!role->is_serving) {
-        role->is_serving = true;
-        rivals_start(role, role->now_ms - role->fabric_vouched_ms < VOUCHED_MS);
-    }
-    if (!role->is_committing) {
-        Pb__Mastership record = *role->record;
-
-        record.n_predecessors = 0;
-        if (role->seize_reason)
-            record.chosen = record.master;
-        g_clear_pointer(&role->seize_reason, g_free);
-        commit_record(role, record, false);
-    }
-    return NEVER;
-}
-
-static void follow_record(Role *role)
-{
-    const Pb__Mastership *record = role->record;
-
-    if (role->is_serving && !role->lease.held_epoch) {
-        role->is_serving = false;
-        rivals_stop(role);
-    }
-    if (role->lease.known_epoch != record->epoch || role->followed_epoch == record->epoch)
-        return;
-    bool is_own = record->incarnation == role->setup.incarnation;
-
-    if (role->log.is_caught_up)
-        g_message("master changed to=%s epoch=%" PRIu64 " reason=\"%s\"", record->master, record->epoch,
-                  record->reason);
-    if (is_own) {
-        role->last_held_epoch = record->epoch;
-        role->held_back_until_ms = 0;
-        lease_hold(&role->lease, role->now_ms);
-    } else if (role->last_held_epoch && role->last_held_epoch == role->followed_epoch &&
-               roster_best(role, -1) == (int)role->cluster->self) {
-        /* It lost the role though it ranks first, so it was not doing its job. */
-        role->held_back_until_ms = role->now_ms + HOLD_DOWN_MS;
-    }
-    role->followed_epoch = record->epoch;
 }
 
 int64_t claims_run(Role *role)
 {
-    follow_record(role);
-    return role->lease.held_epoch ? tend_claim(role) : consider_claim(role);
+    const char *vacancy = roster_vacancy(role);
+    bool is_able = own_readiness(role) > PB__BEACON__READINESS__UNABLE;
+    int holder = role_holder(role);
+
+    note_return(role, is_able, vacancy);
+    if (!is_able || !own_has_leader(role))
+        g_clear_pointer(&role->orders.seize_reason, g_free);
+    if (role->orders.seize_reason)
+        return pursue(role, &(Claim){role->orders.seize_reason, .is_chosen = true}, false);
+    if (is_able && vacancy && role->now_ms >= vacancy_due_ms(role))
+        return pursue(role, &(Claim){vacancy, .follows_failure = true}, true);
+
+    g_autofree char *reason = is_able && !vacancy && holder >= 0 ? why_replace(role, (unsigned)holder) : NULL;
+
+    if (reason) {
+        const Pb__Beacon *beacon = role_beacon(role, (unsigned)holder);
+        bool is_unable = beacon->readiness == PB__BEACON__READINESS__UNABLE;
+
+        return pursue(role, &(Claim){reason, .follows_failure = is_unable && !beacon->is_leaving}, is_unable);
+    }
+    role->claiming_since_ms = NEVER;
+    return is_able && vacancy ? vacancy_due_ms(role) : roster_silence_end_ms(role);
 }

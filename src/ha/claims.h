@@ -1,4 +1,4 @@
-/* ha/claims.h: when this member claims an epoch, and when its claim lets it start. */
+/* ha/claims.h: when a member that holds no claim makes one. */
 #pragma once
 #include "ha/state.h"
 

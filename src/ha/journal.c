@@ -3,65 +3,207 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "db/machine.h"
+#include "db/overlay.h"
+#include "db/parts.h"
+#include "ha/proposals.h"
 
-enum { RESEND_MS = 500, YIELD_MS = 500 };
-
-typedef struct {
-    uint64_t epoch, sequence;
-    GBytes *entry;
-    unsigned writer;
-    bool is_last; /* Of its commit. */
-} Proposal;
+enum {
+    STALL_MS = 500,
+    HOLDOVER_MS = 1500, /* Longer than an election, and shorter than the 3 s that a host waits for a join. */
+    CLAIM_MS = 2000,
+    YIELD_MS = 500,
+};
 
 struct Journal {
     JournalHooks hooks;
     Consensus *consensus;
-    unsigned member_count;
+    const Cluster *cluster;
     DbMachine machine;
-    LogStatus status;
+    LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
+    int64_t close_at_ms;
 
-    GQueue proposals;
-    uint64_t epoch, sequence; /* Of the last entry proposed. */
-    uint64_t proposed_term;
-    bool has_progress;
-    int64_t resend_at_ms, close_at_ms;
+    Tenure tenure;
+    Proposals proposals;
+    int64_t progress_ms; /* When an entry last applied, or the wait for one began. */
+    bool has_progress, is_stalled, is_news;
+    GArray *settled; /* Of Outcome: for the writers, after the next publication. */
+
+    DbView *overlay, *base; /* In holdover. `base` is the overlay without this master's changes. */
+    bool is_flushing;       /* The overlay is proposed, and later commits queue behind it. */
 };
 
-static void proposal_free(void *data)
-{
-    Proposal *proposal = data;
+typedef struct {
+    unsigned writer;
+    bool is_committed;
+} Outcome;
 
-    g_bytes_unref(proposal->entry);
-    g_free(proposal);
+static void tell(Journal *journal, int writer, bool is_committed)
+{
+    if (writer >= 0)
+        g_array_append_val(journal->settled, ((Outcome){(unsigned)writer, is_committed}));
 }
 
-static void settle_proposals(Journal *journal)
+static void replace_view(DbView **place, DbView *view)
 {
-    const DbMachine *machine = &journal->machine;
-    const DbView *applied = machine->staged ? machine->staged : machine->view;
+    g_clear_pointer(place, db_view_unref);
+    *place = view;
+}
 
-    for (GList *link = journal->proposals.head, *next; link; link = next) {
+/* Takes `view`, which nobody has seen yet. */
+static void set_overlay(Journal *journal, DbView *view)
+{
+    view->holdover = (Holdover){(uint8_t)journal->cluster->self, (uint8_t)journal->cluster->count,
+                                !journal->tenure.epoch, journal->tenure.is_policy_stale};
+    replace_view(&journal->overlay, view);
+    journal->is_news = true;
+}
+
+static void end_holdover(Journal *journal)
+{
+    replace_view(&journal->overlay, NULL);
+    replace_view(&journal->base, NULL);
+    journal->is_flushing = false;
+    journal->is_news = true;
+}
+
+static void add_to_overlay(Journal *journal, const GPtrArray *parts)
+{
+    DbView *view = db_view_new(journal->overlay);
+
+    for (unsigned i = 0; i < parts->len; i++)
+        db_part_apply(view, g_bytes_get_data(parts->pdata[i], NULL), g_bytes_get_size(parts->pdata[i]));
+    set_overlay(journal, view);
+}
+
+/* The proposals stay in the queue: they may be in the log, and the epoch's sequence must have no gap. */
+static void hold_over(Journal *journal)
+{
+    if (!journal->overlay) {
+        g_warning("holdover begins reason=\"commits do not land; changes last only as long as this master\"");
+        replace_view(&journal->base, db_view_ref(journal->machine.view));
+        set_overlay(journal, db_view_new(journal->base));
+    }
+    journal->is_flushing = false;
+    for (GList *link = journal->proposals.queue.head; link; link = link->next) {
         Proposal *proposal = link->data;
-        bool is_applied = applied->epoch == proposal->epoch && applied->sequence >= proposal->sequence;
+
+        proposal->is_flush = false;
+        if (proposal->may_hold_over && proposal->writer >= 0) {
+            add_to_overlay(journal, proposal->parts);
+            tell(journal, proposal->writer, true);
+            proposal->writer = -1;
+        }
+    }
+}
+
+static void rebase_overlay(Journal *journal)
+{
+    set_overlay(journal, db_overlay_merge(journal->machine.view, journal->base, journal->overlay));
+    replace_view(&journal->base, db_view_ref(journal->machine.view));
+}
+
+static void settle_proposals(Journal *journal, int64_t now_ms)
+{
+    bool needs_rebase = false;
+
+    for (GList *link = journal->proposals.queue.head, *next; link; link = next) {
+        Proposal *proposal = link->data;
+        ProposalFate fate = proposal_fate(proposal, &journal->machine);
 
         next = link->next;
-        if (!is_applied && applied->epoch <= proposal->epoch)
+        if (fate == PROPOSAL_PENDING && (proposal->last_sequence || now_ms < proposal->made_ms + CLAIM_MS))
             continue;
-        if (proposal->is_last)
-            journal->hooks.committed(journal->hooks.user, proposal->writer, is_applied);
-        journal->has_progress = true;
-        g_queue_delete_link(&journal->proposals, link);
+        if (fate == PROPOSAL_APPLIED && proposal->is_flush) {
+            g_message("holdover ends reason=\"its changes are committed\"");
+            end_holdover(journal);
+        }
+        needs_rebase |= fate == PROPOSAL_APPLIED && proposal->last_sequence && proposal->writer >= 0;
+        tell(journal, proposal->writer, fate == PROPOSAL_APPLIED);
+        g_queue_delete_link(&journal->proposals.queue, link);
         proposal_free(proposal);
     }
+    if (needs_rebase && journal->overlay)
+        rebase_overlay(journal);
+}
+
+static Proposal *propose(Journal *journal, int64_t now_ms, const GPtrArray *parts)
+{
+    if (!journal->proposals.queue.length && journal->log.leader >= 0)
+        journal->progress_ms = now_ms;
+    return proposals_add(&journal->proposals, journal->tenure.epoch, parts);
+}
+
+static void flush_if_possible(Journal *journal, int64_t now_ms)
+{
+    if (!journal->overlay || journal->proposals.queue.length || journal->log.leader < 0 || !journal->tenure.epoch ||
+        journal->machine.view->epoch != journal->tenure.epoch)
+        return;
+    rebase_overlay(journal);
+
+    g_autoptr(GPtrArray) parts = db_parts_encode(journal->machine.view, journal->overlay);
+
+    propose(journal, now_ms, parts)->is_flush = journal->is_flushing = true;
+}
+
+static bool is_anyone_waiting(const Journal *journal)
+{
+    for (GList *link = journal->proposals.queue.head; link; link = link->next)
+        if (((Proposal *)link->data)->may_hold_over && ((Proposal *)link->data)->writer >= 0)
+            return true;
+    return false;
+}
+
+/* Returns when to look again. */
+static int64_t watch_progress(Journal *journal, int64_t now_ms)
+{
+    bool is_waiting = is_anyone_waiting(journal);
+
+    if (journal->has_progress || (!journal->proposals.queue.length && journal->log.leader >= 0))
+        journal->progress_ms = now_ms;
+    journal->has_progress = false;
+
+    int64_t waited_ms = now_ms - journal->progress_ms;
+    bool is_stalled = waited_ms >= STALL_MS;
+
+    journal->is_news |= is_stalled != journal->is_stalled;
+    journal->is_stalled = is_stalled;
+    if (is_waiting && waited_ms >= HOLDOVER_MS)
+        hold_over(journal);
+    if (waited_ms >= HOLDOVER_MS || (!journal->proposals.queue.length && journal->log.leader >= 0))
+        return NEVER;
+    return journal->progress_ms + (is_stalled ? HOLDOVER_MS : STALL_MS);
+}
+
+static void publish(Journal *journal)
+{
+    JournalState state = {journal->machine.view, journal->overlay ? journal->overlay : journal->machine.view,
+                          journal->log, journal->is_stalled};
+
+    if (journal->unreadable_index) {
+        state.log.role = LOG_STOPPED;
+        state.log.applied_index = journal->unreadable_index - 1;
+        g_strlcpy(state.log.problem, "the log has an entry of a newer format; run the newest build",
+                  sizeof state.log.problem);
+    }
+    if (journal->is_news)
+        journal->hooks.publish(journal->hooks.user, &state);
+    journal->is_news = false;
+    for (unsigned i = 0; i < journal->settled->len; i++) {
+        Outcome outcome = g_array_index(journal->settled, Outcome, i);
+
+        journal->hooks.committed(journal->hooks.user, outcome.writer, outcome.is_committed);
+    }
+    g_array_set_size(journal->settled, 0);
 }
 
 static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
 {
     Journal *journal = user;
+    DbVerdict verdict = journal->unreadable_index ? DB_REJECTED : db_machine_apply(&journal->machine, data, size);
 
-    if (!journal->unreadable_index && db_machine_apply(&journal->machine, data, size) == DB_UNREADABLE) {
+    journal->has_progress |= verdict == DB_APPLIED;
+    if (verdict == DB_UNREADABLE) {
         journal->unreadable_index = index;
         g_warning("log entry unreadable index=%" PRIu64 " remedy=\"run the newest build on this member\"", index);
     }
@@ -94,17 +236,9 @@ static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *dat
 static void changed(void *user, const LogStatus *status)
 {
     Journal *journal = user;
-    LogStatus shown = journal->status = *status;
 
-    if (journal->unreadable_index) {
-        shown.role = LOG_STOPPED;
-        shown.applied_index = journal->unreadable_index - 1;
-        g_strlcpy(shown.problem, "the log has an entry of a newer format; run the newest build", sizeof shown.problem);
-    }
-    journal->hooks.publish(journal->hooks.user, journal->machine.view, &shown);
-    settle_proposals(journal);
-    if (journal->proposals.length || journal->close_at_ms != NEVER)
-        journal->hooks.wake(journal->hooks.user);
+    journal->log = *status;
+    journal->is_news = true;
 }
 
 static void send_to_member(void *user, unsigned member, GBytes *message)
@@ -133,8 +267,11 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
     Journal *journal = g_new0(Journal, 1);
 
     journal->hooks = *hooks;
-    journal->member_count = cluster->count;
-    journal->resend_at_ms = journal->close_at_ms = NEVER;
+    journal->cluster = cluster;
+    journal->log.leader = -1;
+    journal->close_at_ms = NEVER;
+    journal->progress_ms = now_ms;
+    journal->settled = g_array_new(FALSE, FALSE, sizeof(Outcome));
     db_machine_init(&journal->machine);
     journal->consensus = consensus_new(now_ms, cluster, store,
                                        &(ConsensusHooks){.apply = apply,
@@ -150,13 +287,15 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
 
 void journal_close(Journal *journal, int64_t now_ms)
 {
-    journal->close_at_ms = journal->member_count > 1 ? now_ms + YIELD_MS : now_ms;
+    journal->close_at_ms = journal->cluster->count > 1 ? now_ms + YIELD_MS : now_ms;
     consensus_yield(journal->consensus, now_ms, -1);
 }
 
 void journal_free(Journal *journal)
 {
-    g_queue_clear_full(&journal->proposals, proposal_free);
+    g_queue_clear_full(&journal->proposals.queue, (GDestroyNotify)proposal_free);
+    end_holdover(journal);
+    g_array_unref(journal->settled);
     db_machine_clear(&journal->machine);
     g_free(journal);
 }
@@ -166,71 +305,101 @@ Consensus *journal_consensus(Journal *journal)
     return journal->consensus;
 }
 
-/* The last `count` proposals. They are copied first, since proposing can settle some. */
-static void propose_last(Journal *journal, int64_t now_ms, unsigned count)
+const DbView *journal_committed(const Journal *journal)
 {
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-
-    for (GList *link = journal->proposals.tail; entries->len < count; link = link->prev)
-        g_ptr_array_add(entries, g_bytes_ref(((Proposal *)link->data)->entry));
-    while (count--)
-        consensus_propose(journal->consensus, now_ms, g_ptr_array_index(entries, count));
+    return journal->machine.view;
 }
 
-void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, bool is_claim,
+bool journal_is_holding_over(const Journal *journal)
+{
+    return journal->overlay != NULL;
+}
+
+void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, uint64_t replaces, GBytes *part)
+{
+    Proposal *proposal = proposals_add_claim(&journal->proposals, epoch, replaces, part);
+
+    proposal->writer = (int)writer;
+    proposal->made_ms = now_ms;
+}
+
+static void apply_tentatively(void *machine, const uint8_t *data, size_t size)
+{
+    db_machine_apply(machine, data, size);
+}
+
+/* After a restart without a quorum, all but the snapshot is still in the log. */
+static DbView *view_with_tail(Journal *journal)
+{
+    const DbMachine *machine = &journal->machine;
+    DbMachine copy = {db_view_ref(machine->view), machine->staged ? db_view_ref(machine->staged) : NULL};
+
+    if (journal->consensus && !journal->unreadable_index)
+        consensus_read_tail(journal->consensus, apply_tentatively, &copy);
+
+    DbView *view = db_view_ref(copy.view);
+
+    db_machine_clear(&copy);
+    return view;
+}
+
+void journal_serve(Journal *journal, Tenure tenure)
+{
+    bool is_new = tenure.id != journal->tenure.id;
+
+    if (is_new || tenure.epoch != journal->tenure.epoch) {
+        for (Proposal *proposal; (proposal = g_queue_pop_head(&journal->proposals.queue)); proposal_free(proposal))
+            tell(journal, proposal->writer, false);
+    }
+    journal->tenure = tenure;
+    if (is_new)
+        end_holdover(journal);
+    if (is_new && tenure.id && !tenure.epoch)
+        replace_view(&journal->base, view_with_tail(journal));
+    if (journal->base)
+        set_overlay(journal, db_view_new(journal->overlay ? journal->overlay : journal->base));
+    publish(journal);
+}
+
+void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t tenure, bool may_hold_over,
                     const GPtrArray *parts)
 {
-    if (!journal->consensus || epoch < journal->machine.view->epoch || (!is_claim && epoch < journal->epoch)) {
-        journal->hooks.committed(journal->hooks.user, writer, false);
-        return;
-    }
-    if (!is_claim && journal->epoch != epoch) { /* Only the run that made a claim ever writes in its epoch. */
-        journal->epoch = epoch;
-        journal->sequence = 0;
-    }
-    if (!journal->proposals.length) {
-        journal->resend_at_ms = now_ms + RESEND_MS;
-        journal->proposed_term = journal->status.term;
-    }
-    for (unsigned i = 0; i < parts->len; i++) {
-        Proposal *proposal = g_new(Proposal, 1);
+    const DbView *working = journal->overlay ? journal->overlay : journal->machine.view;
 
-        *proposal = (Proposal){epoch, is_claim ? 0 : ++journal->sequence, NULL, writer, i + 1 == parts->len};
-        proposal->entry = db_entry_encode(epoch, proposal->sequence, !proposal->is_last, g_ptr_array_index(parts, i));
-        g_queue_push_tail(&journal->proposals, proposal);
-    }
-    propose_last(journal, now_ms, parts->len);
-    settle_proposals(journal); /* Another member's claim may be there already. */
-}
+    may_hold_over |= !db_get(working, DB_KEY(DB_POLICY, 0)) && journal->overlay;
+    if (tenure != journal->tenure.id || (!journal->tenure.epoch && !may_hold_over)) {
+        tell(journal, (int)writer, false);
+    } else if (may_hold_over && journal->overlay && !journal->is_flushing) {
+        add_to_overlay(journal, parts);
+        tell(journal, (int)writer, true);
+    } else {
+        Proposal *proposal = propose(journal, now_ms, parts);
 
-/* An entry that is in the log already is rejected the second time, so when in doubt all go again. */
-static void resend_if_due(Journal *journal, int64_t now_ms)
-{
-    if (journal->has_progress)
-        journal->resend_at_ms = now_ms + RESEND_MS;
-    journal->has_progress = false;
-    if (!journal->proposals.length || journal->status.leader < 0) {
-        journal->resend_at_ms = NEVER;
-        journal->proposed_term = 0;
-        return;
+        proposal->writer = (int)writer;
+        proposal->may_hold_over = may_hold_over;
     }
-    if (now_ms < journal->resend_at_ms && journal->proposed_term == journal->status.term)
-        return;
-    journal->resend_at_ms = now_ms + RESEND_MS;
-    journal->proposed_term = journal->status.term;
-    propose_last(journal, now_ms, journal->proposals.length);
 }
 
 int64_t journal_run(Journal *journal, int64_t now_ms)
 {
+    if (journal->consensus && journal->close_at_ms != NEVER &&
+        (now_ms >= journal->close_at_ms || journal->log.role != LOG_LEADER))
+        consensus_close(g_steal_pointer(&journal->consensus), closed);
     if (!journal->consensus)
         return NEVER;
-    if (journal->close_at_ms != NEVER && (now_ms >= journal->close_at_ms || journal->status.role != LOG_LEADER)) {
-        consensus_close(g_steal_pointer(&journal->consensus), closed);
-        return NEVER;
-    }
-    resend_if_due(journal, now_ms);
+    proposals_send(&journal->proposals, journal->consensus, &journal->log, now_ms);
+
     int64_t deadline_ms = consensus_run(journal->consensus, now_ms);
 
-    return MIN(deadline_ms, MIN(journal->resend_at_ms, journal->close_at_ms));
+    if (journal->has_progress)
+        proposals_note_progress(&journal->proposals, now_ms);
+    settle_proposals(journal, now_ms);
+    flush_if_possible(journal, now_ms);
+
+    int64_t watch_ms = watch_progress(journal, now_ms);
+
+    publish(journal);
+    if (proposals_are_due(&journal->proposals, &journal->log, now_ms))
+        return now_ms;
+    return MIN(MIN(deadline_ms, watch_ms), journal->close_at_ms);
 }

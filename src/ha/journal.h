@@ -1,5 +1,6 @@
 /* ha/journal.h: the database behind the replicated log. It applies entries, publishes views, and sees this member's
- * commits through changes of leader. A core with one owner: the thread that runs Raft. */
+ * commits through changes of leader. When they stop landing it holds over: they go into an overlay, which is committed
+ * as one difference when the quorum returns. A core with one owner: the thread that runs Raft. */
 #pragma once
 #include "db/view.h"
 #include "ha/log/consensus.h"
@@ -7,8 +8,22 @@
 typedef struct Journal Journal;
 
 typedef struct {
-    void (*publish)(void *user, DbView *view, const LogStatus *status); /* Borrows both. */
-    /* Once for each commit, after the view that settles it. A claim succeeds when anyone has that epoch. */
+    DbView *committed;
+    DbView *working; /* The same, or in holdover the overlay. */
+    LogStatus log;
+    bool is_stalled; /* A commit is taking long, and holdover may follow. */
+} JournalState;
+
+/* An unbroken time as master. */
+typedef struct {
+    uint64_t id;    /* 0 for none. */
+    uint64_t epoch; /* Of its committed claim, or 0 while it has none. */
+    bool is_policy_stale;
+} Tenure;
+
+typedef struct {
+    void (*publish)(void *user, const JournalState *state); /* Borrows it. */
+    /* Once for each commit, after the view that settles it. A failed one may still land, until the next claim. */
     void (*committed)(void *user, unsigned writer, bool is_committed);
     void (*send)(void *user, unsigned member, GBytes *message);
     void (*wake)(void *user);
@@ -22,8 +37,15 @@ void journal_close(Journal *journal, int64_t now_ms);
 void journal_free(Journal *journal);
 
 Consensus *journal_consensus(Journal *journal); /* NULL once it is closing. */
-/* `parts` come from db_parts_encode(). A claim has one part. */
-void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, bool is_claim,
+const DbView *journal_committed(const Journal *journal);
+bool journal_is_holding_over(const Journal *journal);
+
+/* Parts come from db_parts_encode(). Whether a claim won shows in the view. */
+void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, uint64_t replaces, GBytes *part);
+/* Another id ends the last tenure: its commits fail, and its overlay is lost. */
+void journal_serve(Journal *journal, Tenure tenure);
+/* The first policy of a cluster is the only commit that may hold over without `may_hold_over`. */
+void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t tenure, bool may_hold_over,
                     const GPtrArray *parts);
 /* Call after any of the above. Returns when to call it next, at the latest. */
 int64_t journal_run(Journal *journal, int64_t now_ms);

@@ -14,25 +14,26 @@ Lease lease_new(unsigned members, unsigned self, int64_t now_ms)
 void lease_stalled(Lease *lease, int64_t now_ms)
 {
     lease->grant_ms = lease->earlier_grant_ms = lease->aware_earlier_grant_ms = now_ms;
+    lease->whole_rounds = 0;
 }
 
-void lease_learn(Lease *lease, uint64_t epoch, int64_t now_ms)
+void lease_learn(Lease *lease, uint64_t term, int64_t now_ms)
 {
-    if (epoch <= lease->known_epoch)
+    if (term <= lease->known_term)
         return;
-    lease->known_epoch = epoch;
+    lease->known_term = term;
     lease->earlier_grant_ms = MAX(lease->earlier_grant_ms, lease->grant_ms);
     lease->grant_ms = now_ms;
-    lease->held_epoch = 0;
+    lease->held_term = 0;
     lease->until_ms = 0;
 }
 
 void lease_hold(Lease *lease, int64_t now_ms)
 {
-    lease->held_epoch = lease->known_epoch;
+    lease->held_term = lease->known_term;
     lease->aware = 1U << lease->self;
     lease->aware_earlier_grant_ms = lease->earlier_grant_ms;
-    lease->granted = 0;
+    lease->granted = lease->whole_rounds = 0;
     lease->round_ms = now_ms;
 }
 
@@ -54,33 +55,30 @@ static void count_grant(Lease *lease, unsigned member)
         renew(lease);
 }
 
-Note lease_next_round(Lease *lease, int64_t now_ms)
+void lease_next_round(Lease *lease, int64_t now_ms)
 {
     int64_t age_ms = now_ms - lease->round_ms;
 
     /* Silence is consent, so that the last member left still manages the fabric; but not if it is this member that
      * was not listening. */
-    if (lease->granted && age_ms >= ROUND_MS && age_ms <= ROUND_MS + ROUND_LATENESS_MS)
+    if (lease->granted && age_ms >= ROUND_MS && age_ms <= ROUND_MS + ROUND_LATENESS_MS) {
+        lease->whole_rounds++;
         renew(lease);
+    }
     lease->round = lease->round % UINT32_MAX + 1; /* 0 is no round. */
     lease->round_ms = lease->grant_ms = now_ms;
     lease->granted = 0;
     count_grant(lease, lease->self);
-
-    Note ask = lease_answer(lease, lease->round, now_ms);
-
-    ask.is_ask = true;
-    return ask;
 }
 
 void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
 {
-    lease_learn(lease, note->epoch, now_ms);
-    if (note->epoch != lease->known_epoch)
+    lease_learn(lease, note->term, now_ms);
+    if (note->term != lease->known_term)
         return;
     if (note->is_ask) {
         lease->grant_ms = now_ms;
-    } else if (lease->held_epoch) {
+    } else if (lease->held_term) {
         if (!lease_is_aware(lease, note->sender))
             lease->aware_earlier_grant_ms = MAX(lease->aware_earlier_grant_ms, now_ms - note->earlier_grant_age_ms);
         lease->aware |= 1U << note->sender;
@@ -91,7 +89,7 @@ void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
 
 Note lease_answer(const Lease *lease, uint32_t round, int64_t now_ms)
 {
-    return (Note){.epoch = lease->known_epoch,
+    return (Note){.term = lease->known_term,
                   .round = round,
                   .earlier_grant_age_ms = (uint32_t)CLAMP(now_ms - lease->earlier_grant_ms, 0, UINT32_MAX),
                   .sender = (uint8_t)lease->self};
@@ -104,5 +102,7 @@ bool lease_is_aware(const Lease *lease, unsigned member)
 
 int64_t lease_earlier_end_ms(const Lease *lease)
 {
-    return is_majority(lease, lease->aware) ? lease->aware_earlier_grant_ms + LEASE_OUTWAIT_MS : NEVER;
+    bool has_asked_enough = is_majority(lease, lease->aware) || lease->whole_rounds >= SILENT_CLAIM_ROUNDS;
+
+    return has_asked_enough ? lease->aware_earlier_grant_ms + LEASE_OUTWAIT_MS : NEVER;
 }

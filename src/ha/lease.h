@@ -7,23 +7,25 @@
 enum {
     LEASE_MS = 1000,
     ROUND_MS = 200,
+    SILENT_CLAIM_ROUNDS = 3, /* Before a first silence counts as consent. One SMP is easily lost. */
     /* A master can renew once more without being heard, by a round that nobody refuses. The rest is for clock drift. */
     LEASE_OUTWAIT_MS = LEASE_MS + ROUND_MS + 100,
 };
 
 typedef struct {
     unsigned members, self;
-    uint64_t known_epoch;
+    uint64_t known_term;
 
     /* As one who grants. */
-    int64_t grant_ms;         /* The last to known_epoch, or when that became known. */
-    int64_t earlier_grant_ms; /* The last to any earlier epoch. */
+    int64_t grant_ms;         /* The last to known_term, or when that became known. */
+    int64_t earlier_grant_ms; /* The last to any earlier term. */
 
     /* As one who holds a claim. */
-    uint64_t held_epoch;     /* known_epoch, or 0. */
+    uint64_t held_term;      /* known_term, or 0. */
     uint32_t round, granted; /* `granted` has a bit for each member. */
+    unsigned whole_rounds;   /* That it has listened to from start to end. */
     int64_t round_ms, until_ms;
-    uint32_t aware;                 /* The members that are known to refuse all earlier epochs. */
+    uint32_t aware;                 /* The members that are known to refuse all earlier terms. */
     int64_t aware_earlier_grant_ms; /* The last grant that any of them gave to one. */
 } Lease;
 
@@ -31,14 +33,15 @@ typedef struct {
 Lease lease_new(unsigned members, unsigned self, int64_t now_ms);
 /* This member was not running, so others may have asked it in vain and renewed without it. */
 void lease_stalled(Lease *lease, int64_t now_ms);
-void lease_learn(Lease *lease, uint64_t epoch, int64_t now_ms); /* A newer epoch ends any claim. */
-void lease_hold(Lease *lease, int64_t now_ms);                  /* This member's claim to known_epoch is committed. */
+void lease_learn(Lease *lease, uint64_t term, int64_t now_ms); /* A newer term ends any claim. */
+void lease_hold(Lease *lease, int64_t now_ms);                 /* This member's claim to known_term is committed. */
 
-/* Ends a round and starts the next. The caller sends the result to every member. */
-Note lease_next_round(Lease *lease, int64_t now_ms);
+/* Ends a round and starts the next. The caller asks every member, with its number. */
+void lease_next_round(Lease *lease, int64_t now_ms);
 void lease_hear(Lease *lease, const Note *note, int64_t now_ms);
 Note lease_answer(const Lease *lease, uint32_t round, int64_t now_ms);
 
 bool lease_is_aware(const Lease *lease, unsigned member);
-/* When the leases of all earlier epochs are over, whatever became of their holders. NEVER without a majority. */
+/* When the leases of all earlier terms are over, whatever became of their holders. NEVER until a majority has
+ * answered, or has had its chance. */
 int64_t lease_earlier_end_ms(const Lease *lease);

@@ -54,28 +54,22 @@ static void on_peer_port(const SmpRequest *request, SmpOutcome outcome, const Sm
     unsigned member = (unsigned)(peer - role->peers);
 
     peer->is_being_probed = false;
-    if (outcome != SMP_OK)
+    if (outcome != SMP_OK || peer->is_linked || peer->probed_in_term != role->lease.known_term)
         return;
     const ManagerPort *port = roster_port(role, member);
     PortInfo info = port_info_decode(answer, false);
 
     if (!port || !port->lid || info.settings.lid != port->lid || info.capabilities & CAPABILITY_IS_SM)
         return;
-    peer->dead_in_epoch = peer->probed_in_epoch;
+    peer->is_dead = true;
     role->hooks.member_died(role->hooks.user, member, roster_rank(role));
 }
 
 static bool is_awaited(const Role *role, unsigned member)
 {
-    const Pb__Mastership *record = role->record;
-    const Peer *peer = &role->peers[member];
+    bool is_predecessor = role->lease.held_term && !role->tenure.id && role->awaited >> member & 1;
 
-    if (cluster_find(role->cluster, record->master) == (int)member)
-        return peer->dead_in_epoch < record->epoch;
-    for (size_t i = 0; role->lease.held_epoch && !role->is_serving && i < record->n_predecessors; i++)
-        if (cluster_find(role->cluster, record->predecessors[i]) == (int)member)
-            return peer->dead_in_epoch + 1 < record->epoch;
-    return false;
+    return !role->peers[member].is_dead && (is_predecessor || roster_claimant(role) == (int)member);
 }
 
 static int64_t probe_peer(Role *role, unsigned member)
@@ -88,7 +82,7 @@ static int64_t probe_peer(Role *role, unsigned member)
     if (role->now_ms < peer->probe_at_ms)
         return peer->probe_at_ms;
     peer->is_being_probed = true;
-    peer->probed_in_epoch = role->record->epoch;
+    peer->probed_in_term = role->lease.known_term;
     peer->probe_at_ms = role->now_ms + (role->now_ms - peer->unlinked_ms < EAGER_MS ? EAGER_INTERVAL_MS : ROUND_MS);
     /* ibsim only notices a dead client when it has something to deliver. */
     if (!peer->is_being_asked) {

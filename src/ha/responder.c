@@ -1,5 +1,5 @@
 /* Answers SMInfo Gets and Sets. */
-#include "ha/beacons.h"
+#include "ha/notes.h"
 #include "ha/rivals.h"
 #include "ha/roster.h"
 
@@ -8,7 +8,7 @@ static bool take_handover(Role *role, const SmInfo *sender)
     if (own_sm_info(role).state == SM_NOT_ACTIVE)
         return false;
     rivals_take_handover(role, sender->guid);
-    if (!role->lease.held_epoch)
+    if (!role->lease.held_term)
         role_seize(role, "it was handed the role by SMInfo");
     return true;
 }
@@ -35,7 +35,7 @@ static bool obey(Role *role, uint32_t modifier, const SmInfo *sender)
         role->is_disabled = false;
         return true;
     case SM_INFO_DISCOVER:
-        if (state == SM_STANDBY && role->is_serving)
+        if (state == SM_STANDBY && role->tenure.id)
             rivals_discover(role);
         return state == SM_STANDBY;
     default:
@@ -46,7 +46,7 @@ static bool obey(Role *role, uint32_t modifier, const SmInfo *sender)
 void role_receive_sm_info(Role *role, MadBuffer *request)
 {
     Smp smp;
-    Note note = {0};
+    uint32_t round = 0;
     uint16_t status;
 
     if (!smp_decode(request->mad, request->size, &smp, &status)) {
@@ -59,13 +59,11 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
     role->activity++;
     if (smp.method == UMAD_METHOD_SET && !obey(role, smp.modifier, &sender))
         status = UMAD_STATUS_INVALID_ATTR_VALUE;
+    if (smp.method == UMAD_METHOD_GET)
+        hear_sm_info(role, &smp.data, &round);
 
-    bool is_from_member = smp.method == UMAD_METHOD_GET && read_note(role, &smp.data, &note) && note.is_ask;
+    Note note = own_answer(role, round);
 
-    if (is_from_member)
-        hear_note(role, &note);
-    note = lease_answer(&role->lease, is_from_member && note.epoch == role->lease.known_epoch ? note.round : 0,
-                        role->now_ms);
     smp.data = signed_sm_info(role, &note);
     smp_make_response(request->mad, status, &smp.data);
     vl15_respond(role->vl15, request);

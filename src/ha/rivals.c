@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "ha/beacons.h"
+#include "ha/notes.h"
 #include "ha/roster.h"
 
 enum { EAGER_POLL_MS = 1000 };
@@ -19,7 +19,7 @@ static void enter(Role *role, SmState state, SmDuty duty)
     rivals->surveys_seen = role->report->surveys;
     rivals->is_handed_over = false;
     role->duty = duty;
-    role->hooks.assign(role->hooks.user, duty, role->is_serving ? role->lease.held_epoch : 0);
+    role->hooks.assign(role->hooks.user, duty, role->tenure.id);
 }
 
 void rivals_discover(Role *role)
@@ -37,6 +37,11 @@ void rivals_start(Role *role, bool carries_on)
         rivals_discover(role);
 }
 
+void rivals_resume(Role *role, SmDuty duty)
+{
+    enter(role, SM_MASTER, duty);
+}
+
 void rivals_stop(Role *role)
 {
     enter(role, SM_NOT_ACTIVE, SM_FOLLOW);
@@ -46,7 +51,7 @@ void rivals_take_handover(Role *role, uint64_t from_guid)
 {
     g_message("handover received from=0x%016" PRIx64, from_guid);
     role->rivals.acknowledge_to = from_guid;
-    if (role->is_serving)
+    if (role->tenure.id)
         enter(role, SM_MASTER, SM_ADOPT);
     else
         role->rivals.is_handed_over = true;
@@ -157,11 +162,11 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
 {
     Role *role = request->owner;
     g_autofree Poll *poll = request->subject;
-    Note note;
+    bool is_foreign = outcome == SMP_OK && !hear_sm_info(role, answer, NULL);
 
-    if (outcome == SMP_CANCELLED || poll->generation != role->rivals.generation)
+    if (outcome == SMP_CANCELLED || poll->generation != role->rivals.generation || !role->lease.held_term)
         return;
-    if (outcome == SMP_OK && !read_note(role, answer, &note)) {
+    if (is_foreign) {
         SmInfo info = sm_info_decode(answer);
 
         g_array_append_val(role->rivals.found, info);
@@ -175,10 +180,12 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
 static void poll_port(Role *role, const ManagerPort *port)
 {
     Poll *poll = g_new(Poll, 1);
+    Note ask = own_ask(role); /* In case it is a member that knows nothing of this one. */
 
     *poll = (Poll){*port, role->rivals.generation};
     role->rivals.polls_awaited++;
-    vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0, {{0}}},
+    vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0,
+                                                   signed_sm_info(role, &ask)},
                                            .target = port->guid,
                                            .done = on_polled,
                                            .owner = role,
@@ -224,9 +231,9 @@ int64_t rivals_run(Role *role)
 {
     Rivals *rivals = &role->rivals;
 
-    if (!role->is_serving || rivals->polls_awaited)
+    if (!role->tenure.id || rivals->polls_awaited)
         return NEVER;
-    bool has_new_survey = role->report->surveys > rivals->surveys_seen && role->report->epoch == role->lease.held_epoch;
+    bool has_new_survey = role->report->surveys > rivals->surveys_seen && role->report->epoch == role->tenure.id;
 
     if ((has_new_survey && rivals->state != SM_STANDBY) || role->now_ms >= rivals->poll_at_ms)
         poll_all(role);

@@ -4,6 +4,7 @@
 
 /* With `carries_on` the cluster was master a moment ago, so there is nothing to discover first. */
 void rivals_start(Role *role, bool carries_on);
+void rivals_resume(Role *role, SmDuty duty); /* As master, from the start of that duty. */
 void rivals_stop(Role *role);
 int64_t rivals_run(Role *role); /* Returns when the next poll is due. */
 

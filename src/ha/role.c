@@ -1,21 +1,23 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "db/policy.h"
+#include "ha/apartness.h"
 #include "ha/beacons.h"
 #include "ha/claims.h"
 #include "ha/probes.h"
 #include "ha/rivals.h"
 #include "ha/roster.h"
+#include "ha/tenure.h"
 
 enum { STALL_MS = 3 * ROUND_MS, LEAVE_PATIENCE_MS = 5000 };
 
 static void load_record(Role *role)
 {
     message_clear(&role->record);
-    role->record = db_get_message(role->view, DB_KEY(DB_MASTERSHIP, 0), &pb__mastership__descriptor);
+    role->record = db_get_message(role->journal.committed, DB_KEY(DB_MASTERSHIP, 0), &pb__mastership__descriptor);
     if (!role->record)
         role->record = pb__mastership__unpack(NULL, 0, (const uint8_t *)"");
-    role->record->epoch = role->view->epoch;
+    role->record->epoch = role->journal.committed->epoch;
 }
 
 Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHooks *hooks)
@@ -28,12 +30,16 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->cluster = setup->cluster;
     role->options = setup->options;
     role->now_ms = role->started_ms = now_ms;
-    role->view = db_view_new(NULL);
-    role->log.leader = -1;
+    role->journal.committed = db_view_new(NULL);
+    role->journal.working = db_view_ref(role->journal.committed);
+    role->journal.log.leader = -1;
     role->report = fabric_report_new();
     role->lease = lease_new(setup->cluster->count, setup->cluster->self, now_ms);
-    role->fabric_vouched_ms = role->leader_seen_ms = INT64_MIN / 2;
-    role->vacant_since_ms = role->leave_by_ms = NEVER;
+    role->fabric_vouched_ms = role->revision_vouched_ms = role->returned_ms = role->wrote_until_ms = LONG_AGO;
+    role->leader_seen_ms = now_ms;
+    role->vacant_since_ms = role->claiming_since_ms = role->leave_by_ms = role->apartness.since_ms = NEVER;
+    for (unsigned member = 0; member < setup->cluster->count; member++)
+        role->peers[member] = (Peer){.asked_ms = LONG_AGO, .holdover_since_ms = NEVER};
     role->rivals.found = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     role->managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     load_record(role);
@@ -45,12 +51,14 @@ void role_free(Role *role)
     vl15_cancel_all(role->vl15);
     beacons_clear(role);
     message_clear(&role->record);
-    db_view_unref(role->view);
+    db_view_unref(role->journal.committed);
+    db_view_unref(role->journal.working);
     fabric_report_unref(role->report);
     g_array_unref(role->rivals.found);
     g_array_unref(role->managers);
     g_free(role->port.problem);
-    g_free(role->seize_reason);
+    g_free(role->orders.seize_reason);
+    g_free(role->reason);
     g_free(role);
 }
 
@@ -59,7 +67,8 @@ void role_wake(Role *role, int64_t now_ms)
     /* After a pause the others only seem silent. */
     if (now_ms - role->now_ms > STALL_MS) {
         lease_stalled(&role->lease, now_ms);
-        role->vacant_since_ms = NEVER;
+        role->vacant_since_ms = role->claiming_since_ms = NEVER;
+        role->apartness.asked_over_fabric_ms = role->leader_seen_ms = now_ms;
     }
     role->now_ms = now_ms;
 }
@@ -72,17 +81,26 @@ void role_set_port(Role *role, uint64_t guid, const char *problem)
         role->hooks.request_sweep(role->hooks.user);
 }
 
-void role_follow(Role *role, DbView *view, const LogStatus *log)
+void role_set_stuck(Role *role, const char *part)
 {
-    g_autoptr(DbView) before = role->view;
+    if (part && !role->stuck_part)
+        g_warning("giving up the role reason=\"its %s is stuck\"", part);
+    role->stuck_part = part;
+}
 
-    role->view = db_view_ref(view);
-    role->log = *log;
-    if (db_get(before, DB_KEY(DB_MASTERSHIP, 0)) != db_get(view, DB_KEY(DB_MASTERSHIP, 0)))
+void role_follow(Role *role, const JournalState *state)
+{
+    g_autoptr(DbView) committed = role->journal.committed, working = role->journal.working;
+
+    role->journal = *state;
+    db_view_ref(state->committed);
+    db_view_ref(state->working);
+    if (db_get(working, DB_KEY(DB_POLICY, 0)) != db_get(state->working, DB_KEY(DB_POLICY, 0)))
+        role->revision = db_options_get(state->working, &role->options);
+    if (db_get(committed, DB_KEY(DB_MASTERSHIP, 0)) != db_get(state->committed, DB_KEY(DB_MASTERSHIP, 0))) {
         load_record(role);
-    if (db_get(before, DB_KEY(DB_POLICY, 0)) != db_get(view, DB_KEY(DB_POLICY, 0)))
-        db_options_get(view, &role->options);
-    learn_epoch(role, view->epoch);
+        tenure_follow_record(role);
+    }
 }
 
 void role_take_report(Role *role, FabricReport *report)
@@ -98,8 +116,27 @@ void role_committed(Role *role)
 
 void role_seize(Role *role, const char *reason)
 {
-    g_free(role->seize_reason);
-    role->seize_reason = g_strdup(reason);
+    g_free(role->orders.seize_reason);
+    role->orders.seize_reason = g_strdup(reason);
+}
+
+void role_set_priority(Role *role, uint8_t priority)
+{
+    role->setup.priority = priority;
+    if (role->tenure.id && role->rivals.state != SM_DISCOVERING)
+        role->rivals.poll_at_ms = role->now_ms; /* Which tells a foreign master, by trap 144, if it should hand over. */
+}
+
+void role_set_drained(Role *role, unsigned member, bool is_drained)
+{
+    *(is_drained ? &role->orders.drain : &role->orders.undrain) |= 1U << member;
+    *(is_drained ? &role->orders.undrain : &role->orders.drain) &= ~(1U << member);
+}
+
+void role_set_paused(Role *role, bool is_paused)
+{
+    role->orders.pause = is_paused;
+    role->orders.resume = !is_paused;
 }
 
 void role_leave(Role *role)
@@ -111,21 +148,44 @@ bool role_has_left(const Role *role)
 {
     if (role->leave_by_ms == NEVER)
         return false;
-    if (role->now_ms >= role->leave_by_ms || roster_best(role, (int)role->cluster->self) < 0 ||
-        role->now_ms - role->leader_seen_ms > LEASE_MS)
+    if (role->now_ms >= role->leave_by_ms || roster_best(role, (int)role->cluster->self) < 0)
         return true;
     /* Its successor starts at once only if this member is there to say that it has stopped. */
-    return !role->lease.held_epoch && (!role->last_held_epoch || role_holder(role) >= 0);
+    return !role->lease.held_term && (role->now_ms - role->wrote_until_ms > LEASE_MS || role_holder(role) >= 0);
 }
 
 static void move_fence(Role *role)
 {
-    bool may_write = role->is_serving && role->duty != SM_FOLLOW && role->port.info.capabilities & CAPABILITY_IS_SM;
+    bool may_write = role->tenure.id && role->lease.held_term && role->duty != SM_FOLLOW &&
+                     role->port.info.capabilities & CAPABILITY_IS_SM;
     int64_t until_ms = may_write ? role->lease.until_ms : 0;
 
     if (until_ms != role->fence_until_ms)
-        role->hooks.move_fence(role->hooks.user, role->lease.held_epoch, until_ms);
+        role->hooks.move_fence(role->hooks.user, role->tenure.id, until_ms);
     role->fence_until_ms = until_ms;
+}
+
+/* A majority with another digest at the same index shows that it is this replica that is wrong. */
+static void compare_digests(Role *role)
+{
+    const Pb__Beacon *own = role->own_beacon;
+
+    for (unsigned member = 0; member < role->cluster->count && own->applied_index != role->discarded_index; member++) {
+        const Pb__Beacon *other = role_beacon(role, member);
+        unsigned agreeing = 0;
+
+        if (!other || other->applied_index != own->applied_index || other->digest == own->digest)
+            continue;
+        for (unsigned each = 0; each < role->cluster->count; each++) {
+            const Pb__Beacon *third = role_beacon(role, each);
+
+            agreeing += third && third->applied_index == other->applied_index && third->digest == other->digest;
+        }
+        if (agreeing > role->cluster->count / 2) {
+            role->discarded_index = own->applied_index;
+            role->hooks.discard_log(role->hooks.user);
+        }
+    }
 }
 
 static void log_state(Role *role)
@@ -176,13 +236,20 @@ int64_t role_run(Role *role)
     int64_t deadline_ms = role->now_ms + ROUND_MS;
 
     vl15_run(role->vl15, role->now_ms); /* Timeouts first: they are news for what follows. */
-    if (role_has_quorum(role))
+    if (own_has_leader(role))
         role->leader_seen_ms = role->now_ms;
-    deadline_ms = earlier(role, deadline_ms, claims_run(role));
+    tenure_end_if_deposed(role);
+    if (!role->lease.held_term) {
+        apartness_run(role);
+        deadline_ms = earlier(role, deadline_ms, claims_run(role));
+    }
+    if (role->lease.held_term)
+        deadline_ms = earlier(role, deadline_ms, tenure_run(role));
     deadline_ms = earlier(role, deadline_ms, rivals_run(role));
     deadline_ms = earlier(role, deadline_ms, probes_run(role));
     deadline_ms = earlier(role, deadline_ms, beacons_run(role));
     move_fence(role);
+    compare_digests(role);
     log_state(role);
     tell_managers(role);
 

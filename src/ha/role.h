@@ -4,35 +4,41 @@
  * a single one would, by SMInfo. */
 #pragma once
 #include "db/view.h"
-#include "ha/log/consensus.h"
+#include "ha/journal.h"
 #include "mad/sm_info.h"
 #include "model/policy.h"
 #include "model/report.h"
 #include "proto/beacon.pb-c.h"
+#include "proto/mastership.pb-c.h"
 #include "transport/vl15.h"
 
 typedef struct Role Role;
 
 typedef struct {
-    void (*move_fence)(void *user, uint64_t epoch, int64_t until_ms);
-    /* `epoch` is 0 unless this member holds it and has outwaited the earlier masters. */
-    void (*assign)(void *user, SmDuty duty, uint64_t epoch);
-    /* Takes the batch. Exactly one role_committed() follows, and no other commit is made before that. */
-    void (*commit)(void *user, uint64_t epoch, bool is_claim, DbBatch *batch);
+    /* Sets and commits name the tenure that they are made in, so none outlives it. */
+    void (*move_fence)(void *user, uint64_t tenure, int64_t until_ms);
+    void (*serve)(void *user, Tenure tenure); /* As journal_serve(). */
+    void (*assign)(void *user, SmDuty duty, uint64_t tenure);
+    /* These take the batch. Exactly one role_committed() follows, and no other commit is made before that. */
+    void (*claim)(void *user, uint64_t epoch, DbBatch *batch);
+    void (*commit)(void *user, uint64_t tenure, DbBatch *batch);
     void (*send)(void *user, unsigned member, GBytes *beacon);
     void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
+    void (*discard_log)(void *user);                                 /* Its digest is in the minority. */
     void (*reopen_issm)(void *user);
     void (*request_sweep)(void *user);
+    void (*request_audit)(void *user);
     void (*managers_changed)(void *user, GArray *managers); /* Borrows them: the SmInfo of every one known. */
     void *user;
 } RoleHooks;
 
 typedef struct {
     const Cluster *cluster;
-    const uint8_t *key; /* NOTE_KEY_BYTES */
-    uint8_t priority;
-    uint64_t incarnation;  /* Random, and new with each start. */
-    FabricOptions options; /* Until the database has any. */
+    const uint8_t *key;                /* NOTE_KEY_BYTES */
+    uint8_t priority, master_priority; /* The second, if it is higher, while it is master. */
+    int64_t unix_offset_ms;            /* From the cores' clock to the calendar. */
+    uint64_t incarnation;              /* Random, and new with each start. */
+    FabricOptions options;             /* Until the database has any. */
 } RoleSetup;
 
 Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHooks *hooks);
@@ -41,7 +47,8 @@ void role_free(Role *role);
 /* Call first on every turn of the thread. The other functions take their time from it. */
 void role_wake(Role *role, int64_t now_ms);
 void role_set_port(Role *role, uint64_t guid, const char *problem); /* A `guid` of 0, with the reason, for none. */
-void role_follow(Role *role, DbView *view, const LogStatus *log);
+void role_set_stuck(Role *role, const char *part);                  /* A static name, or NULL if all is well. */
+void role_follow(Role *role, const JournalState *state);
 void role_take_report(Role *role, FabricReport *report);
 void role_committed(Role *role);
 void role_link_changed(Role *role, unsigned member, bool is_up);
@@ -52,6 +59,11 @@ int64_t role_run(Role *role);
 
 /* This member takes the role, and keeps it whatever the priorities. */
 void role_seize(Role *role, const char *reason);
+void role_set_priority(Role *role, uint8_t priority);
+/* For the holder, with a quorum. The record shows when they have taken effect. */
+void role_set_drained(Role *role, unsigned member, bool is_drained);
+void role_set_paused(Role *role, bool is_paused);
+void role_trust_policy(Role *role);
 /* Lets another member take the role. It is safe to exit once role_has_left(). */
 void role_leave(Role *role);
 bool role_has_left(const Role *role);
@@ -59,6 +71,9 @@ bool role_has_left(const Role *role);
 /* For operators. Members are indexes into the Cluster, and -1 is none. */
 const Pb__Beacon *role_beacon(const Role *role, unsigned member); /* NULL if it is silent. */
 int role_holder(const Role *role);                                /* That is alive and past its predecessors. */
+int role_unheard_master(const Role *role);                        /* That is alive, but only heard over the fabric. */
 int role_best_standby(const Role *role);
 uint64_t role_epoch(const Role *role);
-bool role_has_quorum(const Role *role);
+bool role_has_quorum(const Role *role); /* And the master, if it is this member, is not holding over. */
+const Pb__Mastership *role_record(const Role *role);
+bool role_is_drained(const Role *role, unsigned member);

@@ -2,7 +2,39 @@
 
 #include "base/clock.h"
 
-enum { QUORUM_PATIENCE_MS = 2000 };
+enum {
+    QUORUM_PATIENCE_MS = 2000,
+    FOUNDER_PATIENCE_MS = 5000,
+    HOLDOVER_PATIENCE_MS = 5000, /* For a master that holds over though the others have a quorum. */
+    HOLD_DOWN_MS = 10000,
+    MAX_DOUBLINGS = 6,
+    QUIET_MS = 60000,
+};
+
+const char vacancy_by_silence[] = "the master was silent on both networks";
+
+const char *roster_name(const Role *role, unsigned member)
+{
+    return role->cluster->members[member].name;
+}
+
+const Pb__Mastership *role_record(const Role *role)
+{
+    return role->record;
+}
+
+const Pb__Mastership__Member *roster_entry(const Role *role, unsigned member)
+{
+    for (size_t i = 0; i < role->record->n_members; i++)
+        if (strcmp(role->record->members[i]->name, roster_name(role, member)) == 0)
+            return role->record->members[i];
+    return NULL;
+}
+
+bool role_is_drained(const Role *role, unsigned member)
+{
+    return roster_entry(role, member) && roster_entry(role, member)->is_drained;
+}
 
 const Pb__Beacon *role_beacon(const Role *role, unsigned member)
 {
@@ -15,13 +47,9 @@ const Pb__Beacon *role_beacon(const Role *role, unsigned member)
 
 uint64_t roster_port_guid(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
-    uint64_t guid = member == role->cluster->self ? role->port.guid : beacon ? beacon->port_guid : 0;
+    uint64_t guid = member == role->cluster->self ? role->port.guid : role->peers[member].port_guid;
 
-    for (size_t i = 0; !guid && i < role->record->n_members; i++)
-        if (strcmp(role->record->members[i]->name, role->cluster->members[member].name) == 0)
-            guid = role->record->members[i]->port_guid;
-    return guid;
+    return guid || !roster_entry(role, member) ? guid : roster_entry(role, member)->port_guid;
 }
 
 const ManagerPort *roster_port(const Role *role, unsigned member)
@@ -34,31 +62,63 @@ bool own_port_is_usable(const Role *role)
     return role->port.guid && role->port.info.is_link_up;
 }
 
-Pb__Beacon__Readiness own_readiness(const Role *role)
+bool own_is_holding_over(const Role *role)
 {
-    if (role->leave_by_ms != NEVER || role->port.problem || role->log.role == LOG_STOPPED ||
-        (role->port.is_polled && !own_port_is_usable(role)))
-        return PB__BEACON__READINESS__UNABLE;
-    if (!role->port.is_polled || !role->log.is_caught_up)
-        return PB__BEACON__READINESS__STARTING;
-    if (role->is_disabled || role->now_ms < role->held_back_until_ms)
-        return PB__BEACON__READINESS__HELD_BACK;
-    return PB__BEACON__READINESS__READY;
+    return role->journal.working != role->journal.committed || (role->tenure.id && !role->tenure.epoch);
+}
+
+bool own_has_leader(const Role *role)
+{
+    return role->journal.log.leader >= 0 && role->journal.log.role != LOG_STOPPED;
 }
 
 bool role_has_quorum(const Role *role)
 {
-    return role->log.leader >= 0 && role->log.role != LOG_STOPPED;
+    return own_has_leader(role) && !own_is_holding_over(role);
+}
+
+int64_t own_hold_down_end_ms(const Role *role)
+{
+    const Pb__Mastership__Member *entry = roster_entry(role, role->cluster->self);
+    unsigned doublings = entry && entry->failures ? MIN(entry->failures - 1, MAX_DOUBLINGS) : 0;
+
+    return role->returned_ms + (HOLD_DOWN_MS << doublings);
+}
+
+Pb__Beacon__Readiness own_readiness(const Role *role)
+{
+    const LogStatus *log = &role->journal.log;
+    int64_t patience_ms = log->is_new ? FOUNDER_PATIENCE_MS : QUORUM_PATIENCE_MS;
+    bool may_catch_up = role->now_ms - MAX(role->started_ms, role->leader_seen_ms) < patience_ms;
+
+    if (role->leave_by_ms != NEVER || role->port.problem || role->stuck_part ||
+        (role->port.is_polled && !own_port_is_usable(role)))
+        return PB__BEACON__READINESS__UNABLE;
+    if (!role->port.is_polled || !log->is_loaded || (!log->is_caught_up && may_catch_up && !role->lease.held_term))
+        return PB__BEACON__READINESS__STARTING;
+    if (log->is_new || log->role == LOG_STOPPED || role->apartness.since_ms != NEVER)
+        return PB__BEACON__READINESS__LAST_RESORT;
+    if (role->is_disabled || role_is_drained(role, role->cluster->self) || log->problem[0] ||
+        (!role->lease.held_term && (!log->is_caught_up || role->now_ms < own_hold_down_end_ms(role))))
+        return PB__BEACON__READINESS__HELD_BACK;
+    return PB__BEACON__READINESS__READY;
 }
 
 /* OpenSM gives the role to any better standby, so a member that would not take it must not look like one. */
 static SmState own_state(const Role *role)
 {
-    if (role->lease.held_epoch)
-        return role->is_serving ? role->rivals.state : SM_DISCOVERING;
-    if (own_readiness(role) != PB__BEACON__READINESS__READY || role->now_ms - role->leader_seen_ms > QUORUM_PATIENCE_MS)
+    if (role->lease.held_term)
+        return role->tenure.id ? role->rivals.state : SM_DISCOVERING;
+    if (own_readiness(role) != PB__BEACON__READINESS__READY)
         return SM_NOT_ACTIVE;
-    return role->last_held_epoch || role->record->epoch ? SM_STANDBY : SM_DISCOVERING;
+    return role->lease.known_term ? SM_STANDBY : SM_DISCOVERING;
+}
+
+static uint8_t own_priority(const Role *role)
+{
+    bool is_master = role->lease.held_term && role->rivals.state == SM_MASTER;
+
+    return is_master ? MAX(role->setup.priority, role->setup.master_priority) : role->setup.priority;
 }
 
 SmInfo own_sm_info(const Role *role)
@@ -66,38 +126,84 @@ SmInfo own_sm_info(const Role *role)
     return (SmInfo){.guid = role->port.guid,
                     .key = role->options.sm_key,
                     .activity = role->activity,
-                    .priority = role->setup.priority,
+                    .priority = own_priority(role),
                     .state = own_state(role)};
+}
+
+int roster_claimant(const Role *role)
+{
+    uint64_t term = role->lease.known_term;
+
+    return term && term_member(term) < role->cluster->count ? (int)term_member(term) : -1;
+}
+
+/* Each replacement lengthens the wait for the next, so that the load of one failover cannot cause another. */
+int64_t roster_silence_end_ms(const Role *role)
+{
+    bool is_quiet = role->lease.grant_ms - role->record_seen_ms >= QUIET_MS;
+
+    return role->lease.grant_ms + (LEASE_OUTWAIT_MS << (is_quiet ? 0 : MIN(role->record->silences, 3)));
+}
+
+static bool has_restarted(const Role *role, unsigned claimant)
+{
+    uint64_t term = role->lease.known_term;
+    const Pb__Beacon *beacon = role_beacon(role, claimant);
+    bool is_self = claimant == role->cluster->self;
+
+    /* Others can hear of a committed claim before the member that made it does. */
+    if (term_is_committed(term))
+        return term_epoch(term) == role->record->epoch &&
+               (is_self || (beacon && beacon->incarnation != role->record->incarnation));
+    return is_self || (beacon && beacon->note && beacon->note->term == term && beacon->held_term != term);
 }
 
 const char *roster_vacancy(const Role *role)
 {
-    int holder = cluster_find(role->cluster, role->record->master);
+    int claimant = roster_claimant(role);
 
-    if (role->lease.held_epoch || role->lease.known_epoch != role->record->epoch)
+    if (role->lease.held_term)
         return NULL;
-    if (holder < 0)
-        return role->record->epoch ? "the master is no longer a member" : "the cluster is new";
-    const Pb__Beacon *beacon = role_beacon(role, (unsigned)holder);
-
-    if (holder == (int)role->cluster->self || (beacon && beacon->incarnation != role->record->incarnation))
-        return "the master has restarted";
-    if (role->peers[holder].dead_in_epoch == role->record->epoch)
-        return "the master's process is gone";
-    return role->now_ms - role->lease.grant_ms >= LEASE_OUTWAIT_MS ? "the master is silent on both networks" : NULL;
+    if (claimant < 0)
+        return role->lease.known_term ? "the master is no longer a member" : "there was no master";
+    if (has_restarted(role, (unsigned)claimant))
+        return "the master had restarted";
+    if (role->peers[claimant].is_dead)
+        return "the master's process was gone";
+    return role->now_ms >= roster_silence_end_ms(role) ? vacancy_by_silence : NULL;
 }
 
 int role_holder(const Role *role)
 {
-    int holder = cluster_find(role->cluster, role->record->master);
-    const Pb__Beacon *beacon = holder < 0 ? NULL : role_beacon(role, (unsigned)holder);
+    int claimant = roster_claimant(role);
+    const Pb__Beacon *beacon = claimant < 0 ? NULL : role_beacon(role, (unsigned)claimant);
 
-    return beacon && beacon->serving_epoch == role->lease.known_epoch ? holder : -1;
+    return beacon && beacon->is_serving && beacon->held_term == role->lease.known_term ? claimant : -1;
+}
+
+int role_unheard_master(const Role *role)
+{
+    int claimant = roster_claimant(role);
+
+    return claimant >= 0 && !role_beacon(role, (unsigned)claimant) && !roster_vacancy(role) ? claimant : -1;
 }
 
 uint64_t role_epoch(const Role *role)
 {
-    return role->lease.known_epoch;
+    return term_epoch(role->lease.known_term);
+}
+
+Pb__Beacon__Readiness roster_readiness(const Role *role, unsigned member)
+{
+    const Pb__Beacon *beacon = role_beacon(role, member);
+
+    if (member == role->cluster->self)
+        return own_readiness(role);
+    if (!beacon)
+        return PB__BEACON__READINESS__STARTING;
+    if (role->peers[member].holdover_since_ms < role->now_ms - HOLDOVER_PATIENCE_MS)
+        return MIN(beacon->readiness, PB__BEACON__READINESS__LAST_RESORT);
+    return beacon->readiness;
 }
 
 typedef struct {
@@ -109,19 +215,13 @@ typedef struct {
 static Standing standing_of(const Role *role, unsigned member)
 {
     const Pb__Beacon *beacon = role_beacon(role, member);
-    Standing standing = {.is_chosen = cluster_find(role->cluster, role->record->chosen) == (int)member};
+    Standing standing = {.readiness = roster_readiness(role, member),
+                         .is_chosen = strcmp(role->record->chosen, roster_name(role, member)) == 0};
 
-    if (member == role->cluster->self) {
-        standing.readiness = own_readiness(role);
-        standing.info = (SmInfo){.guid = role->port.guid, .priority = role->setup.priority};
-    } else if (beacon) {
-        standing.readiness = beacon->readiness;
+    if (member == role->cluster->self)
+        standing.info = (SmInfo){.guid = role->port.guid, .priority = own_priority(role)};
+    else if (beacon)
         standing.info = (SmInfo){.guid = beacon->port_guid, .priority = (uint8_t)beacon->priority};
-    }
-    /* A master is never held back, though its last beacon from before its claim may say so. */
-    if (standing.readiness == PB__BEACON__READINESS__HELD_BACK &&
-        cluster_find(role->cluster, role->record->master) == (int)member && !roster_vacancy(role))
-        standing.readiness = PB__BEACON__READINESS__READY;
     return standing;
 }
 
@@ -134,14 +234,14 @@ static bool is_better(const Standing *a, const Standing *b)
 
 int roster_best(const Role *role, int excluded)
 {
-    Standing best_standing = {0};
+    Standing best_standing = {
+        .readiness = PB__BEACON__READINESS__UNABLE, .is_chosen = true, .info.priority = UINT8_MAX};
     int best = -1;
 
     for (unsigned member = 0; member < role->cluster->count; member++) {
         Standing standing = standing_of(role, member);
 
-        if ((int)member != excluded && standing.readiness >= PB__BEACON__READINESS__HELD_BACK &&
-            is_better(&standing, &best_standing)) {
+        if ((int)member != excluded && is_better(&standing, &best_standing)) {
             best = (int)member;
             best_standing = standing;
         }
@@ -151,18 +251,19 @@ int roster_best(const Role *role, int excluded)
 
 int role_best_standby(const Role *role)
 {
-    return roster_best(role, cluster_find(role->cluster, role->record->master));
+    return roster_best(role, roster_claimant(role));
 }
 
 unsigned roster_rank(const Role *role)
 {
     Standing own = standing_of(role, role->cluster->self);
+    bool is_silent = roster_vacancy(role) == vacancy_by_silence;
     unsigned rank = 0;
 
     for (unsigned member = 0; member < role->cluster->count; member++) {
         Standing standing = standing_of(role, member);
 
-        rank += is_better(&standing, &own);
+        rank += is_better(&standing, &own) && !(is_silent && (int)member == roster_claimant(role));
     }
     return rank;
 }

@@ -2,20 +2,25 @@
 #pragma once
 #include "ha/lease.h"
 #include "ha/role.h"
+#include "ha/term.h"
 #include "mad/attributes.h"
-#include "proto/mastership.pb-c.h"
+
+#define LONG_AGO (INT64_MIN / 2)
 
 typedef struct {
     bool is_linked; /* Over Ethernet. */
     Pb__Beacon *beacon;
     int64_t beacon_ms;
+    int64_t holdover_since_ms; /* While this member has had a quorum and that one none. Otherwise NEVER. */
+    uint64_t port_guid;        /* From its last SMInfo. */
+    int64_t asked_ms;          /* When it last asked for a grant, with a term that was then the newest. */
     uint32_t round_to_answer;
     bool is_owed_beacon, is_being_asked;
 
     bool is_being_probed;
     int64_t unlinked_ms, probe_at_ms;
-    uint64_t probed_in_epoch;
-    uint64_t dead_in_epoch; /* Its port showed no subnet manager when this was the newest epoch. */
+    uint64_t probed_in_term;
+    bool is_dead; /* Its port showed no subnet manager, and there has been no sign of it since. */
 } Peer;
 
 /* This member's own port, as last polled. */
@@ -44,6 +49,21 @@ typedef struct {
     bool is_handed_over;
 } Rivals;
 
+/* A standby that the master reaches over Ethernet but not over the fabric. */
+typedef struct {
+    int64_t asked_over_fabric_ms;
+    int64_t since_ms, scout_at_ms; /* NEVER while it is not apart. */
+    uint64_t surveys_seen;
+    unsigned reach; /* End ports on its side, at the last look. 0 if that has a manager. */
+} Apartness;
+
+/* What operators have asked the holder to record. Bits are members. */
+typedef struct {
+    uint32_t drain, undrain;
+    bool pause, resume;
+    char *seize_reason;
+} Orders;
+
 struct Role {
     RoleSetup setup;
     RoleHooks hooks;
@@ -51,28 +71,41 @@ struct Role {
     const Cluster *cluster;
     int64_t now_ms, started_ms;
 
-    DbView *view;
-    Pb__Mastership *record; /* Never NULL. Its epoch is 0 before the first claim. */
+    JournalState journal;
+    Pb__Mastership *record; /* The committed one. Never NULL: its epoch is 0 before the first claim. */
+    int64_t record_seen_ms; /* When its epoch began here. */
     FabricOptions options;
-    LogStatus log;
+    uint64_t revision, discarded_index;
     int64_t leader_seen_ms;
     FabricReport *report;
 
     OwnPort port;
+    const char *stuck_part;
     Peer peers[CLUSTER_MAX_MEMBERS];
     Pb__Beacon *own_beacon; /* As last sent. */
     GBytes *own_beacon_bytes;
     int64_t beacon_at_ms;
 
     Lease lease;
-    uint64_t followed_epoch, last_held_epoch;
-    bool is_committing, is_serving;
+    char *reason;     /* For the claim that it holds. */
+    uint32_t awaited; /* The members that may have been writing when it made that claim. */
+    Tenure tenure;    /* Its id is 0 until it has outwaited them. */
     SmDuty duty;
-    int64_t fence_until_ms;
-    int64_t fabric_vouched_ms; /* When a master last said that it has the fabric. */
-    int64_t vacant_since_ms, held_back_until_ms, leave_by_ms;
+    int64_t fence_until_ms, wrote_until_ms;
+    uint64_t followed_epoch, claimed_epoch;
+    bool is_committing, was_master;
+    bool awaits_flush;         /* Its claim is committed at last, and its overlay soon will be. */
+    int64_t claiming_since_ms; /* NEVER unless its claims are not landing. */
+
+    /* What the last master said. */
+    int64_t fabric_vouched_ms, revision_vouched_ms;
+    uint32_t vouched_revision;
+    bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */
+
+    int64_t vacant_since_ms, returned_ms, leave_by_ms;
     bool was_able, is_disabled;
-    char *seize_reason;
+    Apartness apartness;
+    Orders orders;
 
     Rivals rivals;
     GArray *managers; /* As last told. */

@@ -3,12 +3,19 @@
 #include <glib.h>
 #include <infiniband/mad.h>
 
-enum { NOTE_OFFSET = 21, NOTE_FORMAT = 1, NOTE_IS_ASK = 1, NOTE_HAS_FABRIC = 2, SIGNATURE_BYTES = 16 };
+enum {
+    NOTE_OFFSET = 21,
+    NOTE_FORMAT = 1,
+    NOTE_IS_ASK = 1,
+    NOTE_HAS_FABRIC = 2,
+    NOTE_WAS_WRITING = 4,
+    SIGNATURE_BYTES = 16
+};
 
 typedef struct __attribute__((packed)) {
     uint8_t format, sender, flags;
-    __be64 epoch;
-    __be32 round, earlier_grant_age_ms;
+    __be64 term;
+    __be32 round, earlier_grant_age_ms, revision;
     uint8_t signature[SIGNATURE_BYTES];
 } WireNote;
 
@@ -65,8 +72,10 @@ void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KE
 
     *wire = (WireNote){.format = NOTE_FORMAT,
                        .sender = note->sender,
-                       .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC),
-                       .epoch = htobe64(note->epoch),
+                       .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
+                                          note->was_writing * NOTE_WAS_WRITING),
+                       .term = htobe64(note->term),
+                       .revision = htobe32(note->revision),
                        .round = htobe32(note->round),
                        .earlier_grant_age_ms = htobe32(note->earlier_grant_age_ms)};
     sign(data, key, wire->signature);
@@ -83,11 +92,13 @@ bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], N
     sign(data, key, signature);
     for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */
         difference |= signature[i] ^ wire->signature[i];
-    *note = (Note){.epoch = be64toh(wire->epoch),
+    *note = (Note){.term = be64toh(wire->term),
+                   .revision = be32toh(wire->revision),
                    .round = be32toh(wire->round),
                    .earlier_grant_age_ms = be32toh(wire->earlier_grant_age_ms),
                    .sender = wire->sender,
                    .is_ask = wire->flags & NOTE_IS_ASK,
-                   .has_fabric = wire->flags & NOTE_HAS_FABRIC};
+                   .has_fabric = wire->flags & NOTE_HAS_FABRIC,
+                   .was_writing = wire->flags & NOTE_WAS_WRITING};
     return difference == 0;
 }

@@ -21,12 +21,14 @@ const char *sm_state_name(SmState state);
 
 /* A master's request for a grant, or the answer to one. The same note travels over Ethernet. */
 typedef struct {
-    uint64_t epoch; /* The newest that the sender knows of. An answer with the asker's own epoch is a grant. */
+    uint64_t term; /* The newest that the sender knows of. An answer with the asker's own is a grant. */
     uint32_t round;
-    uint32_t earlier_grant_age_ms; /* Since the sender last granted anything to an earlier epoch. */
+    uint32_t earlier_grant_age_ms; /* Since the sender last granted anything to an earlier term. */
+    uint32_t revision;             /* Of the policy, if the asker knows that to be the newest. Otherwise 0. */
     uint8_t sender;
     bool is_ask;
-    bool has_fabric; /* The asker manages the fabric, and nobody else has since the cluster last read it. */
+    bool has_fabric;  /* The log has all that the asker has written, and nobody else has written since. */
+    bool was_writing; /* The sender had a lease until it sent this. */
 } Note;
 
 enum { NOTE_KEY_BYTES = 32 };

@@ -1,4 +1,5 @@
 /* The control strand: the Role and operators' commands. */
+#include "base/clock.h"
 #include "member/wiring.h"
 
 /* Patient enough for a busy foreign manager. A slow answer delays no grant, as those do not wait for each other. */
@@ -12,17 +13,39 @@ static void move_fence(void *user, uint64_t epoch, int64_t until_ms)
     wake_mailbox(&member->mailboxes[STRAND_SWEEP]); /* Sets may be waiting at it. */
 }
 
-static void assign(void *member, SmDuty duty, uint64_t epoch)
+static void serve(void *member, Tenure tenure)
 {
-    bool is_master = duty == SM_CARRY_ON || duty == SM_ADOPT;
-
-    post(member, STRAND_SA, (Letter){admin_take_epoch, .number = is_master ? epoch : 0});
-    post(member, STRAND_SWEEP, (Letter){sweep_take_duty, .number = epoch, .detail = duty});
+    post(member, STRAND_LOG, (Letter){log_take_tenure, .data = g_memdup2(&tenure, sizeof tenure), .free_data = g_free});
 }
 
-static void commit(void *member, uint64_t epoch, bool is_claim, DbBatch *batch)
+static void assign(void *member, SmDuty duty, uint64_t tenure)
 {
-    post_commit(member, WRITER_ROLE, epoch, is_claim, batch);
+    post(member, STRAND_LOG, (Letter){log_take_duty, .number = tenure, .detail = duty});
+}
+
+static void claim(void *member, uint64_t epoch, DbBatch *batch)
+{
+    post_commit(member, WRITER_ROLE, epoch, true, batch);
+}
+
+static void commit(void *member, uint64_t tenure, DbBatch *batch)
+{
+    post_commit(member, WRITER_ROLE, tenure, false, batch);
+}
+
+static void discard_log(void *member)
+{
+    post(member, STRAND_LOG, (Letter){.open = log_discard});
+}
+
+static void take_audit_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+{
+    sm_request_sweep(member->sm);
+}
+
+static void request_audit(void *member)
+{
+    post(member, STRAND_SWEEP, (Letter){.open = take_audit_request});
 }
 
 static void send_beacon(void *user, unsigned peer, GBytes *beacon)
@@ -90,12 +113,26 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                                .max_per_target = ROLE_SMPS_PER_TARGET,
                                                .timeout_ms = ROLE_TIMEOUT_MS,
                                                .retries = ROLE_RETRIES});
-    member->role = role_new(
-        now_ms,
-        &(RoleSetup){&options->cluster, setup->key, (uint8_t)options->sm_priority, setup->incarnation, options->fabric},
-        member->role_vl15,
-        &(RoleHooks){move_fence, assign, commit, send_beacon, member_died, reopen_issm, request_sweep, managers_changed,
-                     member});
+    member->role = role_new(now_ms,
+                            &(RoleSetup){.cluster = &options->cluster,
+                                         .key = setup->key,
+                                         .priority = (uint8_t)options->sm_priority,
+                                         .incarnation = setup->incarnation,
+                                         .options = options->fabric},
+                            member->role_vl15,
+                            &(RoleHooks){.move_fence = move_fence,
+                                         .serve = serve,
+                                         .assign = assign,
+                                         .claim = claim,
+                                         .commit = commit,
+                                         .send = send_beacon,
+                                         .member_died = member_died,
+                                         .discard_log = discard_log,
+                                         .reopen_issm = reopen_issm,
+                                         .request_sweep = request_sweep,
+                                         .request_audit = request_audit,
+                                         .managers_changed = managers_changed,
+                                         .user = member});
     member->commands = commands_new(&options->cluster, member->role,
                                     &(CommandHooks){reply, send_command, edit, set_trace, member_counters, member});
     member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
@@ -113,9 +150,12 @@ int64_t control_turn(Member *member, int64_t now_ms)
     for (MadBuffer *mad; taken < MADS_PER_TURN && (mad = mad_queue_pop(member->sm_infos)); taken++)
         role_receive_sm_info(member->role, mad);
 
-    role_run(member->role);
-    int64_t commands_ms = commands_run(member->commands, now_ms);
-    int64_t role_ms = role_run(member->role); /* A command may have left it work. */
+    watchdog_run(member, now_ms);
+
+    int64_t role_ms = role_run(member->role), commands_ms = commands_run(member->commands, now_ms);
+
+    if (commands_ms != NEVER) /* A command that is waiting may have left it work. */
+        role_ms = role_run(member->role);
 
     if (!member->is_closing && role_has_left(member->role)) {
         member->is_closing = true;
@@ -126,9 +166,7 @@ int64_t control_turn(Member *member, int64_t now_ms)
 
 void control_take_publication(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
 {
-    const Publication *publication = letter->data;
-
-    role_follow(member->role, publication->view, &publication->status);
+    role_follow(member->role, letter->data);
 }
 
 void control_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)

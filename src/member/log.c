@@ -4,48 +4,69 @@
 
 static void take_commit(Member *member, int64_t now_ms, Letter *letter)
 {
-    journal_commit(member->journal, now_ms, letter->who, letter->number, letter->detail, letter->data);
+    journal_commit(member->journal, now_ms, letter->who, letter->number,
+                   letter->who == WRITER_SWEEP || letter->who == WRITER_SA, letter->data);
+}
+
+static void take_claim(Member *member, int64_t now_ms, Letter *letter)
+{
+    const DbBatch *batch = letter->data;
+    g_autoptr(GPtrArray) parts = db_parts_encode(batch->base, batch->view);
+
+    journal_claim(member->journal, now_ms, letter->who, letter->number, batch->base->epoch, parts->pdata[0]);
 }
 
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch)
 {
+    if (is_claim) {
+        post(member, STRAND_LOG, (Letter){take_claim, writer, epoch, 0, batch, (GDestroyNotify)db_batch_free});
+        return;
+    }
     GPtrArray *parts = db_parts_encode(batch->base, batch->view);
 
     db_batch_free(batch);
-    post(member, STRAND_LOG, (Letter){take_commit, writer, epoch, is_claim, parts, (GDestroyNotify)g_ptr_array_unref});
+    post(member, STRAND_LOG, (Letter){take_commit, writer, epoch, 0, parts, (GDestroyNotify)g_ptr_array_unref});
 }
 
-static void publication_free(void *data)
+static void state_free(void *data)
 {
-    db_view_unref(((Publication *)data)->view);
-    g_free(data);
+    JournalState *state = data;
+
+    db_view_unref(state->committed);
+    db_view_unref(state->working);
+    g_free(state);
 }
 
-static void publish(void *member, DbView *view, const LogStatus *status)
+static void post_view(Member *member, Strand strand, Letter letter, DbView *view)
 {
-    Publication *publication = g_new(Publication, 1);
-    Letter letter = {.free_data = (GDestroyNotify)db_view_unref};
+    letter.data = db_view_ref(view);
+    letter.free_data = (GDestroyNotify)db_view_unref;
+    post(member, strand, letter);
+}
 
-    /* The control strand comes last, so the others have any view on which it bases their duties. */
-    letter.open = admin_take_view;
-    letter.data = db_view_ref(view);
-    post(member, STRAND_SA, letter);
-    letter.open = sweep_take_view;
-    letter.data = db_view_ref(view);
-    post(member, STRAND_SWEEP, letter);
-    *publication = (Publication){db_view_ref(view), *status};
+static void publish(void *member, const JournalState *state)
+{
+    post_view(member, STRAND_SA, (Letter){.open = admin_take_view}, state->working);
+    post_view(member, STRAND_SWEEP, (Letter){.open = sweep_take_view}, state->working);
+    db_view_ref(state->committed);
+    db_view_ref(state->working);
     post(member, STRAND_CONTROL,
-         (Letter){control_take_publication, .data = publication, .free_data = publication_free});
+         (Letter){control_take_publication, .data = g_memdup2(state, sizeof *state), .free_data = state_free});
 }
 
-static void committed(void *member, unsigned writer, bool is_committed)
+static void committed(void *user, unsigned writer, bool is_committed)
 {
+    Member *member = user;
+
     if (writer == WRITER_ROLE)
         post(member, STRAND_CONTROL, (Letter){.open = control_take_commit});
     else if (writer == WRITER_SA)
         post(member, STRAND_SA, (Letter){admin_take_commit, .detail = is_committed});
     else
         post(member, STRAND_SWEEP, (Letter){sweep_take_commit, .who = writer, .detail = is_committed});
+    /* A failure stops the SA, but it may be that of an earlier tenure. */
+    if (writer == WRITER_SA && !is_committed)
+        post(member, STRAND_SA, (Letter){admin_take_epoch, .number = member->sa_tenure});
 }
 
 static void send_to_peer(void *member, unsigned peer, GBytes *message)
@@ -90,6 +111,25 @@ void log_take_death(Member *member, int64_t now_ms, Letter *letter)
 {
     if (journal_consensus(member->journal))
         consensus_member_died(journal_consensus(member->journal), now_ms, letter->who, letter->detail);
+}
+
+void log_take_tenure(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    journal_serve(member->journal, *(Tenure *)letter->data);
+}
+
+/* A duty comes this way so that it arrives after the view that it builds on. */
+void log_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    bool is_master = letter->detail == SM_CARRY_ON || letter->detail == SM_ADOPT;
+
+    member->sa_tenure = is_master ? letter->number : 0;
+    post(member, STRAND_SA, (Letter){admin_take_epoch, .number = member->sa_tenure});
+    post(member, STRAND_SWEEP, (Letter){sweep_take_duty, .number = letter->number, .detail = letter->detail});
+}
+
+void log_discard(Member *member G_GNUC_UNUSED, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+{
 }
 
 void log_close(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)

@@ -51,7 +51,7 @@ Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *
     for (Strand strand = 0; strand < STRANDS; strand++) {
         Mailbox *mailbox = &member->mailboxes[strand];
 
-        *mailbox = (Mailbox){member, strand, g_async_queue_new_full(letter_free), NULL};
+        *mailbox = (Mailbox){member, strand, .letters = g_async_queue_new_full(letter_free)};
         if (strand != STRAND_LOG)
             mailbox->mads = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     }

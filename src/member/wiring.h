@@ -24,7 +24,8 @@ typedef struct {
     Member *member;
     Strand strand;
     GAsyncQueue *letters;
-    MadQueue *mads; /* NULL for the log. */
+    MadQueue *mads;    /* NULL for the log. */
+    int64_t pinged_ms; /* The control strand's: since when it has awaited an answer, or 0. */
 } Mailbox;
 
 struct Member {
@@ -39,10 +40,12 @@ struct Member {
     Role *role;
     Commands *commands;
     MadQueue *sm_infos; /* Apart from answers, so that a flood of requests cannot crowd those out. */
+    int64_t turn_ms, ping_at_ms;
     bool is_closing;
 
     /* The log strand's. */
     Journal *journal;
+    uint64_t sa_tenure; /* As last passed on. */
 
     /* The sweep strand's. */
     Vl15 *sweep_vl15;
@@ -65,12 +68,6 @@ void wake_mailbox(void *mailbox);
 /* Encodes on the caller's strand, which takes long for a large batch. Takes the batch. */
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch);
 
-/* What the log strand publishes. */
-typedef struct {
-    DbView *view;
-    LogStatus status;
-} Publication;
-
 /* Each strand's file: its cores, its turn, and the letters that the others may send it. */
 void control_start(Member *member, int64_t now_ms, const MemberSetup *setup);
 int64_t control_turn(Member *member, int64_t now_ms);
@@ -86,6 +83,9 @@ int64_t log_turn(Member *member, int64_t now_ms);
 void log_take_message(Member *member, int64_t now_ms, Letter *letter);
 void log_take_link(Member *member, int64_t now_ms, Letter *letter);
 void log_take_death(Member *member, int64_t now_ms, Letter *letter);
+void log_take_tenure(Member *member, int64_t now_ms, Letter *letter);
+void log_take_duty(Member *member, int64_t now_ms, Letter *letter);
+void log_discard(Member *member, int64_t now_ms, Letter *letter);
 void log_close(Member *member, int64_t now_ms, Letter *letter);
 
 void sweep_start(Member *member, int64_t now_ms, const MemberSetup *setup);
@@ -104,4 +104,5 @@ void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter);
 void admin_take_notice(Member *member, int64_t now_ms, Letter *letter);
 void admin_take_managers(Member *member, int64_t now_ms, Letter *letter);
 
+void watchdog_run(Member *member, int64_t now_ms); /* On the control strand. */
 json_t *member_counters(void *member);

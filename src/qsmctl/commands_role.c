@@ -17,11 +17,43 @@ static Result run_trace(const Invocation *invocation)
     return command_ask(invocation);
 }
 
+static void print_events(const Result *result)
+{
+    const json_t *events = json_object_get(result->details, "events");
+
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const char *time = "-", *master = "", *reason = "";
+        json_int_t epoch = 0;
+
+        json_unpack(json_array_get(events, i), "{sI ss ss ss}", "epoch", &epoch, "master", &master, "reason", &reason,
+                    "time", &time);
+
+        g_autofree char *line = g_strdup_printf("%s  epoch %" JSON_INTEGER_FORMAT "  %s became master because %s", time,
+                                                epoch, master, reason);
+
+        print_line(stdout, line);
+    }
+    if (!json_array_size(events))
+        result_print_text(result);
+}
+
 const Command role_commands[] = {
     {"status", "", 5, command_ask, status_print, "Show the members and the fabric", "status --json"},
     {"wait-up", "", 300, run_wait_up, NULL, "Wait for the daemon, and until the subnet is up", "wait-up --timeout 60"},
     {"failover", "[--to NAME]", 60, command_ask, NULL, "Move the master's role; returns when the new one serves",
      "failover --to sm2"},
+    {"drain", "NAME", 60, command_ask, NULL, "Keep the role away from a member; returns when it is not master",
+     "drain sm1"},
+    {"undrain", "NAME", 60, command_ask, NULL, "Let a member be master again", "undrain sm1"},
+    {"pause", "", 60, command_ask, NULL, "Leave the role with a live master, whatever the priorities", "pause"},
+    {"resume", "", 60, command_ask, NULL, "Let the role follow the priorities again", "resume"},
+    {"priority", "NAME NUMBER", 60, command_ask, NULL, "Change a member's priority until it restarts",
+     "priority sm2 15"},
+    {"ok-to-stop", "NAME", 5, command_ask, NULL, "Exit 0 if there would still be a master and a quorum without it",
+     "ok-to-stop sm2"},
+    {"recover", "[--trust-policy]", 60, command_ask, NULL,
+     "Go on from this member alone, when the quorum is lost for good", "recover --trust-policy"},
+    {"events", "", 5, command_ask, print_events, "List the last changes of master, with their reasons", "events"},
     {"trace", "on|off", 60, run_trace, NULL, "Log every MAD of this member, with keys masked", "trace on"},
     {0},
 };

@@ -79,12 +79,30 @@ static void print_fabric(const json_t *fabric, bool is_up)
     print_strings("  ", faults);
 }
 
+static void print_mastership(const json_t *status)
+{
+    const char *reason = json_string_value(json_object_get(status, "reason"));
+    const char *outlook = json_string_value(json_object_get(status, "if_master_died"));
+
+    if (!reason || !outlook)
+        return;
+    g_autofree char *line =
+        g_strdup_printf("It is master because %s. If it died now, %s.%s%s", reason, outlook,
+                        json_is_true(json_object_get(status, "paused")) ? " Moves by priority are paused." : "",
+                        json_integer_value(json_object_get(status, "silent_masters")) > 1
+                            ? " Several masters in a row went silent, so the next gets longer to answer."
+                            : "");
+
+    print_line(stdout, line);
+}
+
 void status_print(const Result *result)
 {
     const json_t *fabric = json_object_get(result->details, "fabric");
 
     print_line(stdout, result->message);
     print_members(json_object_get(result->details, "members"));
+    print_mastership(result->details);
     if (json_is_object(fabric))
         print_fabric(fabric, json_is_true(json_object_get(result->details, "subnet_up")));
 }

@@ -4,6 +4,11 @@
 #include "mad/attributes.h"
 #include "proto/records.pb-c.h"
 
+enum {
+    RESERVE_GAP_LIDS = 512, /* What a master with a quorum can give out before it reaches the reserves. */
+    STRIPE_LIDS = 128,      /* The largest LMC range. */
+};
+
 typedef struct {
     uint64_t guid, absent_since;
     uint16_t lid;
@@ -19,6 +24,8 @@ typedef struct {
     uint16_t last_lid;
     unsigned next_free[8]; /* By LMC. */
     unsigned next_oldest;
+    unsigned leased_lids, next_reserved;
+    Holdover holdover;
 } Book;
 
 static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
@@ -31,6 +38,7 @@ static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
     Lease *lease = g_new(Lease, 1);
 
     *lease = (Lease){key->id[0], record->absent_since, (uint16_t)record->lid, record->lmc & 7, false, false};
+    book->leased_lids += 1U << lease->lmc;
     g_ptr_array_add(book->leases, lease);
     g_hash_table_insert(book->by_guid, &lease->guid, lease);
     for (unsigned lid = lease->lid; lid < MIN(lease->lid + (1U << lease->lmc), MLID_FIRST); lid++)
@@ -81,10 +89,25 @@ static int by_absence(const void *a, const void *b)
     return (first->absent_since > second->absent_since) - (first->absent_since < second->absent_since);
 }
 
+/* A master with a quorum gives out the lowest free LIDs. One without keeps well above those, in stripes of its own, so
+ * that two masters that know nothing of each other give no LID twice. A new cluster has the whole space. */
+static void give_reserved_lid(Book *book, LidRequest *request)
+{
+    const Holdover *holdover = &book->holdover;
+
+    if (holdover->stripes < 2 || !book->leased_lids)
+        return;
+    book->next_reserved = MAX(book->next_reserved, book->leased_lids + RESERVE_GAP_LIDS);
+    for (; !request->lid && book->next_reserved <= book->last_lid; book->next_reserved++)
+        if (book->next_reserved / STRIPE_LIDS % holdover->stripes == holdover->stripe)
+            try_lid(book, request, book->next_reserved, false);
+}
+
 static void give_new_lid(Book *book, LidRequest *request)
 {
     unsigned size = 1U << request->lmc, *next = &book->next_free[request->lmc];
 
+    give_reserved_lid(book, request);
     while (!request->lid && *next <= book->last_lid && !try_lid(book, request, *next, false))
         *next += size;
     while (!request->lid && book->next_oldest < book->leases->len) {
@@ -114,7 +137,8 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
     g_autoptr(GHashTable) by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autofree Lease **remembered = g_new0(Lease *, MLID_FIRST);
     g_autofree bool *taken = g_new0(bool, MLID_FIRST);
-    Book book = {leases, by_guid, remembered, taken, MIN(last_lid, LID_UNICAST_LAST), {0}, 0};
+    Book book = {
+        leases, by_guid, remembered, taken, MIN(last_lid, LID_UNICAST_LAST), .holdover = batch->view->holdover};
     LidRequest *end = requests + count;
 
     db_scan(batch->view, DB_KEY(DB_LID, 0), 0, load_lease, &book);

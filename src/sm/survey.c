@@ -170,8 +170,10 @@ static void on_self(Sm *sm, const SmpData *answer)
 static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData *answer)
 {
     SwitchInfo info = switch_info_decode(answer);
-    /* A scout leaves the event to whoever manages the switch. Nobody does if it forwards nothing. */
-    bool may_clear = sm->duty != SM_SCOUT || info.settings.lft_top == 0;
+    /* A scout leaves the event to whoever manages the switch. Nobody does if it forwards nothing, unless
+     * another scout has as good a claim. */
+    bool may_clear =
+        sm->duty != SM_SCOUT || (info.settings.lft_top == 0 && sm->epoch && !sm->view->holdover.is_unclaimed);
 
     observe_switch(sm, node, answer);
     if (request->method == UMAD_METHOD_GET && info.has_port_change && may_clear) {

@@ -5,13 +5,22 @@
 
 enum { START_MS = 10000 };
 
-static Lease holder(unsigned self, uint64_t epoch)
+static Lease holder(unsigned self, uint64_t term)
 {
     Lease lease = lease_new(3, self, 0);
 
-    lease_learn(&lease, epoch, START_MS);
+    lease_learn(&lease, term, START_MS);
     lease_hold(&lease, START_MS);
     return lease;
+}
+
+static Note ask_for(Lease *lease, int64_t now_ms)
+{
+    lease_next_round(lease, now_ms);
+    Note ask = lease_answer(lease, lease->round, now_ms);
+
+    ask.is_ask = true;
+    return ask;
 }
 
 static void exchange(Lease *asker, const Note *ask, Lease *asked, int64_t now_ms)
@@ -25,7 +34,7 @@ static void exchange(Lease *asker, const Note *ask, Lease *asked, int64_t now_ms
 static void test_a_majority_renews_from_the_start_of_the_round(void **state G_GNUC_UNUSED)
 {
     Lease master = holder(0, 1), standby = lease_new(3, 1, 0);
-    Note ask = lease_next_round(&master, START_MS);
+    Note ask = ask_for(&master, START_MS);
 
     assert_int_equal(master.until_ms, 0);
     exchange(&master, &ask, &standby, START_MS + 150);
@@ -35,7 +44,7 @@ static void test_a_majority_renews_from_the_start_of_the_round(void **state G_GN
 static void test_an_answer_to_an_earlier_round_renews_nothing(void **state G_GNUC_UNUSED)
 {
     Lease master = holder(0, 1), standby = lease_new(3, 1, 0);
-    Note old = lease_next_round(&master, START_MS);
+    Note old = ask_for(&master, START_MS);
 
     lease_next_round(&master, START_MS + 5000);
     exchange(&master, &old, &standby, START_MS + 5001);
@@ -56,22 +65,22 @@ static void test_a_round_without_a_refusal_renews_unless_the_master_slept_throug
 static void test_one_who_knows_a_newer_claim_ends_the_lease(void **state G_GNUC_UNUSED)
 {
     Lease master = holder(0, 1), standby = lease_new(3, 1, 0), successor = holder(2, 2);
-    Note ask = lease_next_round(&master, START_MS);
+    Note ask = ask_for(&master, START_MS);
 
     exchange(&master, &ask, &standby, START_MS);
     exchange(&master, &ask, &successor, START_MS + 1);
-    assert_int_equal(master.held_epoch, 0);
+    assert_int_equal(master.held_term, 0);
     assert_int_equal(master.until_ms, 0);
 }
 
 static void test_a_claimant_outwaits_the_last_grant_that_its_majority_gave(void **state G_GNUC_UNUSED)
 {
     Lease master = holder(0, 1), standby = lease_new(3, 1, 0), successor = holder(2, 2);
-    Note ask = lease_next_round(&master, START_MS + 500);
+    Note ask = ask_for(&master, START_MS + 500);
 
     exchange(&master, &ask, &standby, START_MS + 500);
     assert_int_equal(lease_earlier_end_ms(&successor), NEVER);
-    ask = lease_next_round(&successor, START_MS + 600);
+    ask = ask_for(&successor, START_MS + 600);
     exchange(&successor, &ask, &standby, START_MS + 600);
     /* The old master gets one more round by silence. */
     lease_next_round(&master, START_MS + 500 + ROUND_MS);

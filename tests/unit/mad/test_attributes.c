@@ -58,12 +58,12 @@ static void test_a_note_is_read_only_whole_and_with_the_key(void **state G_GNUC_
     SmpData data = sm_info_encode(&(SmInfo){.guid = 7, .priority = 14, .state = SM_MASTER});
     Note note;
 
-    sm_info_add_note(&data, &(Note){.epoch = 9, .round = 3, .sender = 2, .is_ask = true}, key);
+    sm_info_add_note(&data, &(Note){.term = 9, .round = 3, .sender = 2, .is_ask = true}, key);
     assert_int_equal(data.bytes[20], 0xe3);
     assert_false(sm_info_read_note(&data, other_key, &note));
     assert_true(sm_info_read_note(&data, key, &note));
-    assert_true(note.epoch == 9 && note.round == 3 && note.sender == 2 && note.is_ask && !note.has_fabric);
-    for (unsigned at = 0; at < 56; at++) {
+    assert_true(note.term == 9 && note.round == 3 && note.sender == 2 && note.is_ask && !note.has_fabric);
+    for (unsigned at = 0; at < 60; at++) {
         data.bytes[at] ^= 1;
         assert_false(sm_info_read_note(&data, key, &note));
         data.bytes[at] ^= 1;

@@ -1,0 +1,118 @@
+#include "ha/notes.h"
+
+#include "ha/roster.h"
+
+void learn_term(Role *role, uint64_t term)
+{
+    if (term <= role->lease.known_term)
+        return;
+    /* A master that gets its quorum back goes on as it was: nobody else can have written meanwhile. */
+    if (role->tenure.id && role->lease.held_term && term == term_of_epoch(role->claimed_epoch, role->cluster->self)) {
+        role->lease.known_term = role->lease.held_term = term;
+        return;
+    }
+    lease_learn(&role->lease, term, role->now_ms);
+    if (roster_claimant(role) >= 0)
+        role->peers[roster_claimant(role)].is_dead = false;
+    if (role->fence_until_ms) {
+        /* Shut before any answer leaves: the claimant takes the answer as leave to write. */
+        role->wrote_until_ms = MIN(role->fence_until_ms, role->now_ms);
+        role->fence_until_ms = 0;
+        role->hooks.move_fence(role->hooks.user, 0, 0);
+    }
+}
+
+uint32_t hear_note(Role *role, const Note *note)
+{
+    Peer *peer = &role->peers[note->sender];
+    bool is_stranger = role->tenure.id && role->lease.held_term && !lease_is_aware(&role->lease, note->sender);
+
+    role->has_met_writer |= is_stranger && note->was_writing;
+    role->has_met_sleeper |= is_stranger && note->is_ask && note->term < role->lease.held_term;
+    learn_term(role, note->term);
+    lease_hear(&role->lease, note, role->now_ms);
+    if (!note->is_ask || note->term != role->lease.known_term)
+        return 0;
+    peer->is_dead = false;
+    peer->asked_ms = role->now_ms;
+    /* A claimant that has not started says nothing new about the fabric or the policy. */
+    if (note->was_writing) {
+        role->fabric_vouched_ms = note->has_fabric ? role->now_ms : LONG_AGO;
+        role->revision_vouched_ms = role->now_ms;
+        role->vouched_revision = note->revision;
+    }
+    return note->round;
+}
+
+Note own_answer(const Role *role, uint32_t round)
+{
+    Note note = lease_answer(&role->lease, round, role->now_ms);
+
+    note.was_writing = MAX(role->fence_until_ms, role->wrote_until_ms + LEASE_MS) > role->now_ms;
+    return note;
+}
+
+Note own_ask(const Role *role)
+{
+    Note ask = own_answer(role, role->lease.round);
+    bool is_up = role->report->is_up && role->report->epoch == role->tenure.id;
+
+    ask.is_ask = true;
+    ask.was_writing = role->fence_until_ms > role->now_ms;
+    ask.revision = role->tenure.is_policy_stale ? 0 : (uint32_t)role->revision;
+    /* It says so well before it holds over, as it may not get another chance. */
+    ask.has_fabric = (role->duty == SM_CARRY_ON || (role->duty == SM_ADOPT && is_up)) && !role->journal.is_stalled &&
+                     !own_is_holding_over(role);
+    return ask;
+}
+
+SmpData signed_sm_info(const Role *role, const Note *note)
+{
+    SmInfo info = own_sm_info(role);
+    SmpData data = sm_info_encode(&info);
+
+    if (role->cluster->count > 1)
+        sm_info_add_note(&data, note, role->setup.key);
+    return data;
+}
+
+bool hear_sm_info(Role *role, const SmpData *sm_info, uint32_t *round)
+{
+    Note note;
+
+    if (role->cluster->count == 1 || !sm_info_read_note(sm_info, role->setup.key, &note) ||
+        note.sender >= role->cluster->count || note.sender == role->cluster->self)
+        return false;
+    uint32_t granted = hear_note(role, &note);
+
+    role->peers[note.sender].port_guid = sm_info_decode(sm_info).guid;
+    if (granted)
+        role->apartness.asked_over_fabric_ms = role->now_ms;
+    if (round)
+        *round = granted;
+    return true;
+}
+
+static void on_answer(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    ((Peer *)request->subject)->is_being_asked = false;
+    if (outcome == SMP_OK)
+        hear_sm_info(request->owner, answer, NULL);
+}
+
+void ask_over_fabric(Role *role, unsigned member)
+{
+    const ManagerPort *port = roster_port(role, member);
+    Peer *peer = &role->peers[member];
+    Note ask = own_ask(role);
+
+    if (!port || peer->is_being_asked)
+        return;
+    peer->is_being_asked = true;
+    vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0,
+                                                   signed_sm_info(role, &ask)},
+                                           .target = port->guid,
+                                           .done = on_answer,
+                                           .owner = role,
+                                           .subject = peer});
+}

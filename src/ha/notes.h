@@ -1,0 +1,15 @@
+/* ha/notes.h: requests for grants and their answers, whichever network carries them. */
+#pragma once
+#include "ha/state.h"
+
+void learn_term(Role *role, uint64_t term);
+/* Returns the round that the answer should name: that of an ask that is granted, or 0. */
+uint32_t hear_note(Role *role, const Note *note);
+Note own_answer(const Role *role, uint32_t round);
+Note own_ask(const Role *role); /* For the round in hand. */
+
+/* This member's SMInfo. With a note, it also shows other members that this is no foreign manager. */
+SmpData signed_sm_info(const Role *role, const Note *note);
+/* False if it is not from another member. Otherwise as hear_note(); `round` may be NULL. */
+bool hear_sm_info(Role *role, const SmpData *sm_info, uint32_t *round);
+void ask_over_fabric(Role *role, unsigned member);

@@ -1,0 +1,109 @@
+#include "ha/record.h"
+
+#include "ha/roster.h"
+
+enum { CHANGES_KEPT = 32, STEADY_MS = 600000, QUIET_MS = 60000 };
+
+typedef struct {
+    Pb__Mastership record;
+    Pb__Mastership__Member members[CLUSTER_MAX_MEMBERS], *member_pointers[CLUSTER_MAX_MEMBERS];
+} Draft;
+
+static void draft_init(Draft *draft, const Role *role)
+{
+    draft->record = *role->record;
+    draft->record.members = draft->member_pointers;
+    draft->record.n_members = role->cluster->count;
+    for (unsigned member = 0; member < role->cluster->count; member++) {
+        const Pb__Mastership__Member *entry = roster_entry(role, member);
+
+        draft->members[member] = entry ? *entry : (Pb__Mastership__Member)PB__MASTERSHIP__MEMBER__INIT;
+        draft->members[member].name = (char *)roster_name(role, member);
+        draft->members[member].port_guid = roster_port_guid(role, member);
+        draft->member_pointers[member] = &draft->members[member];
+    }
+}
+
+static DbBatch *batch_of(const Role *role, const Draft *draft)
+{
+    DbBatch *batch = db_batch_new(role->journal.committed);
+
+    db_put_message(batch, DB_KEY(DB_MASTERSHIP, 0), &draft->record.base);
+    return batch;
+}
+
+void record_claim(Role *role, const Claim *claim)
+{
+    const Pb__Mastership *last = role->record;
+    char *own_name = (char *)roster_name(role, role->cluster->self);
+    int64_t last_age_ms = role->now_ms - role->record_seen_ms;
+    int last_master = cluster_find(role->cluster, last->master);
+    g_autoptr(GPtrArray) predecessors = g_ptr_array_new(), changes = g_ptr_array_new();
+    Pb__Mastership__Change change = PB__MASTERSHIP__CHANGE__INIT;
+    Draft draft;
+
+    draft_init(&draft, role);
+    /* A claimant that never started has not outwaited its own predecessors. */
+    for (size_t i = 0; i <= last->n_predecessors; i++) {
+        char *name = i < last->n_predecessors ? last->predecessors[i] : last->master;
+
+        if (*name && strcmp(name, own_name) != 0 &&
+            !g_ptr_array_find_with_equal_func(predecessors, name, g_str_equal, NULL))
+            g_ptr_array_add(predecessors, name);
+    }
+    role->claimed_epoch = change.epoch = draft.record.epoch = MAX(last->epoch, role_epoch(role)) + 1;
+    change.master = draft.record.master = own_name;
+    change.reason = (char *)claim->reason;
+    change.unix_ms = role->now_ms + role->setup.unix_offset_ms;
+    for (size_t i = last->n_changes >= CHANGES_KEPT; i < last->n_changes; i++)
+        g_ptr_array_add(changes, last->changes[i]);
+    g_ptr_array_add(changes, &change);
+
+    if (claim->follows_failure && last_master >= 0 && last_master != (int)role->cluster->self)
+        draft.members[last_master].failures = last_age_ms < STEADY_MS ? draft.members[last_master].failures + 1 : 1;
+    draft.record.silences = (last_age_ms < QUIET_MS ? last->silences : 0) + (claim->reason == vacancy_by_silence);
+    draft.record.incarnation = role->setup.incarnation;
+    draft.record.chosen = claim->is_chosen || strcmp(last->chosen, own_name) == 0 ? own_name : NULL;
+    draft.record.predecessors = (char **)predecessors->pdata;
+    draft.record.n_predecessors = predecessors->len;
+    draft.record.changes = (Pb__Mastership__Change **)changes->pdata;
+    draft.record.n_changes = changes->len;
+    role->is_committing = true;
+    role->hooks.claim(role->hooks.user, draft.record.epoch, batch_of(role, &draft));
+}
+
+static bool is_up_to_date(const Role *role)
+{
+    const Orders *orders = &role->orders;
+
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != roster_port_guid(role, member))
+            return false;
+    return !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
+           !orders->seize_reason;
+}
+
+void record_tend(Role *role)
+{
+    Orders *orders = &role->orders;
+    Draft draft;
+
+    if (is_up_to_date(role))
+        return;
+    draft_init(&draft, role);
+    draft.record.n_predecessors = 0;
+    draft.record.is_paused = (draft.record.is_paused || orders->pause) && !orders->resume;
+    if (orders->seize_reason)
+        draft.record.chosen = draft.record.master;
+    for (unsigned member = 0; member < role->cluster->count; member++) {
+        Pb__Mastership__Member *entry = &draft.members[member];
+
+        entry->is_drained = (entry->is_drained || orders->drain >> member & 1) && !(orders->undrain >> member & 1);
+        if (orders->undrain >> member & 1)
+            entry->failures = 0;
+    }
+    g_free(orders->seize_reason);
+    *orders = (Orders){0};
+    role->is_committing = true;
+    role->hooks.commit(role->hooks.user, role->tenure.id, batch_of(role, &draft));
+}

@@ -1,0 +1,9 @@
+/* ha/tenure.h: from holding a claim to serving, and to the end of both. */
+#pragma once
+#include "ha/state.h"
+
+void tenure_hold(Role *role, const char *reason); /* The newest term is this member's. */
+void tenure_follow_record(Role *role);            /* Call when the committed view has changed. */
+void tenure_end_if_deposed(Role *role);
+/* For a member that holds a claim. Returns when time alone will next change anything. */
+int64_t tenure_run(Role *role);
