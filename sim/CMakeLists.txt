@@ -1,3 +1,5 @@
 add_subdirectory(fabric)
 add_subdirectory(preload)
 add_subdirectory(umad)
+add_subdirectory(world)
+add_subdirectory(cluster)

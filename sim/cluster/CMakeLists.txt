@@ -1,0 +1,3 @@
+qsm_library(cluster qsm_fabric qsm_member qsm_world)
+add_executable(qsm-sim main.c)
+target_link_libraries(qsm-sim PRIVATE qsm_cluster)

@@ -1,0 +1,6 @@
+/* cluster/chaos.h: a random story: faults of every kind among joins and changes of policy, and then calm. */
+#pragma once
+#include "cluster/sim.h"
+
+/* Returns the Sim after the run. The caller looks at sim_failure() and frees it. */
+Sim *chaos_run(uint32_t seed);

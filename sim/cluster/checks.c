@@ -1,0 +1,199 @@
+/* The promises, checked as the run goes: at each MAD that a member sends, each Set that lands, and after each step. */
+#include <infiniband/umad_sa_mcm.h>
+
+#include "cluster/state.h"
+#include "db/groups.h"
+#include "fabric/breach.h"
+
+enum {
+    /* For two masters that can reach each other again to find that out, and for the one left to rewrite the tables. */
+    MEETING_US = 12000 * US_PER_MS,
+};
+
+static bool is_excused(const Sim *sim)
+{
+    return sim->is_apart || agenda_now(sim->agenda) < sim->apart_until_us;
+}
+
+static bool has_cable_path(const FabPort *from, const FabPort *to)
+{
+    uint8_t path[64];
+
+    return from && to && fab_directed_route(from, to, path) >= 0;
+}
+
+static bool has_usable_port(const Process *process)
+{
+    return process->port && fab_port_view(process->port).state > FAB_DOWN;
+}
+
+/* A port that leaves the fabric leaves its groups. So does one that the member who is master cannot reach. */
+static void forget_joins_of_lost_hosts(Sim *sim)
+{
+    for (unsigned host = 0; host < sim->hosts->len; host++) {
+        bool is_lost = fab_port_view(sim_host(sim, host)).state == FAB_DOWN;
+
+        for (unsigned i = 0; i < sim->setup.members; i++)
+            is_lost |=
+                has_usable_port(&sim->processes[i]) && !has_cable_path(sim->processes[i].port, sim_host(sim, host));
+        for (unsigned group = 0; is_lost && group < SIM_GROUPS; group++)
+            if (sim->joins[host][group] != JOIN_UNUSED)
+                sim->joins[host][group] = JOIN_OVER;
+    }
+}
+
+void checks_review_reach(Sim *sim)
+{
+    bool is_apart = false;
+
+    for (unsigned a = 0; a < sim->setup.members; a++) {
+        for (unsigned b = 0; b < a; b++) {
+            const Process *first = &sim->processes[a], *second = &sim->processes[b];
+
+            is_apart |= first->member && second->member && first->port && second->port &&
+                        !ethernet_joins(sim->ethernet, a, b) &&
+                        !(first->client && second->client && has_cable_path(first->port, second->port));
+        }
+    }
+    if (sim->is_apart && !is_apart)
+        sim->apart_until_us = agenda_now(sim->agenda) + MEETING_US;
+    sim->is_apart = is_apart;
+    forget_joins_of_lost_hosts(sim);
+}
+
+void sim_excuse_lids(Sim *sim)
+{
+    sim->may_change_lids = true;
+}
+
+static void check_one_writer(Process *process)
+{
+    Sim *sim = process->sim;
+    uint64_t tenure = process->device.fence.epoch;
+
+    if (sim->writer && sim->writer != process && process->overtaken_tenure == tenure && !is_excused(sim))
+        sim_fail(sim, "two writers: %s writes again after %s has", process->name, sim->writer->name);
+    if (sim->writer && sim->writer != process)
+        sim->writer->overtaken_tenure = sim->writer_term;
+    sim->writer = process;
+    sim->writer_term = tenure;
+    process->overtaken_tenure = UINT64_MAX;
+}
+
+static void check_join(Process *process, const struct umad_sa_mcmember_record *record)
+{
+    Sim *sim = process->sim;
+    const DbView *committed = journal_committed(process->member->journal);
+    unsigned group = record->mgid[15];
+    uint8_t mgid[16];
+    uint64_t guid, halves[2];
+    Group stored;
+
+    group_mgid(group, mgid);
+    if (group >= SIM_GROUPS || memcmp(mgid, record->mgid, sizeof mgid) != 0)
+        return;
+    memcpy(&guid, record->portgid + 8, sizeof guid);
+    memcpy(halves, mgid, sizeof halves);
+
+    bool is_committed = db_group_get(committed, (Gid){be64toh(halves[0]), be64toh(halves[1])}, &stored) &&
+                        db_member_get(committed, &stored, be64toh(guid)).join_state;
+
+    for (unsigned host = 0; host < sim->hosts->len; host++) {
+        if (fab_port_view(sim_host(sim, host)).guid != be64toh(guid) || sim->joins[host][group] != JOIN_ASKED)
+            continue;
+        if (!is_committed && !journal_is_holding_over(process->member->journal))
+            sim_fail(sim, "%s acknowledges host %u's join before it is committed", process->name, host);
+        sim->joins[host][group] = is_committed ? JOIN_COMMITTED : JOIN_HELD_OVER;
+    }
+}
+
+void check_send(Process *process, const MadBuffer *mad)
+{
+    const struct umad_sa_packet *packet = (const struct umad_sa_packet *)mad->mad;
+    const struct umad_hdr *header = &packet->mad_hdr;
+    bool is_sa = header->mgmt_class == UMAD_CLASS_SUBN_ADM;
+    bool is_set = !is_sa && header->method == UMAD_METHOD_SET && be16toh(header->attr_id) != UMAD_SM_ATTR_SM_INFO;
+
+    trace_mix(process->sim, mad->mad, mad->size);
+    process->sets += is_set;
+    if (is_set || is_sa)
+        check_one_writer(process);
+    if (is_sa && header->method == UMAD_METHOD_GET_RESP && !header->status &&
+        be16toh(header->attr_id) == UMAD_SA_ATTR_MCMEMBER_REC)
+        check_join(process, (const struct umad_sa_mcmember_record *)packet->data);
+}
+
+static void check_lid(Sim *sim, FabPort *port)
+{
+    unsigned lid = fab_port_view(port).lid, first = GPOINTER_TO_UINT(g_hash_table_lookup(sim->lids, port));
+    FabPort *owner = g_hash_table_lookup(sim->lid_owners, GUINT_TO_POINTER(lid));
+    const char *name = fab_node_name(fab_port_node(port));
+
+    if (!lid)
+        return;
+    if (!sim->may_change_lids && first && first != lid)
+        sim_fail(sim, "%s's LID changes from %u to %u", name, first, lid);
+    if (!sim->may_change_lids && owner && owner != port)
+        sim_fail(sim, "%s gets LID %u, which belongs to %s", name, lid, fab_node_name(fab_port_node(owner)));
+    g_hash_table_insert(sim->lids, port, GUINT_TO_POINTER(lid));
+    g_hash_table_insert(sim->lid_owners, GUINT_TO_POINTER(lid), port);
+}
+
+/* A key that the port holds already is no widening, though it may be on its way out. */
+static void check_pkeys(Sim *sim, FabPort *port)
+{
+    FabPortView view = fab_port_view(port);
+    GBytes *before = g_hash_table_lookup(sim->pkeys, port);
+    const uint16_t *held = before ? g_bytes_get_data(before, NULL) : NULL;
+
+    for (unsigned i = 0; i < view.pkey_count; i++)
+        if (!(held && held[i] == view.pkeys[i]) && !tenants_allow(sim, port, view.pkeys[i]))
+            sim_fail(sim, "%s gets P_Key 0x%04x, which the policy does not give it", fab_node_name(fab_port_node(port)),
+                     view.pkeys[i]);
+    g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
+}
+
+static void on_set(void *user, const FabSet *set)
+{
+    Sim *sim = user;
+    FabNode *node = fab_port_node(set->port);
+    bool is_switch = fab_node_type(node) == FAB_SWITCH;
+
+    if (set->attribute == UMAD_SM_ATTR_PORT_INFO)
+        check_lid(sim, is_switch ? fab_port(node, 0) : set->port);
+    if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE && !is_switch)
+        check_pkeys(sim, set->port);
+    sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;
+}
+
+void check_step(Sim *sim)
+{
+    for (; sim->breaches_seen < fab_breach_count(sim->fab); sim->breaches_seen++) {
+        const FabBreach *breach = fab_breach_at(sim->fab, sim->breaches_seen);
+
+        if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
+            sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);
+    }
+    if (!sim->has_new_tables || is_excused(sim))
+        return;
+    g_autofree char *loop = fab_find_credit_loop(sim->fab);
+
+    sim->has_new_tables = false;
+    if (loop)
+        sim_fail(sim, "a credit loop: %s", loop);
+}
+
+void checks_begin(Sim *sim)
+{
+    sim->lids = g_hash_table_new(NULL, NULL);
+    sim->lid_owners = g_hash_table_new(NULL, NULL);
+    sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+    fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .user = sim});
+}
+
+void checks_end(Sim *sim)
+{
+    g_hash_table_unref(sim->lids);
+    g_hash_table_unref(sim->lid_owners);
+    g_hash_table_unref(sim->pkeys);
+}

@@ -1,0 +1,318 @@
+/* A run of qsmd: the product's Member, with its strands' turns as events. */
+#include "base/clock.h"
+#include "cluster/state.h"
+
+enum { WAKE_US = 60, DYING_STEP_MS = 50, ALWAYS_RUNNING_US = 200 };
+
+Process *process_find(Sim *sim, const char *name)
+{
+    int member = cluster_find(&sim->processes[0].options->cluster, name);
+
+    g_assert(member >= 0);
+    return &sim->processes[member];
+}
+
+static int64_t clock_us(const Process *process)
+{
+    int64_t elapsed_us = agenda_now(process->sim->agenda) - process->clock_set_us;
+
+    return process->clock_us + elapsed_us + elapsed_us * process->drift_ppm / 1000000;
+}
+
+int64_t process_now_ms(const Process *process)
+{
+    return clock_us(process) / US_PER_MS;
+}
+
+void sim_set_clock_rate(Sim *sim, const char *name, int parts_per_million)
+{
+    Process *process = process_find(sim, name);
+
+    sim_note(sim, "%s's clock drifts by %d ppm", name, parts_per_million);
+    process->clock_us = clock_us(process);
+    process->clock_set_us = agenda_now(sim->agenda);
+    process->drift_ppm = parts_per_million;
+}
+
+static void on_timer(void *target, void *data);
+
+static void take_turn(Thread *thread)
+{
+    Process *process = thread->process;
+    Sim *sim = process->sim;
+
+    if (thread->is_hung || process->has_stopped)
+        return;
+    sim->speaker = process->name;
+
+    int64_t due_ms = member_turn(process->member, thread->strand, process_now_ms(process));
+
+    sim->speaker = "";
+    if (due_ms == NEVER)
+        return;
+    int64_t wait_us = (due_ms * US_PER_MS - clock_us(process)) * 1000000 / (1000000 + process->drift_ppm);
+    int64_t due_us = agenda_now(sim->agenda) + MAX(wait_us + 1, ALWAYS_RUNNING_US);
+
+    if (due_us < thread->timer_us) {
+        thread->timer_us = due_us;
+        agenda_plan(sim->agenda, due_us, (Event){on_timer, thread, .actor = &process->actor});
+    }
+}
+
+static void on_timer(void *target, void *data G_GNUC_UNUSED)
+{
+    Thread *thread = target;
+
+    if (agenda_now(thread->process->sim->agenda) < thread->timer_us)
+        return; /* An earlier one took its place. */
+    thread->timer_us = INT64_MAX;
+    take_turn(thread);
+}
+
+static void on_wake(void *target, void *data G_GNUC_UNUSED)
+{
+    ((Thread *)target)->is_planned = false;
+    take_turn(target);
+}
+
+static void wake(void *user, Strand strand)
+{
+    Process *process = user;
+    Agenda *agenda = process->sim->agenda;
+    Thread *thread = &process->threads[strand];
+
+    if (thread->is_planned || process->is_dying)
+        return;
+    thread->is_planned = true;
+    agenda_plan(agenda, agenda_now(agenda) + agenda_random(agenda, 1, WAKE_US),
+                (Event){on_wake, thread, .actor = &process->actor});
+}
+
+static void send_to_peer(void *user, unsigned peer, uint8_t channel, GBytes *message)
+{
+    Process *process = user;
+
+    if (!process->is_dying)
+        ethernet_send(process->sim->ethernet, process->index, peer, channel, message);
+}
+
+static void on_stopped(void *process, void *data G_GNUC_UNUSED)
+{
+    sim_note(((Process *)process)->sim, "%s exits", ((Process *)process)->name);
+    process_end(process, true);
+}
+
+static void stopped(void *user)
+{
+    Process *process = user;
+
+    process->has_stopped = true;
+    if (!process->is_dying)
+        agenda_plan(process->sim->agenda, 0, (Event){on_stopped, process, .actor = &process->actor});
+}
+
+static void received(void *process, unsigned from, uint8_t channel, GBytes *message)
+{
+    member_receive(((Process *)process)->member, from, channel, message);
+}
+
+static void link_changed(void *process, unsigned peer, bool is_up)
+{
+    member_link_changed(((Process *)process)->member, peer, is_up);
+}
+
+void sim_start(Sim *sim, const char *name)
+{
+    static const uint8_t key[NOTE_KEY_BYTES] = {1};
+    Process *process = process_find(sim, name);
+
+    g_assert(!process->member);
+    sim_note(sim, "%s starts", name);
+    if (process->is_off && process->port)
+        fab_node_reboot(fab_port_node(process->port), 0);
+    process->is_off = process->is_dying = process->has_stopped = false;
+    process->actor = (Actor){0};
+    fence_move(&process->device.fence, 0, 0);
+    for (Strand strand = 0; strand < STRANDS; strand++)
+        process->threads[strand] = (Thread){process, strand, .timer_us = INT64_MAX};
+
+    LogStore *store = disk_attach(process->disk, &process->actor);
+
+    store->snapshot_entries = sim->setup.snapshot_entries;
+    sim->speaker = name;
+    process->member = member_new(process_now_ms(process),
+                                 &(MemberSetup){.options = process->options,
+                                                .key = key,
+                                                .incarnation = store->random(store),
+                                                .partitions = operator_first_partitions(),
+                                                .device = &process->device,
+                                                .store = store},
+                                 &(MemberHooks){.wake = wake,
+                                                .send = send_to_peer,
+                                                .reply = operator_take_reply,
+                                                .reopen_issm = adapter_reopen_issm,
+                                                .stopped = stopped,
+                                                .user = process});
+    sim->speaker = "";
+    process->fab_process = fab_process_new(sim->fab, name);
+    adapter_open(process);
+    ethernet_attach(sim->ethernet, process->index, &(Station){received, link_changed, process, &process->actor});
+    checks_review_reach(sim);
+}
+
+void sim_start_all(Sim *sim)
+{
+    for (unsigned index = 0; index < sim->setup.members; index++)
+        if (!sim->processes[index].member)
+            sim_start(sim, sim_name(sim, index));
+}
+
+/* The world sees a sudden death. Cut off from it, the member then shuts down in order, so that leaks show. */
+void process_end(Process *process, bool says_goodbye)
+{
+    Sim *sim = process->sim;
+
+    if (!process->member)
+        return;
+    process->is_dying = true;
+    process->client = NULL;
+    fab_process_kill(process->fab_process);
+    disk_detach(process->disk);
+    ethernet_detach(sim->ethernet, process->index, says_goodbye);
+    agenda_forget(sim->agenda, &process->actor);
+    if (sim->tenants_process == process)
+        sim->tenants_process = NULL;
+
+    sim->speaker = NULL;
+    member_stop(process->member);
+    for (int64_t now_ms = process_now_ms(process); !process->has_stopped; now_ms += DYING_STEP_MS) {
+        member_turn(process->member, STRAND_CONTROL, now_ms);
+        member_turn(process->member, STRAND_LOG, now_ms);
+        while (disk_drain(process->disk))
+            continue;
+    }
+    member_free(g_steal_pointer(&process->member));
+    sim->speaker = "";
+    checks_review_reach(sim);
+}
+
+void sim_kill(Sim *sim, const char *name)
+{
+    sim_note(sim, "%s is killed", name);
+    process_end(process_find(sim, name), true);
+}
+
+void sim_terminate(Sim *sim, const char *name)
+{
+    sim_note(sim, "%s gets SIGTERM", name);
+    member_stop(process_find(sim, name)->member);
+}
+
+void sim_power_off(Sim *sim, const char *name)
+{
+    Process *process = process_find(sim, name);
+
+    sim_note(sim, "%s loses power", name);
+    if (process->port)
+        fab_node_reboot(fab_port_node(process->port), FAB_NEVER);
+    process->is_off = true;
+    process_end(process, false);
+    checks_review_reach(sim);
+}
+
+void sim_freeze(Sim *sim, const char *name)
+{
+    Process *process = process_find(sim, name);
+
+    sim_note(sim, "%s freezes", name);
+    process->actor.is_stopped = true;
+    fab_process_pause(process->fab_process, true);
+    ethernet_review(sim->ethernet);
+}
+
+void sim_thaw(Sim *sim, const char *name)
+{
+    Process *process = process_find(sim, name);
+
+    sim_note(sim, "%s thaws", name);
+    agenda_resume(sim->agenda, &process->actor);
+    fab_process_pause(process->fab_process, false);
+    ethernet_review(sim->ethernet);
+    /* Threads wake in any order, and the worst is one with Sets queued before the one that renews the lease. */
+    if (sim_random(sim, 0, 1))
+        take_turn(&process->threads[STRAND_SWEEP]);
+}
+
+void sim_hang(Sim *sim, const char *name, const char *part, bool is_hung)
+{
+    Strand strand = g_str_equal(part, "sweep") ? STRAND_SWEEP : g_str_equal(part, "SA") ? STRAND_SA : STRAND_LOG;
+    Process *process = process_find(sim, name);
+
+    sim_note(sim, "%s's %s %s", name, part, is_hung ? "hangs" : "runs again");
+    process->threads[strand].is_hung = is_hung;
+    if (!is_hung)
+        wake(process, strand);
+}
+
+unsigned sim_member_count(const Sim *sim)
+{
+    return sim->setup.members;
+}
+
+const char *sim_name(const Sim *sim, unsigned member)
+{
+    return sim->processes[member].name;
+}
+
+const Pb__Beacon *process_beacon(const Process *process)
+{
+    return process->member ? role_beacon(process->member->role, process->index) : NULL;
+}
+
+const char *sim_sm_state(Sim *sim, const char *name)
+{
+    const Pb__Beacon *beacon = process_beacon(process_find(sim, name));
+
+    return beacon ? sm_state_name((SmState)beacon->sm_state) : "";
+}
+
+const char *sim_master(Sim *sim)
+{
+    const char *master = NULL;
+
+    for (unsigned index = 0; index < sim->setup.members; index++) {
+        const Process *process = &sim->processes[index];
+
+        if (process->actor.is_stopped || !g_str_equal(sim_sm_state(sim, process->name), "MASTER"))
+            continue;
+        if (master)
+            return NULL;
+        master = process->name;
+    }
+    return master;
+}
+
+bool sim_is_running(Sim *sim, const char *name)
+{
+    return process_find(sim, name)->member != NULL;
+}
+
+bool sim_is_frozen(Sim *sim, const char *name)
+{
+    return sim_is_running(sim, name) && process_find(sim, name)->actor.is_stopped;
+}
+
+uint64_t sim_sets_sent(Sim *sim, const char *name)
+{
+    uint64_t sets = 0;
+
+    for (unsigned index = 0; index < sim->setup.members; index++)
+        if (!name || g_str_equal(name, sim_name(sim, index)))
+            sets += sim->processes[index].sets;
+    return sets;
+}
+
+uint64_t sim_epoch(Sim *sim, const char *name)
+{
+    return role_epoch(process_find(sim, name)->member->role);
+}

@@ -1,0 +1,155 @@
+/* What must hold, within a bounded time, once faults have stopped. */
+#include "cluster/state.h"
+#include "db/groups.h"
+
+static char *unsettled_members(Sim *sim, const Process *master)
+{
+    const Pb__Beacon *lead = process_beacon(master);
+
+    if (!lead->fabric || !lead->fabric->is_up || lead->is_in_holdover)
+        return g_strdup_printf("%s is holding over, or its subnet is not up", master->name);
+    for (unsigned index = 0; index < sim->setup.members; index++) {
+        const Pb__Beacon *beacon = process_beacon(&sim->processes[index]);
+
+        if (beacon && (beacon->applied_index != lead->applied_index || beacon->digest != lead->digest))
+            return g_strdup_printf("%s's digest differs from the master's (%s)", sim_name(sim, index), beacon->remark);
+    }
+    return NULL;
+}
+
+static GPtrArray *reachable_end_ports(Sim *sim, const Process *master)
+{
+    GPtrArray *ports = g_ptr_array_new();
+    uint8_t path[64];
+
+    for (unsigned i = 0; i < fab_node_count(sim->fab); i++) {
+        FabNode *node = fab_node_at(sim->fab, i);
+        FabPort *port = fab_port(node, fab_node_type(node) != FAB_SWITCH);
+
+        if (fab_directed_route(master->port, port, path) >= 0)
+            g_ptr_array_add(ports, port);
+    }
+    return ports;
+}
+
+static char *unsettled_ports(const Process *master, const FabPort *end)
+{
+    FabNode *node = fab_port_node(end);
+
+    if (fab_port_view(end).sm_lid != fab_port_view(master->port).lid)
+        return g_strdup_printf("%s does not have the master's LID", fab_node_name(node));
+    for (unsigned number = 1; number <= fab_node_port_count(node); number++) {
+        FabPortState state = fab_port_view(fab_port(node, number)).state;
+
+        if (state != FAB_DOWN && state != FAB_ACTIVE)
+            return g_strdup_printf("port %u of %s is not Active", number, fab_node_name(node));
+    }
+    if (fab_port_host(end) && !fab_host_view(fab_port_host(end)).has_carrier)
+        return g_strdup_printf("%s has no IPoIB carrier", fab_node_name(node));
+    return NULL;
+}
+
+static char *unsettled_routes(const GPtrArray *ends, const FabPort *from)
+{
+    for (unsigned i = 0; i < ends->len; i++) {
+        const FabPort *to = ends->pdata[i];
+
+        if (to != from && fab_trace(from, fab_port_view(to).lid, 0, NULL) != to)
+            return g_strdup_printf("%s has no route to %s", fab_node_name(fab_port_node(from)),
+                                   fab_node_name(fab_port_node(to)));
+    }
+    return NULL;
+}
+
+/* Changes whose outcome is unknown may or may not have landed, but the fabric must show one policy. */
+static char *unsettled_tenants(Sim *sim, const GPtrArray *ends)
+{
+    for (unsigned i = 0; i < sim->policies->len; i++) {
+        bool matches = true;
+
+        for (unsigned host = 0; host < sim->hosts->len; host++)
+            for (unsigned tenant = 0;
+                 g_ptr_array_find((GPtrArray *)ends, sim_host(sim, host), NULL) && tenant < SIM_TENANTS; tenant++)
+                matches &= sim_holds_tenant(sim, host, tenant) ==
+                           (g_array_index(sim->policies, Tenants, i).hosts[tenant] >> host & 1);
+        if (matches)
+            return NULL;
+    }
+    return g_strdup("the P_Key tables match neither the last acknowledged policy nor a later one");
+}
+
+static char *unsettled_group(Sim *sim, const DbView *view, unsigned group)
+{
+    uint8_t mgid[16];
+    uint64_t halves[2];
+    Group stored = {0};
+    FabPort *sender = NULL;
+
+    group_mgid(group, mgid);
+    memcpy(halves, mgid, sizeof halves);
+    db_group_get(view, (Gid){be64toh(halves[0]), be64toh(halves[1])}, &stored);
+    for (unsigned host = 0; host < sim->hosts->len; host++) {
+        FabPort *port = sim_host(sim, host);
+
+        if (sim->joins[host][group] != JOIN_COMMITTED)
+            continue;
+        if (!stored.mlid || !db_member_get(view, &stored, fab_port_view(port).guid).join_state)
+            return g_strdup_printf("host %u's acknowledged join of group %u is lost", host, group);
+        g_autoptr(GPtrArray) reached = sender ? fab_multicast_reach(sender, stored.mlid) : NULL;
+
+        if (sender && !(reached && g_ptr_array_find(reached, port, NULL)))
+            return g_strdup_printf("a packet to group %u does not reach host %u", group, host);
+        sender = port;
+    }
+    return NULL;
+}
+
+typedef struct {
+    GHashTable *mlids;
+    uint16_t shared;
+} MlidCount;
+
+static void count_mlid(const Group *group, void *user)
+{
+    MlidCount *count = user;
+
+    if (!g_hash_table_add(count->mlids, GUINT_TO_POINTER(group->mlid)))
+        count->shared = group->mlid;
+}
+
+static char *unsettled_groups(Sim *sim, const Process *master)
+{
+    const DbView *view = journal_committed(master->member->journal);
+    g_autoptr(GHashTable) mlids = g_hash_table_new(NULL, NULL);
+    MlidCount count = {mlids, 0};
+    char *reason = NULL;
+
+    db_group_scan(view, count_mlid, &count);
+    if (count.shared)
+        return g_strdup_printf("two groups have MLID 0x%04x", count.shared);
+    for (unsigned group = 0; !reason && group < SIM_GROUPS; group++)
+        reason = unsettled_group(sim, view, group);
+    return reason;
+}
+
+char *unsettled_reason(Sim *sim)
+{
+    if (!sim_master(sim))
+        return g_strdup("there is no master, or more than one");
+    const Process *master = process_find(sim, sim_master(sim));
+    char *reason = unsettled_members(sim, master);
+
+    if (reason)
+        return reason;
+    g_autoptr(GPtrArray) ends = reachable_end_ports(sim, master);
+
+    for (unsigned i = 0; !reason && i < ends->len; i++)
+        reason = unsettled_ports(master, ends->pdata[i]);
+    for (unsigned i = 0; !reason && i < ends->len; i++)
+        reason = unsettled_routes(ends, ends->pdata[i]);
+    if (!reason)
+        reason = unsettled_tenants(sim, ends);
+    if (!reason)
+        reason = unsettled_groups(sim, master);
+    return reason ? reason : fab_find_credit_loop(sim->fab);
+}

@@ -1,0 +1,94 @@
+/* cluster/sim.h: a whole cluster and its fabric in one process, on virtual time. The members are the product's own
+ * cores with real libraft. One seed gives one run, bit for bit. The promises are checked as it runs, and the first one
+ * that is broken stops the clock: from then on nothing runs, and sim_failure() tells why.
+ *
+ * Members are sm1, sm2, ... with priorities 14, 12, ... The first three are on the hosts of those names. */
+#pragma once
+#include "fabric/faults.h"
+#include "fabric/hosts.h"
+#include "fabric/inspect.h"
+#include "proto/control.pb-c.h"
+#include "world/disk.h"
+#include "world/ethernet.h"
+
+typedef struct Sim Sim;
+
+typedef struct {
+    uint32_t seed;
+    const char *shape;         /* NULL: "ft2 4". */
+    unsigned members;          /* 0: three. */
+    bool last_is_witness;      /* It has no adapter. */
+    unsigned snapshot_entries; /* 0: as in the daemon. */
+    const char *flags;         /* More for qsmd, or NULL. */
+} SimSetup;
+
+Sim *sim_new(const SimSetup *setup); /* With Linux hosts, and no member started. One at a time. */
+void sim_free(Sim *sim);
+
+const char *sim_failure(const Sim *sim); /* NULL while all is well. */
+void sim_fail(Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void sim_print_trace(const Sim *sim); /* With the seed and the failure. */
+void sim_note(Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+unsigned sim_count_logged(const Sim *sim, const char *text); /* Lines of the trace that have it. */
+uint64_t sim_fingerprint(const Sim *sim);                    /* Of every MAD and log line, with its time. */
+
+/* The world. Call sim_fabric_changed() after a fault that may cut ports off. */
+Fab *sim_fabric(Sim *sim);
+void sim_fabric_changed(Sim *sim);
+Ethernet *sim_ethernet(Sim *sim);
+Disk *sim_disk(Sim *sim, const char *name);
+FabPort *sim_port(Sim *sim, const char *name); /* Of a member or a host. */
+int sim_random(Sim *sim, int least, int most);
+
+/* Time. */
+int64_t sim_now_ms(const Sim *sim);
+void sim_run_ms(Sim *sim, int64_t ms);
+bool sim_run_sets(Sim *sim, uint64_t count, int64_t most_ms); /* Until the members have sent so many more Sets. */
+/* These fail the run if it does not happen in time, and return how long it took. `name` NULL: any member. */
+int64_t sim_await_master(Sim *sim, const char *name, int64_t most_ms); /* It answers the SA, and the subnet is up. */
+int64_t sim_await_writer(Sim *sim, const char *name, int64_t most_ms); /* It has sent a Set. */
+/* One master, equal digests, complete routes, the policy in the tables and nothing lost. */
+int64_t sim_settle(Sim *sim);
+
+/* Members. */
+unsigned sim_member_count(const Sim *sim);
+const char *sim_name(const Sim *sim, unsigned member);
+const char *sim_master(Sim *sim); /* The only running one that shows MASTER, or NULL. */
+const char *sim_sm_state(Sim *sim, const char *name);
+bool sim_is_running(Sim *sim, const char *name);
+bool sim_is_frozen(Sim *sim, const char *name);
+uint64_t sim_sets_sent(Sim *sim, const char *name); /* Over all its runs. NULL: by all. */
+uint64_t sim_epoch(Sim *sim, const char *name);
+
+void sim_start(Sim *sim, const char *name); /* Its host is switched on first, if need be. */
+void sim_start_all(Sim *sim);
+void sim_kill(Sim *sim, const char *name);
+void sim_terminate(Sim *sim, const char *name); /* SIGTERM. It ends later, by itself. */
+void sim_power_off(Sim *sim, const char *name);
+void sim_freeze(Sim *sim, const char *name);
+void sim_thaw(Sim *sim, const char *name);
+void sim_hang(Sim *sim, const char *name, const char *part, bool is_hung); /* "sweep", "SA" or "log". */
+void sim_set_clock_rate(Sim *sim, const char *name, int parts_per_million);
+void sim_cut(Sim *sim, const char *from, const char *to); /* Ethernet, in that direction. NULL: every member. */
+void sim_isolate(Sim *sim, const char *name);             /* Both directions. NULL: everyone from everyone. */
+void sim_heal_ethernet(Sim *sim);
+
+/* Operators. `line` is "VERB [OPERAND...] [--NAME[=TEXT]]". The reply lasts until the next command. */
+const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line);
+/* Makes the tenant's members those hosts whose bits are set, by `partition apply`, and does not wait. */
+void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
+int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */
+bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant);
+
+/* Hosts, by number. Members' hosts are among them. */
+enum { SIM_TENANTS = 3, SIM_GROUPS = 8, SIM_MAX_HOSTS = 64 };
+unsigned sim_host_count(const Sim *sim);
+FabPort *sim_host(const Sim *sim, unsigned host);
+void sim_join(Sim *sim, unsigned host, unsigned group); /* Once for each pair. */
+void sim_leave(Sim *sim, unsigned host, unsigned group);
+bool sim_is_acknowledged(Sim *sim, unsigned host, unsigned group);
+/* From now on the join must survive, though it was acknowledged without a quorum. */
+void sim_rely_on_join(Sim *sim, unsigned host, unsigned group);
+
+/* What the story has done may change LIDs or overlap two writers, as the promises allow. */
+void sim_excuse_lids(Sim *sim);

@@ -1,0 +1,102 @@
+/* cluster/state.h: the state of a Sim. Private to this folder. */
+#pragma once
+#include "cluster/sim.h"
+#include "fabric/client.h"
+#include "member/wiring.h"
+
+typedef struct Process Process;
+
+typedef struct {
+    Process *process;
+    Strand strand;
+    bool is_planned, is_hung;
+    int64_t timer_us;
+} Thread;
+
+/* A member's host, and the run of qsmd on it. */
+struct Process {
+    MadDevice device; /* First, so that the device is the process. */
+    Sim *sim;
+    unsigned index;
+    const char *name;
+    Options *options;
+    Disk *disk;
+    FabPort *port; /* NULL for a witness. */
+    bool is_off;
+    int64_t clock_us, clock_set_us; /* Its clock, at that moment of virtual time. */
+    int drift_ppm;
+    uint64_t sets;
+    uint64_t overtaken_tenure; /* That it was writing in when another member last wrote. */
+
+    Member *member; /* NULL while it is not running. */
+    Actor actor;
+    Thread threads[STRANDS];
+    FabProcess *fab_process;
+    FabClient *client;
+    uint32_t agents[3];
+    bool is_dying, has_stopped;
+};
+
+typedef enum { JOIN_UNUSED, JOIN_ASKED, JOIN_HELD_OVER, JOIN_COMMITTED, JOIN_OVER } JoinFate;
+
+typedef struct {
+    uint64_t hosts[SIM_TENANTS];
+} Tenants;
+
+struct Sim {
+    SimSetup setup;
+    Agenda *agenda;
+    Fab *fab;
+    Ethernet *ethernet;
+    Process processes[CLUSTER_MAX_MEMBERS];
+    GPtrArray *hosts;
+
+    const char *speaker; /* Whose log lines these are, or NULL to drop them. */
+    GPtrArray *trace;
+    uint64_t fingerprint;
+    char *failure;
+
+    /* Operators. */
+    uint64_t last_client, awaited_client, tenants_client;
+    Process *tenants_process;
+    Pb__Reply *reply;
+    int tenants_status;
+    GArray *policies; /* Tenants: the last that was acknowledged, and all that were asked for since. */
+
+    /* The checks. */
+    Process *writer;
+    uint64_t writer_term;
+    int64_t apart_until_us; /* Members could not reach each other, so the promises about one writer rest. */
+    unsigned breaches_seen;
+    bool is_apart, may_change_lids, has_new_tables;
+    GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
+    JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
+};
+
+Process *process_find(Sim *sim, const char *name);
+int64_t process_now_ms(const Process *process);
+const Pb__Beacon *process_beacon(const Process *process); /* NULL if it is not running. */
+void process_end(Process *process, bool says_goodbye);
+
+void adapter_open(Process *process);
+void adapter_init(Process *process);
+void adapter_reopen_issm(void *process);
+
+void trace_begin(Sim *sim);
+void trace_end(Sim *sim);
+void trace_mix(Sim *sim, const void *data, size_t size);
+
+void operator_take_reply(void *process, uint64_t client, GBytes *reply);
+GPtrArray *operator_first_partitions(void);
+uint16_t tenant_pkey(unsigned tenant);
+bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey);
+int host_number(const Sim *sim, const FabPort *port); /* -1 if it is no host's. */
+void group_mgid(unsigned group, uint8_t mgid[16]);
+
+void checks_begin(Sim *sim);
+void checks_end(Sim *sim);
+void check_send(Process *process, const MadBuffer *mad);
+void check_step(Sim *sim);
+void checks_review_reach(Sim *sim);
+/* NULL, or what is not yet as it should be once faults have stopped. The caller frees it. */
+char *unsettled_reason(Sim *sim);
