@@ -79,7 +79,7 @@ static void try_to_close_pivot(const RouteMesh *mesh, Reach *row)
 Reach *route_distances(const RouteMesh *mesh)
 {
     size_t size = mesh->switch_count;
-    Reach *rows = g_new0(Reach, size * size);
+    Reach *rows = g_new(Reach, size * size);
     Offers *offers = g_new(Offers, size);
     Front *fronts = g_new(Front, size);
 
@@ -99,4 +99,17 @@ Reach *route_distances(const RouteMesh *mesh)
     g_free(offers);
     g_free(fronts);
     return rows;
+}
+
+void route_sort_by_distance(const Reach *row, uint32_t count, uint32_t *switches)
+{
+    uint32_t *starts = g_new0(uint32_t, count + (size_t)1);
+
+    for (uint32_t at = 0; at < count; at++)
+        starts[reach_distance(row[at]) + 1]++;
+    for (uint32_t distance = 1; distance < count; distance++)
+        starts[distance] += starts[distance - 1];
+    for (uint32_t at = 0; at < count; at++)
+        switches[starts[reach_distance(row[at])]++] = at;
+    g_free(starts);
 }

@@ -10,6 +10,8 @@ enum { REACH_CLIMBS = 1, REACH_HOP = 2 };
 
 /* A row for each destination switch, with a Reach for each switch. Free the result with g_free(). */
 Reach *route_distances(const RouteMesh *mesh);
+/* Lists all switches, nearest the destination of `row` first. */
+void route_sort_by_distance(const Reach *row, uint32_t count, uint32_t *switches);
 
 static inline unsigned reach_distance(Reach reach)
 {

@@ -1,44 +1,44 @@
 #include "route/loads.h"
 
-static bool is_routed_host(const RouteEnd *end)
+static bool is_listed(const RouteEnd *end, bool only_hosts)
 {
-    return end->is_host && end->lid != 0;
+    return end->lid != 0 && (end->is_host || !only_hosts);
 }
 
-static void list_hosts(Routing *routing)
+static RouteEnd *list_ends(const RouteGraph *graph, const RouteMesh *mesh, bool only_hosts, EndSpan *spans,
+                           uint32_t *count)
 {
-    const RouteGraph *graph = routing->graph;
+    RouteEnd *list = g_new(RouteEnd, graph->end_count + (size_t)1);
 
     for (uint32_t i = 0; i < graph->end_count; i++)
-        routing->hosts_at[graph->ends[i].at].count += is_routed_host(&graph->ends[i]);
+        spans[graph->ends[i].at].count += is_listed(&graph->ends[i], only_hosts);
     for (uint32_t rank = 0; rank < graph->switch_count; rank++) {
-        HostSpan *span = &routing->hosts_at[routing->mesh->by_rank[rank]];
+        EndSpan *span = &spans[mesh->by_rank[rank]];
 
-        span->first = routing->host_count;
-        routing->host_count += span->count;
+        span->first = *count;
+        *count += span->count;
         span->count = 0;
     }
-    routing->hosts = g_new(RouteEnd, routing->host_count);
     for (uint32_t i = 0; i < graph->end_count; i++) {
-        HostSpan *span = &routing->hosts_at[graph->ends[i].at];
+        EndSpan *span = &spans[graph->ends[i].at];
 
-        if (is_routed_host(&graph->ends[i]))
-            routing->hosts[span->first + span->count++] = graph->ends[i];
+        if (is_listed(&graph->ends[i], only_hosts))
+            list[span->first + span->count++] = graph->ends[i];
     }
+    return list;
 }
 
-Routing *routing_new(const RouteGraph *graph, const RoutePlace *order, uint8_t *const *tables, uint32_t lid_count)
+Routing *routing_new(const RouteGraph *graph, const RoutePlace *order)
 {
     Routing *routing = g_new0(Routing, 1);
 
-    routing->graph = graph;
     routing->mesh = route_mesh_new(graph, order);
-    routing->distances = route_distances(routing->mesh);
-    routing->hosts_at = g_new0(HostSpan, graph->switch_count);
-    routing->loads = g_new0(uint32_t, routing->mesh->link_count);
-    routing->tables = tables;
-    routing->lid_count = lid_count;
-    list_hosts(routing);
+    routing->ends_at = g_new0(EndSpan, graph->switch_count);
+    routing->hosts_at = g_new0(EndSpan, graph->switch_count);
+    routing->ends = list_ends(graph, routing->mesh, false, routing->ends_at, &routing->end_count);
+    routing->hosts = list_ends(graph, routing->mesh, true, routing->hosts_at, &routing->host_count);
+    routing->loads = g_new0(uint64_t, routing->mesh->link_count);
+    routing->feeders = g_new(Feeder, graph->switch_count);
     return routing;
 }
 
@@ -46,15 +46,20 @@ void routing_free(Routing *routing)
 {
     route_mesh_free(routing->mesh);
     g_free(routing->distances);
+    g_free(routing->ends);
+    g_free(routing->ends_at);
     g_free(routing->hosts);
     g_free(routing->hosts_at);
     g_free(routing->loads);
+    g_free(routing->feeders);
     g_free(routing);
 }
 
 static uint32_t link_towards(const Routing *routing, uint32_t at, const RouteEnd *host)
 {
-    return at == host->at ? MESH_NO_LINK : route_mesh_link(routing->mesh, at, routing->tables[at][host->lid]);
+    if (at == host->at)
+        return MESH_NO_LINK;
+    return route_mesh_link(routing->mesh, at, route_entry(routing->tables, at, host->lid));
 }
 
 static uint32_t link_after(const Routing *routing, uint32_t link, const RouteEnd *host)
@@ -62,44 +67,119 @@ static uint32_t link_after(const Routing *routing, uint32_t link, const RouteEnd
     return link_towards(routing, routing->mesh->links[link].peer, host);
 }
 
-static void add_flow(Routing *routing, uint32_t at, const RouteEnd *host, int64_t flow)
+void routing_add_flow(Routing *routing, uint32_t at, const RouteEnd *host, int64_t flow)
 {
     for (uint32_t link = link_towards(routing, at, host); link != MESH_NO_LINK; link = link_after(routing, link, host))
-        routing->loads[link] = (uint32_t)(routing->loads[link] + flow);
+        routing->loads[link] += (uint64_t)(flow * routing->mesh->links[link].weight);
 }
 
-/* The cost of the path that starts with `link`, or `bound` if it costs more or has a link with a load over `room`. */
-static uint64_t path_cost(const Routing *routing, uint32_t link, const RouteEnd *host, int64_t room, uint64_t bound)
+/* `flows` is by switch, and all 0 before and after. Farthest first, each switch passes on what it has. */
+static void count_loads_to(Routing *routing, const RouteEnd *host, const uint32_t *by_distance, uint32_t *flows)
+{
+    for (uint32_t i = routing->mesh->switch_count; i-- > 0;) {
+        uint32_t at = by_distance[i], flow = flows[at] + routing->hosts_at[at].count;
+        uint32_t link = flow ? link_towards(routing, at, host) : MESH_NO_LINK;
+
+        flows[at] = 0;
+        if (link != MESH_NO_LINK) {
+            routing->loads[link] += (uint64_t)flow * routing->mesh->links[link].weight;
+            flows[routing->mesh->links[link].peer] += flow;
+        }
+    }
+}
+
+void routing_count_loads(Routing *routing)
+{
+    uint32_t count = routing->mesh->switch_count;
+    uint32_t *by_distance = g_new(uint32_t, count), *flows = g_new0(uint32_t, count);
+
+    for (uint32_t i = 0; i < routing->host_count; i++) {
+        const RouteEnd *host = &routing->hosts[i];
+
+        if (i == routing->hosts_at[host->at].first)
+            route_sort_by_distance(routing_row(routing, host->at), count, by_distance);
+        count_loads_to(routing, host, by_distance, flows);
+    }
+    g_free(by_distance);
+    g_free(flows);
+}
+
+uint64_t routing_greatest_load(const Routing *routing)
+{
+    uint64_t greatest = 0;
+
+    for (uint32_t link = 0; link < routing->mesh->link_count; link++)
+        greatest = MAX(greatest, routing->loads[link]);
+    return greatest;
+}
+
+uint32_t routing_list_feeders(Routing *routing, uint32_t root, const RouteEnd *host)
+{
+    const RouteMesh *mesh = routing->mesh;
+    const Reach *row = routing_row(routing, host->at);
+    Feeder *feeders = routing->feeders;
+    uint32_t count = 0;
+
+    feeders[count++] = (Feeder){.at = root, .flow = routing->hosts_at[root].count};
+    for (uint32_t head = 0; head < count; head++) {
+        uint32_t at = feeders[head].at;
+
+        for (uint32_t i = mesh->spans[at].first; i < mesh->spans[at].end; i++) {
+            uint32_t peer = mesh->links[i].peer;
+
+            /* The distances are in cache and the tables are not, so test those first. */
+            if (reach_distance(row[peer]) == reach_distance(row[at]) + 1 &&
+                route_entry(routing->tables, peer, host->lid) == mesh->links[i].peer_port)
+                feeders[count++] = (Feeder){.at = peer, .parent = head, .flow = routing->hosts_at[peer].count};
+        }
+    }
+    return count;
+}
+
+uint32_t routing_flow_through(Routing *routing, uint32_t at, const RouteEnd *host)
+{
+    uint32_t flow = 0;
+
+    for (uint32_t left = routing_list_feeders(routing, at, host); left > 0; left--)
+        flow += routing->feeders[left - 1].flow;
+    return flow;
+}
+
+/* The cost of the path that starts with `link` once `flow` is on it, or `bound` if that is more or breaks `limit`. */
+static uint64_t path_cost(const Routing *routing, uint32_t link, const RouteEnd *host, uint32_t flow, uint64_t limit,
+                          uint64_t bound)
 {
     uint64_t cost = 0;
 
     for (; link != MESH_NO_LINK; link = link_after(routing, link, host)) {
-        cost += routing->loads[link];
-        if (routing->loads[link] > room || cost >= bound)
+        uint64_t load = routing->loads[link] + (uint64_t)flow * routing->mesh->links[link].weight;
+
+        cost += load;
+        if (load > limit || cost >= bound)
             return bound;
     }
     return cost;
 }
 
-bool routing_reseat(Routing *routing, uint32_t at, const RouteEnd *host, uint32_t flow, uint32_t limit)
+bool routing_reseat(Routing *routing, uint32_t at, const RouteEnd *host, uint32_t flow, uint64_t limit)
 {
     const RouteMesh *mesh = routing->mesh;
     const Reach *row = routing_row(routing, host->at);
     uint64_t best = UINT64_MAX;
-    uint8_t port = routing->tables[at][host->lid];
+    uint8_t port = route_entry(routing->tables, at, host->lid);
 
-    add_flow(routing, at, host, -(int64_t)flow);
+    routing_add_flow(routing, at, host, -(int64_t)flow);
     for (uint32_t link = mesh->spans[at].first; link < mesh->spans[at].end; link++) {
         if (!route_is_candidate(row, at, &mesh->links[link]))
             continue;
-        uint64_t cost = path_cost(routing, link, host, (int64_t)limit - flow, best);
+        uint64_t cost = path_cost(routing, link, host, flow, limit, best);
 
         if (cost < best) {
             best = cost;
             port = mesh->links[link].port;
         }
     }
-    routing->tables[at][host->lid] = port;
-    add_flow(routing, at, host, flow);
+    routing_write(routing, at, host->lid, port);
+    routing_add_flow(routing, at, host, flow);
     return best != UINT64_MAX;
 }

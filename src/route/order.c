@@ -1,18 +1,16 @@
 /* The order of switches: leaves, heights, the pivot, and growth from the pivot. */
-#include <glib.h>
+#include "route/order.h"
 
 #include "route/hops.h"
-#include "route/route.h"
-
-#define UNORDERED UINT32_MAX
 
 typedef struct {
-    uint32_t hosts;
+    uint32_t hosts;       /* Those that can make it a leaf. */
     uint32_t links;       /* To other switches. */
     uint64_t remoteness;  /* One more than the sum of hops to all hosts, or 0 until it is needed. */
     uint32_t climbed_by;  /* One more than the last leaf that climbed here. */
     uint32_t level_links; /* To ordered switches of its own height. */
     uint32_t seen;        /* When it came beside an ordered switch, from 1. */
+    uint64_t urgency;
 } Facts;
 
 typedef struct {
@@ -25,9 +23,17 @@ typedef struct {
 static void count_cables(Ordering *ordering)
 {
     const RouteGraph *graph = ordering->graph;
+    bool has_compute_nodes = false;
 
     for (uint32_t i = 0; i < graph->end_count; i++)
-        ordering->facts[graph->ends[i].at].hosts += graph->ends[i].is_host;
+        has_compute_nodes |= graph->ends[i].role == ROUTE_ROLE_COMPUTE;
+    for (uint32_t i = 0; i < graph->end_count; i++) {
+        const RouteEnd *end = &graph->ends[i];
+
+        if (end->is_host && !graph->switches[end->at].is_root)
+            ordering->facts[end->at].hosts +=
+                end->role == (has_compute_nodes ? ROUTE_ROLE_COMPUTE : ROUTE_ROLE_UNKNOWN);
+    }
     for (uint32_t at = 0; at < graph->switch_count; at++)
         for (unsigned port = 1; port <= graph->switches[at].port_count; port++)
             ordering->facts[at].links += route_neighbour(graph, at, port) != ROUTE_NO_SWITCH;
@@ -50,6 +56,11 @@ static uint64_t remoteness(Ordering *ordering, uint32_t at)
 static bool is_any_switch(G_GNUC_UNUSED Ordering *ordering, G_GNUC_UNUSED uint32_t at)
 {
     return true;
+}
+
+static bool is_no_root(Ordering *ordering, uint32_t at)
+{
+    return !ordering->graph->switches[at].is_root;
 }
 
 static bool has_hosts(Ordering *ordering, uint32_t at)
@@ -78,7 +89,8 @@ static bool has_hosts_at_the_edge(Ordering *ordering, uint32_t at)
 /* The leaves are the switches that pass the first of these tests that any switch passes. */
 static void measure_heights(Ordering *ordering)
 {
-    static bool (*const leaf_tests[])(Ordering *, uint32_t) = {has_hosts_at_the_edge, has_hosts, is_any_switch};
+    static bool (*const leaf_tests[])(Ordering *, uint32_t) = {has_hosts_at_the_edge, has_hosts, is_no_root,
+                                                               is_any_switch};
     const RouteGraph *graph = ordering->graph;
     uint32_t *leaves = g_new(uint32_t, graph->switch_count);
     uint32_t count = 0;
@@ -91,10 +103,8 @@ static void measure_heights(Ordering *ordering)
     g_autofree uint32_t *hops = route_hops(graph, leaves, count);
 
     g_free(leaves);
-    for (uint32_t at = 0; at < graph->switch_count; at++) {
-        ordering->order[at] = (RoutePlace){.rank = UNORDERED, .height = (uint8_t)MIN(hops[at], UINT8_MAX)};
-        ordering->top_height = MAX(ordering->top_height, ordering->order[at].height);
-    }
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        ordering->order[at].height = (uint8_t)MIN(hops[at], UINT8_MAX);
 }
 
 /* Counts `at` and the switches above it that this climb from `leaf` has not met yet. */
@@ -120,15 +130,21 @@ static uint32_t choose_pivot(Ordering *ordering)
 {
     uint32_t pivot = 0;
     uint64_t best = 0;
+    uint8_t lowest = UINT8_MAX;
 
+    for (uint32_t at = 0; at < ordering->graph->switch_count; at++) {
+        lowest = MIN(lowest, ordering->order[at].height);
+        ordering->top_height = MAX(ordering->top_height, ordering->order[at].height);
+    }
     for (uint32_t at = 0; at < ordering->graph->switch_count; at++) {
         const Facts *facts = &ordering->facts[at];
 
-        if (ordering->order[at].height > 0)
+        if (ordering->order[at].height > lowest)
             continue;
         uint64_t merit = (uint64_t)climb(ordering, at, at) << 32 | facts->links << 16 | (UINT16_MAX - facts->hosts);
 
-        if (merit > best) { /* A tie keeps the lower GUID. */
+        /* A tie keeps the switch that was nearest the last pivot, and then the lower GUID. */
+        if (merit > best || (merit == best && ordering->order[at].rank < ordering->order[pivot].rank)) {
             best = merit;
             pivot = at;
         }
@@ -136,7 +152,7 @@ static uint32_t choose_pivot(Ordering *ordering)
     return pivot;
 }
 
-static uint64_t urgency(const Ordering *ordering, uint32_t at)
+static uint64_t urgency_of(const Ordering *ordering, uint32_t at)
 {
     const Facts *facts = &ordering->facts[at];
 
@@ -149,13 +165,19 @@ static void grow(Ordering *ordering, uint32_t pivot)
     uint32_t *fringe = g_new(uint32_t, graph->switch_count + (size_t)1);
     uint32_t count = 0, seen = 0, rank = 0;
 
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        ordering->order[at] = (RoutePlace){.rank = ROUTE_UNPLACED, .height = ordering->order[at].height};
     fringe[count++] = pivot;
     while (count > 0) {
         uint32_t best = 0;
+        uint64_t most = 0;
 
-        for (uint32_t i = 1; i < count; i++)
-            if (urgency(ordering, fringe[i]) > urgency(ordering, fringe[best]))
-                best = i;
+        for (uint32_t i = 0; i < count; i++) {
+            uint64_t urgency = ordering->facts[fringe[i]].urgency;
+
+            best = urgency > most ? i : best;
+            most = MAX(most, urgency);
+        }
         uint32_t at = fringe[best];
 
         fringe[best] = fringe[--count];
@@ -163,13 +185,14 @@ static void grow(Ordering *ordering, uint32_t pivot)
         for (unsigned port = 1; port <= graph->switches[at].port_count; port++) {
             uint32_t peer = route_neighbour(graph, at, port);
 
-            if (peer == ROUTE_NO_SWITCH || ordering->order[peer].rank != UNORDERED)
+            if (peer == ROUTE_NO_SWITCH || ordering->order[peer].rank != ROUTE_UNPLACED)
                 continue;
             ordering->facts[peer].level_links += ordering->order[peer].height == ordering->order[at].height;
             if (!ordering->facts[peer].seen) {
                 ordering->facts[peer].seen = ++seen;
                 fringe[count++] = peer;
             }
+            ordering->facts[peer].urgency = urgency_of(ordering, peer);
         }
     }
     g_free(fringe);
@@ -197,20 +220,53 @@ static void mark_end_links(const RouteGraph *graph, RoutePlace *order, uint32_t 
     }
 }
 
+static void finish_order(Ordering *ordering, uint32_t pivot)
+{
+    if (pivot == ROUTE_NO_SWITCH)
+        pivot = choose_pivot(ordering);
+    grow(ordering, pivot);
+    mark_end_links(ordering->graph, ordering->order, pivot);
+    g_free(ordering->facts);
+}
+
 RoutePlace *route_order(const RouteGraph *graph)
 {
     if (graph->switch_count == 0)
         return NULL;
 
-    Facts *facts = g_new0(Facts, graph->switch_count);
-    Ordering ordering = {.graph = graph, .facts = facts, .order = g_new0(RoutePlace, graph->switch_count)};
+    Ordering ordering = {
+        .graph = graph, .facts = g_new0(Facts, graph->switch_count), .order = g_new0(RoutePlace, graph->switch_count)};
 
     count_cables(&ordering);
     measure_heights(&ordering);
-    uint32_t pivot = choose_pivot(&ordering);
-
-    grow(&ordering, pivot);
-    mark_end_links(graph, ordering.order, pivot);
-    g_free(facts);
+    finish_order(&ordering, ROUTE_NO_SWITCH);
     return ordering.order;
+}
+
+void route_order_regrow(const RouteGraph *graph, RoutePlace *order, uint32_t pivot)
+{
+    Ordering ordering = {.graph = graph, .facts = g_new0(Facts, graph->switch_count), .order = order};
+
+    count_cables(&ordering);
+    finish_order(&ordering, pivot);
+}
+
+static bool has_way_up(const RouteGraph *graph, const RoutePlace *order, uint32_t at)
+{
+    for (unsigned port = 1; port <= graph->switches[at].port_count; port++) {
+        uint32_t peer = route_neighbour(graph, at, port);
+
+        if (peer != ROUTE_NO_SWITCH && order[peer].rank < order[at].rank &&
+            (order[peer].rank > 0 || !order[at].has_end_links))
+            return true;
+    }
+    return false;
+}
+
+bool route_order_holds(const RouteGraph *graph, const RoutePlace *order)
+{
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        if (order[at].rank == ROUTE_UNPLACED || (order[at].rank > 0 && !has_way_up(graph, order, at)))
+            return false;
+    return true;
 }

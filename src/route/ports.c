@@ -8,6 +8,7 @@ typedef struct {
     uint32_t link, next;
     uint32_t flow;
     uint32_t priced; /* The seat holds for as long as this is at least Chooser.pass. */
+    uint16_t weight;
     uint8_t port;
 } Seat;
 
@@ -62,6 +63,7 @@ static void take_link(Chooser *chooser, Seat *seat, uint32_t link, uint64_t cost
     seat->cost = cost;
     seat->link = link;
     seat->next = chooser->mesh->links[link].peer;
+    seat->weight = chooser->mesh->links[link].weight;
     seat->port = chooser->mesh->links[link].port;
 }
 
@@ -160,17 +162,17 @@ static void route_other_senders(Chooser *chooser)
 
 static void write_entries(Chooser *chooser, uint16_t lid)
 {
-    uint32_t *loads = chooser->routing->loads;
-    uint8_t *const *tables = chooser->routing->tables;
+    Routing *routing = chooser->routing;
+    uint64_t *loads = routing->loads;
     const uint32_t *queue = chooser->queue;
     Seat *seats = chooser->seats;
 
     for (uint32_t i = chooser->queue_count - 1; i > 0; i--) {
         const Seat seat = seats[queue[i]];
 
-        loads[seat.link] += seat.flow;
+        loads[seat.link] += (uint64_t)seat.flow * seat.weight;
         seats[seat.next].flow += seat.flow;
-        tables[queue[i]][lid] = seat.port;
+        routing_write(routing, queue[i], lid, seat.port);
     }
 }
 
@@ -214,20 +216,24 @@ static uint32_t next_sample(Chooser *chooser, unsigned distance)
     return chooser->senders[chooser->sample];
 }
 
-static void route_hosts_of(Chooser *chooser, uint32_t target)
+static void route_hosts_of(Chooser *chooser, uint32_t target, const bool *is_new)
 {
     const Routing *routing = chooser->routing;
-    const HostSpan *span = &routing->hosts_at[target];
+    const EndSpan *span = &routing->hosts_at[target];
+    unsigned distance = 0;
 
     chooser->target = target;
     chooser->row = routing_row(routing, target);
-    unsigned distance = usual_distance(chooser);
-
-    for (uint32_t i = 0; i < span->count; i++)
-        route_host(chooser, routing->hosts[span->first + i].lid, next_sample(chooser, distance));
+    for (const RouteEnd *host = &routing->hosts[span->first]; host < &routing->hosts[span->first + span->count];
+         host++) {
+        if (is_new && !is_new[host->lid])
+            continue;
+        distance = distance ? distance : usual_distance(chooser);
+        route_host(chooser, host->lid, next_sample(chooser, distance));
+    }
 }
 
-void routing_choose_ports(Routing *routing)
+void routing_choose_ports(Routing *routing, const bool *is_new)
 {
     const RouteMesh *mesh = routing->mesh;
     Chooser chooser = {.routing = routing,
@@ -246,7 +252,7 @@ void routing_choose_ports(Routing *routing)
     }
     if (chooser.sender_count > 1)
         for (uint32_t i = 0; i < chooser.sender_count; i++)
-            route_hosts_of(&chooser, chooser.senders[i]);
+            route_hosts_of(&chooser, chooser.senders[i], is_new);
     g_free(chooser.senders);
     g_free(chooser.listings);
     g_free(chooser.candidates);

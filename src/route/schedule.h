@@ -7,9 +7,15 @@
  * So every mix of entries within a wave makes only legal turns, and a route that works goes on working.
  * No entry waits for itself. One that will not go up waits only for others that will not, further along its new path.
  * One that will go up also waits backwards along present routes, and if its own works, for broken ones. A broken one
- * waits for no working one that will go up. */
+ * waits for no working one that will go up.
+ *
+ * Where nothing may be cleared and the LID has an illegal turn, an entry instead waits for its whole new path, so no
+ * packet goes from a new entry to an old one. Rule 2 still holds, but for the pivot: it makes an entry wait only for
+ * an earlier switch, whose new path goes up only through still earlier ones.
+ *
+ * The wanted entries make only legal turns, so the work is in proportion to the entries that change. */
 #pragma once
-#include "route/route.h"
+#include "route/waves.h"
 
 typedef struct {
     uint16_t is_cleared : 1; /* It is set to ROUTE_NO_PORT before all other writes. */
@@ -18,10 +24,9 @@ typedef struct {
 
 typedef struct Scheduler Scheduler;
 
-/* The arguments are those of route_waves_new(), and must outlive the result. */
-Scheduler *route_scheduler_new(const RouteGraph *graph, const RoutePlace *order, const uint8_t *const *present,
-                               const uint8_t *const *wanted);
+/* `present` has, by switch, the block of the LID in hand, or NULL if it is as wanted. All must outlive the result. */
+Scheduler *route_scheduler_new(const RouteChange *change, const uint8_t *const *present);
 void route_scheduler_free(Scheduler *scheduler);
 
-/* Takes one LID's entries, by switch, and fills `timings`. Returns the waves that it needs after the clearing. */
-unsigned route_schedule(Scheduler *scheduler, const uint8_t *present, const uint8_t *wanted, EntryTiming *timings);
+/* Fills in a timing for each of `switches`: all whose entries for `lid` change. */
+void route_schedule(Scheduler *scheduler, uint32_t lid, const uint32_t *switches, uint32_t count, EntryTiming *timings);

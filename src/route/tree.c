@@ -8,6 +8,8 @@
 #include "route/hops.h"
 #include "route/mesh.h"
 
+enum { GUIDES_TRIED = 32, MEMBERS_PER_DETOUR = 32 };
+
 typedef struct {
     uint32_t at;
     uint32_t *hops; /* By switch; NULL until a tree needs them. */
@@ -73,33 +75,79 @@ static uint64_t hash(uint16_t mlid, uint64_t value)
     return XXH3_64bits_withSeed(&bytes, sizeof(bytes), mlid);
 }
 
-static const uint32_t *hops_to_guide(RouteTrees *trees, uint16_t mlid)
+/* Here and below the greatest hash wins, so a choice changes only if what it chose is lost. */
+static Guide *next_guide(RouteTrees *trees, uint16_t mlid, uint64_t *ceiling)
 {
-    Guide *guide = &trees->guides[hash(mlid, 0) % trees->guide_count];
+    Guide *best = NULL;
+    uint64_t most = 0;
 
-    if (!guide->hops)
-        guide->hops = route_hops(trees->graph, &guide->at, 1);
-    return guide->hops;
+    for (Guide *guide = trees->guides; guide < trees->guides + trees->guide_count; guide++) {
+        uint64_t score = hash(mlid, trees->graph->switches[guide->at].guid);
+
+        if (score <= *ceiling && score >= most) {
+            most = score;
+            best = guide;
+        }
+    }
+    *ceiling = most ? most - 1 : 0;
+    if (best && !best->hops)
+        best->hops = route_hops(trees->graph, &best->at, 1);
+    return best;
+}
+
+/* Members that cannot climb straight to the guide join the others by a detour, often through the pivot. */
+static uint32_t count_detours(const RouteTrees *trees, const Guide *guide)
+{
+    const RoutePlace *order = trees->mesh->order;
+    uint32_t count = 0;
+
+    for (uint32_t at = 0; at < trees->mesh->switch_count; at++)
+        count += trees->in_tree[at] && order[at].height == 0 && guide->hops[at] > order[guide->at].height;
+    return count;
+}
+
+/* A small tree moves to another guide rather than take a detour. For a large one that would be too great a change. */
+static const uint32_t *hops_to_guide(RouteTrees *trees, uint16_t mlid, uint32_t members)
+{
+    uint64_t ceiling = UINT64_MAX;
+    const Guide *best = next_guide(trees, mlid, &ceiling);
+    uint32_t least = count_detours(trees, best);
+
+    for (uint32_t tried = 1; tried < MIN(GUIDES_TRIED, trees->guide_count) && least > members / MEMBERS_PER_DETOUR;
+         tried++) {
+        const Guide *guide = next_guide(trees, mlid, &ceiling);
+        uint32_t detours = guide ? count_detours(trees, guide) : least;
+
+        best = detours < least ? guide : best;
+        least = MIN(least, detours);
+    }
+    return best->hops;
 }
 
 /* The link to the earlier neighbour nearest the guide. Ties go to one in the tree, and then by a hash. */
 static const MeshLink *choose_parent(const RouteTrees *trees, uint16_t mlid, const uint32_t *hops, uint32_t at)
 {
     const RouteMesh *mesh = trees->mesh;
-    uint32_t best[UINT8_MAX], count = 0, least = UINT32_MAX;
+    const MeshLink *best = NULL;
+    uint32_t least = UINT32_MAX;
+    uint64_t most = 0;
 
-    for (uint32_t i = mesh->spans[at].first_up; i < mesh->spans[at].end; i++) {
-        uint32_t peer = mesh->links[i].peer, cost = 2 * hops[peer] + !trees->in_tree[peer];
+    for (const MeshLink *link = &mesh->links[mesh->spans[at].first_up]; link < &mesh->links[mesh->spans[at].end];
+         link++) {
+        uint32_t cost = 2 * hops[link->peer] + !trees->in_tree[link->peer];
 
-        if (cost < least) {
+        if (cost > least)
+            continue;
+        uint64_t score = hash(mlid, trees->graph->switches[at].guid ^ (uint64_t)link->port << 56);
+
+        if (cost < least || score > most) {
             least = cost;
-            count = 0;
+            most = score;
+            best = link;
         }
-        if (cost == least)
-            best[count++] = i;
     }
-    g_assert(count > 0); /* Only the pivot lacks an earlier neighbour, and only the pivot's end links lead up. */
-    return &mesh->links[best[hash(mlid, trees->graph->switches[at].guid) % count]];
+    g_assert(best); /* Only the pivot lacks an earlier neighbour, and only the pivot's end links lead up. */
+    return best;
 }
 
 void route_tree(RouteTrees *trees, uint16_t mlid, const uint32_t *switches, uint32_t count, GArray *links)
@@ -115,7 +163,7 @@ void route_tree(RouteTrees *trees, uint16_t mlid, const uint32_t *switches, uint
         trees->in_tree[switches[i]] = true;
     }
 
-    const uint32_t *hops = hops_to_guide(trees, mlid);
+    const uint32_t *hops = hops_to_guide(trees, mlid, orphans);
 
     for (uint32_t rank = mesh->switch_count - 1; orphans > 1; rank--) {
         uint32_t at = mesh->by_rank[rank];
@@ -123,7 +171,7 @@ void route_tree(RouteTrees *trees, uint16_t mlid, const uint32_t *switches, uint
         if (!trees->in_tree[at])
             continue;
         const MeshLink *link = choose_parent(trees, mlid, hops, at);
-        RouteBranch ends[] = {{at, link->port}, {link->peer, mesh->links[link->back].port}};
+        RouteBranch ends[] = {{at, link->port}, {link->peer, link->peer_port}};
 
         g_array_append_vals(links, ends, G_N_ELEMENTS(ends));
         orphans -= trees->in_tree[link->peer];

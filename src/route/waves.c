@@ -1,110 +1,100 @@
 /* The plan for whole tables. Most entries change in the first wave after the clearing, so only the others are kept. */
 #include "route/waves.h"
 
-#include <glib.h>
 #include <string.h>
 
 #include "route/schedule.h"
 
 struct RouteWaves {
-    const uint8_t **wanted;
     uint32_t switch_count, block_count;
     bool clears; /* Wave 0 only clears entries: an illegal turn could close a loop with a new route of any LID. */
     unsigned write_count;
-    EntryTiming **timings; /* By block and switch, for each LID. NULL, as is any block, while there is no exception. */
+    EntryTiming ***timings; /* By block, switch and LID. NULL at each level while there is no exception. */
 };
 
-/* One block of all switches, by LID and then switch, so that one LID's entries lie together. */
+/* For one block at a time. */
 typedef struct {
+    const RouteChange *change;
     Scheduler *scheduler;
-    uint8_t *present, *wanted;
+    const uint8_t **present; /* By switch. */
+    uint32_t *changed;       /* By LID, the switches whose entries change. */
     EntryTiming *timings;
 } Workspace;
 
-/* Lists the LIDs, by their offsets in the block, whose entries differ at any switch. */
-static unsigned list_changed_lids(const RouteWaves *waves, const uint8_t *const *present, uint32_t block,
-                                  uint8_t offsets[ROUTE_BLOCK_LIDS])
+static void keep_timing(RouteWaves *waves, uint32_t at, uint32_t lid, uint8_t wanted, EntryTiming timing)
 {
-    size_t base = (size_t)block * ROUTE_BLOCK_LIDS;
-    uint8_t differences[ROUTE_BLOCK_LIDS] = {0};
-    unsigned count = 0;
+    waves->clears |= timing.is_cleared;
+    if (!timing.is_cleared || wanted != ROUTE_NO_PORT)
+        waves->write_count = MAX(waves->write_count, timing.delay + 1U);
+    if (!timing.is_cleared && timing.delay == 0)
+        return;
+    EntryTiming ***by_switch = &waves->timings[lid / ROUTE_BLOCK_LIDS];
 
-    for (uint32_t at = 0; at < waves->switch_count; at++)
-        if (present[at] != waves->wanted[at])
-            for (size_t i = 0; i < ROUTE_BLOCK_LIDS; i++)
-                differences[i] |= present[at][base + i] ^ waves->wanted[at][base + i];
-    for (unsigned i = 0; i < ROUTE_BLOCK_LIDS; i++)
-        if (differences[i])
-            offsets[count++] = (uint8_t)i;
-    return count;
+    if (!*by_switch)
+        *by_switch = g_new0(EntryTiming *, waves->switch_count);
+    if (!(*by_switch)[at])
+        (*by_switch)[at] = g_new0(EntryTiming, ROUTE_BLOCK_LIDS);
+    (*by_switch)[at][lid % ROUTE_BLOCK_LIDS] = timing;
 }
 
-static void gather(const uint8_t *const *tables, size_t switch_count, uint32_t block, const uint8_t *offsets,
-                   unsigned count, uint8_t *columns)
+/* `blocks` have the same number. */
+static void plan_block(RouteWaves *waves, const Workspace *work, const RouteBlock *blocks, uint32_t count)
 {
-    for (size_t at = 0; at < switch_count; at++) {
-        const uint8_t *ports = &tables[at][(size_t)block * ROUTE_BLOCK_LIDS];
-
-        for (unsigned i = 0; i < count; i++)
-            columns[i * switch_count + at] = ports[offsets[i]];
-    }
-}
-
-static void keep_exceptions(RouteWaves *waves, uint32_t block, uint8_t offset, const EntryTiming *timings)
-{
-    for (uint32_t at = 0; at < waves->switch_count; at++) {
-        if (!timings[at].is_cleared && timings[at].delay == 0)
-            continue;
-        if (!waves->timings)
-            waves->timings = g_new0(EntryTiming *, (size_t)waves->block_count * waves->switch_count);
-        EntryTiming **kept = &waves->timings[(size_t)block * waves->switch_count + at];
-
-        if (!*kept)
-            *kept = g_new0(EntryTiming, ROUTE_BLOCK_LIDS);
-        (*kept)[offset] = timings[at];
-        waves->clears |= timings[at].is_cleared;
-    }
-}
-
-static void plan_block(RouteWaves *waves, const uint8_t *const *present, uint32_t block, const Workspace *work)
-{
-    uint8_t offsets[ROUTE_BLOCK_LIDS];
-    unsigned count = list_changed_lids(waves, present, block, offsets);
+    const RouteTables *tables = work->change->wanted;
+    uint32_t base = blocks->block * ROUTE_BLOCK_LIDS, counts[ROUTE_BLOCK_LIDS] = {0};
     size_t size = waves->switch_count;
 
-    gather(present, size, block, offsets, count, work->present);
-    gather(waves->wanted, size, block, offsets, count, work->wanted);
-    for (unsigned i = 0; i < count; i++) {
-        unsigned needed =
-            route_schedule(work->scheduler, &work->present[i * size], &work->wanted[i * size], work->timings);
+    for (const RouteBlock *block = blocks; block < blocks + count; block++) {
+        const uint8_t *wanted = route_entries(tables, block->at, base);
 
-        waves->write_count = MAX(waves->write_count, needed);
-        keep_exceptions(waves, block, offsets[i], work->timings);
+        work->present[block->at] = block->ports;
+        for (unsigned i = 0; i < ROUTE_BLOCK_LIDS; i++)
+            if (block->ports[i] != wanted[i])
+                work->changed[i * size + counts[i]++] = block->at;
     }
+    for (unsigned i = 0; i < ROUTE_BLOCK_LIDS; i++) {
+        const uint32_t *changed = &work->changed[i * size];
+
+        route_schedule(work->scheduler, base + i, changed, counts[i], work->timings);
+        for (uint32_t j = 0; j < counts[i]; j++)
+            keep_timing(waves, changed[j], base + i, route_entry(tables, changed[j], base + i), work->timings[j]);
+    }
+    for (const RouteBlock *block = blocks; block < blocks + count; block++)
+        work->present[block->at] = NULL;
 }
 
-RouteWaves *route_waves_new(const RouteGraph *graph, const RoutePlace *order, const uint8_t *const *present,
-                            const uint8_t *const *wanted, uint32_t lid_count)
+static int by_block(const void *first, const void *second, G_GNUC_UNUSED void *data)
+{
+    return (int)((const RouteBlock *)first)->block - (int)((const RouteBlock *)second)->block;
+}
+
+RouteWaves *route_waves_new(const RouteChange *change)
 {
     RouteWaves *waves = g_new0(RouteWaves, 1);
-    size_t size = graph->switch_count;
+    uint32_t size = change->graph->switch_count, count = change->present_count;
 
-    if (size == 0 || memcmp(present, wanted, size * sizeof(*wanted)) == 0)
+    if (count == 0)
         return waves;
-    waves->wanted = g_memdup2(wanted, size * sizeof(*wanted));
-    waves->switch_count = graph->switch_count;
-    waves->block_count = lid_count / ROUTE_BLOCK_LIDS;
+    waves->switch_count = size;
+    waves->block_count = change->wanted->page_count * (ROUTE_PAGE_LIDS / ROUTE_BLOCK_LIDS);
+    waves->timings = g_new0(EntryTiming **, waves->block_count);
 
-    Workspace work = {.scheduler = route_scheduler_new(graph, order, present, wanted),
-                      .present = g_malloc_n(size, ROUTE_BLOCK_LIDS),
-                      .wanted = g_malloc_n(size, ROUTE_BLOCK_LIDS),
+    g_autofree RouteBlock *blocks = g_memdup2(change->present, count * sizeof(*blocks));
+    Workspace work = {.change = change,
+                      .present = g_new0(const uint8_t *, size),
+                      .changed = g_new(uint32_t, (size_t)size * ROUTE_BLOCK_LIDS),
                       .timings = g_new(EntryTiming, size)};
 
-    for (uint32_t block = 0; block < waves->block_count; block++)
-        plan_block(waves, present, block, &work);
+    work.scheduler = route_scheduler_new(change, work.present);
+    g_qsort_with_data(blocks, (int)count, sizeof(*blocks), by_block, NULL);
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && blocks[end].block == blocks[first].block)
+            end++;
+        plan_block(waves, &work, &blocks[first], end - first);
+    }
     route_scheduler_free(work.scheduler);
     g_free(work.present);
-    g_free(work.wanted);
+    g_free(work.changed);
     g_free(work.timings);
     return waves;
 }
@@ -113,10 +103,12 @@ void route_waves_free(RouteWaves *waves)
 {
     if (!waves)
         return;
-    for (size_t i = 0; waves->timings && i < (size_t)waves->block_count * waves->switch_count; i++)
-        g_free(waves->timings[i]);
+    for (uint32_t block = 0; block < waves->block_count; block++) {
+        for (uint32_t at = 0; waves->timings[block] && at < waves->switch_count; at++)
+            g_free(waves->timings[block][at]);
+        g_free(waves->timings[block]);
+    }
     g_free(waves->timings);
-    g_free(waves->wanted);
     g_free(waves);
 }
 
@@ -126,15 +118,14 @@ unsigned route_waves_count(const RouteWaves *waves)
 }
 
 bool route_waves_advance(const RouteWaves *waves, unsigned wave, uint32_t at, uint32_t block,
-                         uint8_t ports[ROUTE_BLOCK_LIDS])
+                         const uint8_t wanted[ROUTE_BLOCK_LIDS], uint8_t ports[ROUTE_BLOCK_LIDS])
 {
     static const EntryTiming usual[ROUTE_BLOCK_LIDS];
 
     if (wave >= route_waves_count(waves))
         return false;
 
-    const uint8_t *wanted = &waves->wanted[at][(size_t)block * ROUTE_BLOCK_LIDS];
-    const EntryTiming *timings = waves->timings ? waves->timings[(size_t)block * waves->switch_count + at] : NULL;
+    const EntryTiming *timings = waves->timings[block] ? waves->timings[block][at] : NULL;
     bool is_clearing = waves->clears && wave == 0;
     uint8_t next[ROUTE_BLOCK_LIDS];
 

@@ -1,6 +1,6 @@
 #include "sm/layout.h"
 
-#include <xxhash.h>
+G_STATIC_ASSERT((int)LFT_PAGE_LIDS == (int)ROUTE_PAGE_LIDS && (int)LFT_NO_PORT == (int)ROUTE_NO_PORT);
 
 bool is_host(const Port *end_port)
 {
@@ -14,20 +14,27 @@ static int by_guid(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value)
+static bool is_shunned_here(Port *port)
 {
-    value = GUINT64_TO_LE(value);
-    return XXH3_64bits_withSeed(&value, sizeof value, hash);
+    const NodeNotes *notes = node_notes(port->node);
+
+    return notes->ports[port->number].is_shunned || notes->ports[0].is_shunned;
 }
 
-static void add_switch(Layout *layout, uint32_t at)
+bool link_is_shunned(Port *port)
 {
+    return is_shunned_here(port) || (port->peer && is_shunned_here(port->peer));
+}
+
+/* True if it has a shunned link. */
+static bool add_switch(Layout *layout, uint32_t at)
+{
+    bool shuns = false;
     Node *node = layout->switches[at];
     RouteGraph *graph = &layout->graph;
     RouteLink *links = g_new(RouteLink, node->info.port_count + 1U);
 
-    graph->switches[at] = (RouteSwitch){node->info.guid, node->info.port_count, links};
-    layout->wiring = mix(layout->wiring, node->info.guid);
+    graph->switches[at] = (RouteSwitch){.guid = node->info.guid, .port_count = node->info.port_count, .links = links};
     FOR_EACH_PORT (port, node) {
         Port *far = port->number ? port->peer : port;
 
@@ -35,21 +42,28 @@ static void add_switch(Layout *layout, uint32_t at)
         if (far && far->guid) {
             layout->ends[graph->end_count] = far;
             graph->ends[graph->end_count++] = (RouteEnd){.at = at, .port = port->number, .is_host = is_host(far)};
-        } else if (far) {
-            uint32_t peer = node_notes(far->node)->index;
+        } else if (far && far->node->sw) {
+            uint32_t here = port->info.rate_mbps, there = far->info.rate_mbps;
 
-            links[port->number] = (RouteLink){peer, far->number};
-            layout->wiring = mix(layout->wiring, (uint64_t)peer << 16 | (unsigned)far->number << 8 | port->number);
+            links[port->number] = (RouteLink){.peer = node_notes(far->node)->index,
+                                              .rate_mbps = here && there ? MIN(here, there) : MAX(here, there),
+                                              .peer_port = far->number,
+                                              .is_shunned = link_is_shunned(port)};
+            shuns |= links[port->number].is_shunned;
         }
     }
+    return shuns;
 }
 
-Layout *layout_new(Fabric *fabric)
+Layout *layout_new(Fabric *fabric, Layout *last)
 {
     Layout *layout = g_new0(Layout, 1);
+    bool shuns = false;
     uint32_t count = fabric->switches->len;
     size_t port_count = 0;
 
+    layout->unicast = last ? g_steal_pointer(&last->unicast) : g_new0(Unicast, 1);
+    g_clear_pointer(&last, layout_free);
     layout->switches = g_memdup2(fabric->switches->pdata, count * sizeof(Node *));
     if (count)
         qsort(layout->switches, count, sizeof(Node *), by_guid);
@@ -61,7 +75,9 @@ Layout *layout_new(Fabric *fabric)
     layout->graph =
         (RouteGraph){.switches = g_new(RouteSwitch, count), .switch_count = count, .ends = g_new(RouteEnd, port_count)};
     for (uint32_t at = 0; at < count; at++)
-        add_switch(layout, at);
+        shuns |= add_switch(layout, at);
+    if (shuns)
+        route_keep_connected(&layout->graph);
     return layout;
 }
 
@@ -73,6 +89,21 @@ void layout_take_lids(Layout *layout)
     }
 }
 
+RouteTables *layout_tables(const Layout *layout, uint16_t lft_top)
+{
+    RouteTables *tables = route_tables_new(layout->graph.switch_count, lft_top + 1U);
+
+    for (uint32_t at = 0; at < tables->switch_count; at++) {
+        for (uint32_t page = 0; page < tables->page_count; page++) {
+            const uint8_t *ports = table_part(layout->switches[at]->sw->lft_pages, page);
+
+            if (ports)
+                route_tables_lend(tables, at, page, ports);
+        }
+    }
+    return tables;
+}
+
 void layout_free(Layout *layout)
 {
     for (uint32_t at = 0; at < layout->graph.switch_count; at++)
@@ -81,6 +112,8 @@ void layout_free(Layout *layout)
     g_free(layout->graph.ends);
     g_free(layout->switches);
     g_free(layout->ends);
-    g_free(layout->order);
+    if (layout->unicast)
+        g_clear_pointer(&layout->unicast->engine, route_engine_free);
+    g_free(layout->unicast);
     g_free(layout);
 }

@@ -1,5 +1,6 @@
 #include "sm/lft.h"
 
+#include "sm/layout.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 
@@ -44,7 +45,6 @@ void lft_remember(Sm *sm, Node *node, unsigned block)
         note_found(sm, node, block, &data);
     }
     bit_set(node->sw->lft_held, block, false);
-    touch(sm, node);
 }
 
 /* The next block that is not known to be as planned. */
@@ -54,7 +54,7 @@ static bool next_block(Sm *sm, Node *node, unsigned *block)
     unsigned count = is_mute(node->ports) ? 0 : lft_blocks(sm, node->sw);
 
     while (notes->cursor < count && bit_is_set(node->sw->lft_held, notes->cursor))
-        notes->cursor++;
+        notes->cursor += node->sw->lft_held[notes->cursor / 8] == UINT8_MAX ? 8 - notes->cursor % 8 : 1;
     *block = notes->cursor++;
     return *block < count;
 }
@@ -114,52 +114,51 @@ const Step step_write_unused_lft_blocks = {step_queue_switches, visit_to_write_u
 
 static bool has_known_block(Node *node)
 {
-    for (unsigned i = 0; i < LFT_MAX_BLOCKS / 8; i++)
-        if (node_notes(node)->lft_known[i])
-            return true;
-    return false;
+    static const uint8_t none[LFT_MAX_BLOCKS / 8];
+    const NodeNotes *notes = node_notes(node);
+
+    return notes->lft_found && memcmp(notes->lft_known, none, sizeof none) != 0;
+}
+
+static void queue_switches_to_write(Sm *sm)
+{
+    FOR_EACH_SWITCH (node, sm->fabric)
+        if (has_known_block(node) && !is_mute(node->ports))
+            step_queue(sm, node);
 }
 
 static void plan_waves(Sm *sm)
 {
     const Layout *layout = sm->layout;
-    uint32_t count = layout->graph.switch_count;
-    g_autofree const uint8_t **present = g_new(const uint8_t *, count);
+    g_autoptr(RouteTables) wanted = layout_tables(layout, sm->lft_top);
+    g_autoptr(GArray) present = g_array_new(FALSE, FALSE, sizeof(RouteBlock));
 
-    sm->wave_tables = g_new0(uint8_t *, count + 1);
-    for (uint32_t at = 0; at < count; at++) {
+    for (uint32_t at = 0; at < layout->graph.switch_count; at++) {
         Node *node = layout->switches[at];
-        NodeNotes *notes = node_notes(node);
+        const uint8_t *known = node_notes(node)->lft_known;
 
-        sm->wave_tables[at] = g_malloc(lid_count(sm));
-        present[at] = notes->lft_found ? notes->lft_found : sm->wave_tables[at];
-        for (unsigned block = 0; block < lid_count(sm) / LFT_BLOCK_LIDS; block++) {
-            SmpData planned = lft_planned_block(node->sw, block);
-
-            memcpy(sm->wave_tables[at] + block * LFT_BLOCK_LIDS, planned.bytes, LFT_BLOCK_LIDS);
-            if (notes->lft_found && !bit_is_set(notes->lft_known, block))
-                memcpy(found_block(node, block), planned.bytes, LFT_BLOCK_LIDS);
-        }
+        for (unsigned block = 0, end = has_known_block(node) ? lid_count(sm) / LFT_BLOCK_LIDS : 0; block < end; block++)
+            if (bit_is_set(known, block))
+                g_array_append_val(present, ((RouteBlock){at, block, found_block(node, block)}));
     }
-    sm->waves =
-        route_waves_new(&layout->graph, layout->order, present, (const uint8_t *const *)sm->wave_tables, lid_count(sm));
+    sm->waves = route_waves_new(&(RouteChange){.graph = &layout->graph,
+                                               .order = layout->order,
+                                               .wanted = wanted,
+                                               .present = (const RouteBlock *)present->data,
+                                               .present_count = present->len,
+                                               .is_cutover = sm->duty == SM_ADOPT && !sm->is_up});
 }
 
 void lft_forget_waves(Sm *sm)
 {
     g_clear_pointer(&sm->waves, route_waves_free);
-    for (uint8_t **table = sm->wave_tables; table && *table; table++)
-        g_free(*table);
-    g_clear_pointer(&sm->wave_tables, g_free);
 }
 
 static void begin_waves(Sm *sm)
 {
     sm->wave = 0;
     sm->has_lost_switch = false;
-    FOR_EACH_SWITCH (node, sm->fabric)
-        if (has_known_block(node) && !is_mute(node->ports))
-            step_queue(sm, node);
+    queue_switches_to_write(sm);
     if (sm->queue.length)
         plan_waves(sm);
 }
@@ -173,8 +172,10 @@ static bool visit_in_wave(Sm *sm, Node *node)
         return false;
     if (!bit_is_set(node_notes(node)->lft_known, block))
         return true;
+    SmpData planned = lft_planned_block(node->sw, block);
+
     memcpy(data.bytes, found_block(node, block), LFT_BLOCK_LIDS);
-    if (route_waves_advance(sm->waves, sm->wave, node_notes(node)->index, block, data.bytes))
+    if (route_waves_advance(sm->waves, sm->wave, node_notes(node)->index, block, planned.bytes, data.bytes))
         step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
     return true;
 }
@@ -187,7 +188,7 @@ static void end_wave(Sm *sm)
         sm->wants_plan = true;
         job_skip_to(sm, &step_finish);
     } else {
-        step_queue_switches(sm);
+        queue_switches_to_write(sm);
     }
 }
 

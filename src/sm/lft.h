@@ -3,6 +3,7 @@
 #include "sm/sweep.h"
 
 SmpData lft_planned_block(const Switch *sw, unsigned block);
-/* Call before the plan replaces `block`, so that what the switch holds need not be read. */
+/* Call before the plan replaces `block`, so that what the switch holds need not be read.
+ * The caller stores the held blocks. */
 void lft_remember(Sm *sm, Node *node, unsigned block);
 void lft_forget_waves(Sm *sm);

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t confirmed;    /* The last survey that found its link. */
     uint16_t *found_pkeys; /* The device's whole table, while it is being read or changed. */
     unsigned pkey_blocks_awaited;
+    bool is_shunned; /* See link_is_shunned(). */
     LinkFault fault; /* Why nothing is known behind a link that is up. */
     bool must_read, is_mute, needs_reregister, lacks_pkey_room;
 } PortNotes;
@@ -53,8 +54,8 @@ typedef struct {
     RouteGraph graph;
     Node **switches;
     Port **ends;
-    RoutePlace *order;
-    uint64_t wiring;
+    const RoutePlace *order;
+    struct Unicast *unicast; /* What outlasts a plan: see layout.h. */
 } Layout;
 
 typedef struct {
@@ -111,7 +112,6 @@ struct Sm {
     uint16_t lft_top;
     unsigned mft_blocks;
     RouteWaves *waves;
-    uint8_t **wave_tables;
     unsigned wave;
     bool is_up, has_lost_switch;
 

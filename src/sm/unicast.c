@@ -1,19 +1,18 @@
 #include "sm/unicast.h"
 
+#include <xxhash.h>
+
 #include "base/message.h"
+#include "db/fabric.h"
 #include "proto/routing.pb-c.h"
 #include "sm/layout.h"
 #include "sm/lft.h"
 #include "sm/lids.h"
-
-static Pb__Routing *get_routing(const Sm *sm)
-{
-    return db_get_message(sm->view, DB_KEY(DB_ROUTING, 0), &pb__routing__descriptor);
-}
+#include "sm/route_records.h"
 
 void routing_load(Sm *sm)
 {
-    scoped_message Pb__Routing *routing = get_routing(sm);
+    scoped_message Pb__Routing *routing = db_get_message(sm->view, DB_KEY(DB_ROUTING, 0), &pb__routing__descriptor);
 
     sm->lft_top = routing ? (uint16_t)MIN(routing->lft_top, LID_UNICAST_LAST) : 0;
     sm->mft_blocks = routing ? CLAMP(routing->mft_blocks, 1, MFT_MAX_BLOCKS) : 1;
@@ -22,55 +21,25 @@ void routing_load(Sm *sm)
 void routing_store(Sm *sm)
 {
     Pb__Routing record = PB__ROUTING__INIT;
-    uint32_t count = sm->layout->graph.switch_count;
-    g_autofree uint32_t *ranks = g_new(uint32_t, count), *heights = g_new(uint32_t, count);
-    g_autofree protobuf_c_boolean *has_end_links = g_new(protobuf_c_boolean, count);
 
-    for (uint32_t at = 0; at < count; at++) {
-        ranks[at] = sm->layout->order[at].rank;
-        heights[at] = sm->layout->order[at].height;
-        has_end_links[at] = sm->layout->order[at].has_end_links;
-    }
-    record.wiring = sm->layout->wiring;
     record.lft_top = sm->lft_top;
     record.mft_blocks = sm->mft_blocks;
-    record.ranks = ranks;
-    record.heights = heights;
-    record.has_end_links = has_end_links;
-    record.n_ranks = record.n_heights = record.n_has_end_links = count;
     db_put_message(sm->batch, DB_KEY(DB_ROUTING, 0), &record.base);
-}
-
-/* NULL unless the committed routes were made for these switches and links. */
-static RoutePlace *committed_order(const Sm *sm)
-{
-    scoped_message Pb__Routing *routing = get_routing(sm);
-    uint32_t count = sm->layout->graph.switch_count;
-
-    if (!routing || routing->wiring != sm->layout->wiring || routing->n_ranks != count || routing->n_heights != count ||
-        routing->n_has_end_links != count)
-        return NULL;
-    RoutePlace *order = g_new(RoutePlace, count);
-
-    for (uint32_t at = 0; at < count; at++)
-        order[at] = (RoutePlace){routing->ranks[at], (uint8_t)routing->heights[at], routing->has_end_links[at]};
-    return order;
 }
 
 /* Hosts by the order of their switches and ports, then the rest: a failed link then changes the fewest blocks. */
 static int by_numbering(const void *a, const void *b, void *user)
 {
-    const Layout *layout = user;
+    const RoutePlace *order = user;
     Port *ports[] = {*(Port *const *)a, *(Port *const *)b};
     uint64_t keys[2];
 
     for (unsigned i = 0; i < 2; i++) {
         Port *attachment = port_attachment(ports[i]);
 
-        keys[i] = attachment
-                      ? (uint64_t)!is_host(ports[i]) << 48 |
-                            (uint64_t)layout->order[node_notes(attachment->node)->index].rank << 8 | attachment->number
-                      : ports[i]->guid;
+        keys[i] = attachment ? (uint64_t)!is_host(ports[i]) << 48 |
+                                   (uint64_t)order[node_notes(attachment->node)->index].rank << 8 | attachment->number
+                             : ports[i]->guid;
     }
     return (keys[0] > keys[1]) - (keys[0] < keys[1]);
 }
@@ -80,19 +49,51 @@ static bool is_live(Port *port)
     return port->node->sw ? !node_notes(port->node)->is_dark : port->info.state >= PORT_ARMED;
 }
 
+static uint8_t wanted_lmc(const Sm *sm, const Port *port)
+{
+    return port->node->sw ? 0 : (uint8_t)sm->policy.options.lmc;
+}
+
+static uint16_t last_usable_lid(const Sm *sm)
+{
+    unsigned last_lid = LID_UNICAST_LAST;
+
+    FOR_EACH_SWITCH (node, sm->fabric)
+        if (node->sw->info.lft_capacity)
+            last_lid = MIN(last_lid, node->sw->info.lft_capacity - 1U);
+    return (uint16_t)last_lid;
+}
+
+/* Whether the same end ports are there as when LIDs were last planned, and each may keep what it got. */
+static bool lids_stand(Sm *sm)
+{
+    const Layout *layout = sm->layout;
+    unsigned last_lid = last_usable_lid(sm);
+    uint64_t before = layout->unicast->end_ports, hash = fabric_end_ports(sm->fabric);
+    bool stand = layout->graph.end_count > 0;
+
+    for (uint32_t i = 0; i < layout->graph.end_count; i++) {
+        Port *port = layout->ends[i];
+
+        hash += XXH3_64bits(&port->guid, sizeof port->guid);
+        stand = stand && port->lid && port->lmc == wanted_lmc(sm, port) &&
+                port->lid + (1U << port->lmc) - 1 <= last_lid &&
+                (port->info.settings.lid == port->lid || !is_live(port));
+    }
+    layout->unicast->end_ports = hash;
+    return stand && hash == before;
+}
+
 static void plan_lids(Sm *sm)
 {
     g_autoptr(GPtrArray) ports = g_ptr_array_new();
-    unsigned last_lid = LID_UNICAST_LAST;
+    g_autofree RoutePlace *order = route_order(&sm->layout->graph);
 
-    FOR_EACH_NODE (node, sm->fabric) {
+    FOR_EACH_NODE (node, sm->fabric)
         FOR_EACH_PORT (port, node)
             if (port->guid)
                 g_ptr_array_add(ports, port);
-        if (node->sw && node->sw->info.lft_capacity)
-            last_lid = MIN(last_lid, node->sw->info.lft_capacity - 1U);
-    }
-    g_ptr_array_sort_with_data(ports, by_numbering, sm->layout);
+    g_ptr_array_sort_with_data(ports, by_numbering, order);
 
     g_autofree LidRequest *requests = g_new(LidRequest, ports->len);
 
@@ -102,9 +103,9 @@ static void plan_lids(Sm *sm)
         requests[i] = (LidRequest){.guid = port->guid,
                                    .found = port->info.settings.lid,
                                    .is_live = is_live(port),
-                                   .lmc = port->node->sw ? 0 : (uint8_t)sm->policy.options.lmc};
+                                   .lmc = wanted_lmc(sm, port)};
     }
-    lids_assign(sm->batch, requests, ports->len, (uint16_t)last_lid, sm->sweep_number + 1);
+    lids_assign(sm->batch, requests, ports->len, last_usable_lid(sm), sm->sweep_number + 1);
     for (unsigned i = 0; i < ports->len; i++) {
         Port *port = g_ptr_array_index(ports, i);
 
@@ -113,77 +114,128 @@ static void plan_lids(Sm *sm)
             touch(sm, port->node);
         }
     }
-    layout_take_lids(sm->layout);
 }
 
-/* With the same wiring, a LID that its own switch delivers has routes from everywhere. So a host that goes, or comes
- * back to the same port, changes no table. */
-static bool delivers_every_lid(const Sm *sm)
+static bool block_differs(const Node *node, const RouteTables *tables, uint32_t at, unsigned block)
 {
-    const Layout *layout = sm->layout;
+    SmpData planned = lft_planned_block(node->sw, block);
 
-    for (const RouteEnd *end = layout->graph.ends; end < layout->graph.ends + layout->graph.end_count; end++)
-        for (unsigned lid = end->lid; end->lid && lid < end->lid + (1U << end->lmc); lid++)
-            if (lid > sm->lft_top || switch_route(layout->switches[end->at]->sw, (uint16_t)lid) != end->port)
-                return false;
-    return true;
+    return memcmp(planned.bytes, route_entries(tables, at, block * LFT_BLOCK_LIDS), LFT_BLOCK_LIDS) != 0;
 }
 
-static void store_table(Sm *sm, Node *node, const uint8_t *table, unsigned pages)
+/* Only the pages that the engine wrote to can differ, and those move into the batch as they are. */
+static void store_table(Sm *sm, RouteTables *tables, uint32_t at)
 {
-    for (unsigned page = 0; page < pages; page++) {
-        bool has_changed = false;
+    enum { PAGE_BLOCKS = LFT_PAGE_LIDS / LFT_BLOCK_LIDS };
+    Node *node = sm->layout->switches[at];
+    unsigned changes = 0;
 
-        for (unsigned lid = page * LFT_PAGE_LIDS; lid < (page + 1) * LFT_PAGE_LIDS; lid += LFT_BLOCK_LIDS) {
-            SmpData before = lft_planned_block(node->sw, lid / LFT_BLOCK_LIDS);
+    for (unsigned page = 0; page < tables->page_count; page++) {
+        unsigned earlier = changes;
 
-            if (memcmp(before.bytes, table + lid, LFT_BLOCK_LIDS) != 0) {
-                lft_remember(sm, node, lid / LFT_BLOCK_LIDS);
-                has_changed = true;
+        if (!route_tables_own(tables, at, page))
+            continue;
+        for (unsigned block = page * PAGE_BLOCKS; block < (page + 1) * PAGE_BLOCKS; block++) {
+            if (block_differs(node, tables, at, block)) {
+                lft_remember(sm, node, block);
+                changes++;
             }
         }
-        if (has_changed)
-            db_put(sm->batch, DB_KEY(DB_LFT_PAGE, node->info.guid, page), table + page * LFT_PAGE_LIDS, LFT_PAGE_LIDS);
+        if (changes > earlier) {
+            g_autoptr(GBytes) ports = g_bytes_new_take(route_tables_take(tables, at, page), LFT_PAGE_LIDS);
+
+            db_view_set(sm->batch->view, DB_KEY(DB_LFT_PAGE, node->info.guid, page), ports);
+        }
     }
+    if (changes)
+        db_held_blocks_put(sm->batch, node);
 }
 
-static void compute_routes(Sm *sm)
+static void take_page(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *sw)
 {
-    const Layout *layout = sm->layout;
-    uint32_t count = layout->graph.switch_count;
+    if (key->id[1] < MLID_FIRST / LFT_PAGE_LIDS && g_bytes_get_size(after) == LFT_PAGE_LIDS)
+        table_set_part(((Switch *)sw)->lft_pages, (unsigned)key->id[1], after);
+}
 
-    /* The top never falls, so that it only moves for a LID that is new. */
-    for (const RouteEnd *end = layout->graph.ends; end < layout->graph.ends + layout->graph.end_count; end++)
-        if (end->lid)
-            sm->lft_top = (uint16_t)MAX(sm->lft_top, end->lid + (1U << end->lmc) - 1);
+/* A switch with no table is new to the Fabric, though perhaps not to the database or to the engine in hand. */
+static RouteEngine *ready_engine(Sm *sm)
+{
+    Unicast *unicast = sm->layout->unicast;
 
-    unsigned pages = sm->lft_top / LFT_PAGE_LIDS + 1U;
-    g_autofree uint8_t **tables = g_new(uint8_t *, count);
-    g_autofree uint8_t *entries = g_malloc_n(count, (size_t)pages * LFT_PAGE_LIDS);
+    FOR_EACH_SWITCH (node, sm->fabric) {
+        if (node->sw->lft_pages->len == 0) {
+            db_scan(sm->view, DB_KEY(DB_LFT_PAGE, node->info.guid), 1, take_page, node->sw);
+            g_clear_pointer(&unicast->engine, route_engine_free);
+        }
+    }
+    if (!unicast->engine)
+        unicast->engine = route_records_load(sm->view);
+    return unicast->engine;
+}
 
-    for (uint32_t at = 0; at < count; at++)
-        tables[at] = entries + (size_t)at * pages * LFT_PAGE_LIDS;
-    route_compute(&layout->graph, layout->order, tables, pages * LFT_PAGE_LIDS);
-    for (uint32_t at = 0; at < count; at++)
-        store_table(sm, layout->switches[at], tables[at], pages);
+static void plan_routes(Sm *sm)
+{
+    static const char *const reasons[] = {[ROUTE_FIRST] = "there were none",
+                                          [ROUTE_ASKED] = "the operator asked",
+                                          [ROUTE_GROWN] = "the fabric has grown",
+                                          [ROUTE_UNBALANCED] = "additions had spoiled the balance"};
+    Layout *layout = sm->layout;
+    RouteEngine *engine = ready_engine(sm);
+    g_autoptr(RouteTables) tables = layout_tables(layout, sm->lft_top);
+    g_autoptr(RouteTables) home = route_records_home(sm, tables);
+
+    route_records_keep_vanished_tables(sm, route_engine_history(engine));
+    RouteOutcome outcome = route_engine_update(engine, &layout->graph, tables, home, layout->unicast->wants_reroute);
+
+    layout->unicast->wants_reroute = false;
+    layout->order = route_engine_order(engine);
+    if (outcome == ROUTE_REPAIRED) {
+        route_records_store_home(sm, tables, home);
+    } else {
+        route_records_forget(sm);
+        g_message("all routes computed switches=%u reason=\"%s\"", layout->graph.switch_count, reasons[outcome]);
+    }
+    route_records_store_history(sm, route_engine_history(engine));
+    for (uint32_t at = 0; at < tables->switch_count; at++)
+        store_table(sm, tables, at);
 }
 
 void unicast_plan(Sm *sm)
 {
-    g_clear_pointer(&sm->layout, layout_free);
-    Layout *layout = sm->layout = layout_new(sm->fabric);
+    const Layout *layout = sm->layout = layout_new(sm->fabric, sm->layout);
 
-    layout->order = committed_order(sm);
-    bool has_same_wiring = layout->order != NULL;
+    if (!lids_stand(sm))
+        plan_lids(sm);
+    layout_take_lids(sm->layout);
+    /* The top never falls, so that it only moves for a LID that is new. */
+    for (uint32_t i = 0; i < layout->graph.end_count; i++)
+        if (layout->graph.ends[i].lid)
+            sm->lft_top =
+                (uint16_t)MAX(sm->lft_top, layout->graph.ends[i].lid + route_lid_count(&layout->graph.ends[i]) - 1);
+    plan_routes(sm);
+}
 
-    if (!has_same_wiring)
-        layout->order = route_order(&layout->graph);
-    plan_lids(sm);
-    if (has_same_wiring && delivers_every_lid(sm))
-        return;
-    if (has_same_wiring) { /* New hosts can make other switches the leaves. */
-        g_free(layout->order);
-        layout->order = route_order(&layout->graph);
-    }
-    compute_routes(sm);
+bool unicast_request_reroute(Sm *sm)
+{
+    if (sm->layout)
+        sm->layout->unicast->wants_reroute = sm->wants_survey = sm->wants_plan = true;
+    return sm->layout != NULL;
+}
+
+bool unicast_preview_reroute(const Sm *sm, ReroutePreview *preview)
+{
+    const Layout *layout = sm->layout;
+
+    if (!layout)
+        return false;
+    g_autoptr(RouteTables) tables = layout_tables(layout, sm->lft_top);
+    g_autofree RoutePlace *order = route_order(&layout->graph);
+
+    *preview = (ReroutePreview){.before = route_judge(&layout->graph, tables)};
+    route_compute(&layout->graph, order, tables);
+    preview->after = route_judge(&layout->graph, tables);
+    for (uint32_t at = 0; at < tables->switch_count; at++)
+        for (unsigned block = 0; block <= sm->lft_top / LFT_BLOCK_LIDS; block++)
+            preview->blocks += block_differs(layout->switches[at], tables, at, block);
+    return true;
 }

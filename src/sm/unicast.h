@@ -1,8 +1,19 @@
 /* sm/unicast.h: plans LIDs and unicast routes, into sm->batch. */
 #pragma once
+#include "route/verdict.h"
 #include "sm/sweep.h"
 
-/* Replaces sm->layout. Routes are computed only if the committed ones no longer serve. */
+/* Brings sm->layout up to date, and repairs the committed routes. */
 void unicast_plan(Sm *sm);
 void routing_load(Sm *sm);  /* `lft_top` and `mft_blocks`, from the view. */
-void routing_store(Sm *sm); /* Those and the order, into the batch. */
+void routing_store(Sm *sm); /* Those, into the batch. */
+
+typedef struct {
+    uint64_t blocks;            /* That would change. */
+    RouteVerdict before, after; /* They name switches by their places in sm->layout. */
+} ReroutePreview;
+
+/* Both do nothing and return false unless this master has planned. */
+bool unicast_request_reroute(Sm *sm); /* Asks for a sweep whose plan is a full computation. */
+/* Not during a survey. It takes about four times as long as a full computation. */
+bool unicast_preview_reroute(const Sm *sm, ReroutePreview *preview);

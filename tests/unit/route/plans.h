@@ -9,7 +9,8 @@ enum { PLAN_MAX_SWITCHES = 400 };
 typedef struct {
     uint32_t at[2];
     uint8_t port[2];
-    bool is_down;
+    uint32_t rate_mbps;
+    bool is_down, is_shunned;
 } Cable;
 
 typedef struct {

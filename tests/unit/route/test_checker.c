@@ -15,19 +15,19 @@ static int make_ring(void **state)
         plan->port_counts[at] = 2;
         g_array_append_val(plan->cables, cable);
     }
-    *state = fabric_routed(plan);
+    *state = subnet_routed(plan);
     return 0;
 }
 
 static int free_ring(void **state)
 {
-    fabric_free(*state);
+    subnet_free(*state);
     return 0;
 }
 
 static void test_routes_all_one_way_round_a_ring_are_a_credit_loop(void **state)
 {
-    Fabric *ring = *state;
+    Subnet *ring = *state;
 
     assert_false(has_credit_loop(ring, ring->tables, NULL));
     for (uint32_t at = 0; at < RING; at++)
@@ -39,7 +39,7 @@ static void test_routes_all_one_way_round_a_ring_are_a_credit_loop(void **state)
 
 static void test_forwarding_loop_loses_routes_and_is_a_credit_loop(void **state)
 {
-    Fabric *ring = *state;
+    Subnet *ring = *state;
 
     ring->tables[1][1] = FORWARD;
     ring->tables[2][1] = BACKWARD;
@@ -50,7 +50,7 @@ static void test_forwarding_loop_loses_routes_and_is_a_credit_loop(void **state)
 
 static void test_delivery_to_the_wrong_port_loses_routes(void **state)
 {
-    Fabric *ring = *state;
+    Subnet *ring = *state;
 
     ring->tables[0][1] = ROUTE_NO_PORT;
     assert_int_equal(count_lost_routes(ring, ring->tables, NULL), RING);
@@ -58,7 +58,7 @@ static void test_delivery_to_the_wrong_port_loses_routes(void **state)
 
 static void test_trees_that_turn_at_every_switch_of_a_ring_are_a_credit_loop(void **state)
 {
-    Fabric *ring = *state;
+    Subnet *ring = *state;
     g_autoptr(GPtrArray) trees = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
     for (uint32_t at = 0; at < RING; at++) {

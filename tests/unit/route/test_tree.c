@@ -12,41 +12,41 @@ static GArray *build(RouteTrees *trees, uint32_t group, const uint32_t *members,
 }
 
 /* Counts the copies of a packet that each switch gets. */
-static void flood(const Fabric *fabric, const GArray *tree, uint32_t at, uint8_t in_port, unsigned *copies)
+static void flood(const Subnet *subnet, const GArray *tree, uint32_t at, uint8_t in_port, unsigned *copies)
 {
     assert_int_equal(++copies[at], 1);
     for (guint i = 0; i < tree->len; i++) {
         RouteBranch branch = g_array_index(tree, RouteBranch, i);
-        RouteLink link = fabric->graph.switches[branch.at].links[branch.port];
+        RouteLink link = subnet->graph.switches[branch.at].links[branch.port];
 
         if (branch.at == at && branch.port != in_port)
-            flood(fabric, tree, link.peer, link.peer_port, copies);
+            flood(subnet, tree, link.peer, link.peer_port, copies);
     }
 }
 
-static void assert_joins_members_with_no_spare_link(const Fabric *fabric, const GArray *tree, const uint32_t *members,
+static void assert_joins_members_with_no_spare_link(const Subnet *subnet, const GArray *tree, const uint32_t *members,
                                                     uint32_t count)
 {
     unsigned copies[PLAN_MAX_SWITCHES] = {0}, uses[PLAN_MAX_SWITCHES] = {0}, reached = 0;
 
-    flood(fabric, tree, members[0], 0, copies);
+    flood(subnet, tree, members[0], 0, copies);
     for (uint32_t i = 0; i < count; i++) {
         assert_int_equal(copies[members[i]], 1);
         uses[members[i]] = 2;
     }
     for (guint i = 0; i < tree->len; i++)
         uses[g_array_index(tree, RouteBranch, i).at]++;
-    for (uint32_t at = 0; at < fabric->graph.switch_count; at++) {
+    for (uint32_t at = 0; at < subnet->graph.switch_count; at++) {
         assert_int_equal(copies[at], uses[at] >= 2);
         reached += copies[at];
     }
     assert_int_equal(tree->len, 2 * (reached - 1));
 }
 
-static uint32_t pick_members(GRand *random, const Fabric *fabric, uint32_t members[MOST_MEMBERS])
+static uint32_t pick_members(GRand *random, const Subnet *subnet, uint32_t members[MOST_MEMBERS])
 {
     for (uint32_t i = 0; i < MOST_MEMBERS; i++)
-        members[i] = pick(random, fabric->graph.switch_count);
+        members[i] = pick(random, subnet->graph.switch_count);
     return 1 + pick(random, pick(random, 2) ? 3 : MOST_MEMBERS);
 }
 
@@ -55,30 +55,30 @@ static void test_trees_join_their_members_and_make_no_loop_with_unicast(G_GNUC_U
     g_autoptr(GRand) random = g_rand_new_with_seed(test_seed());
 
     for (int round = 0; round < 1000; round++) {
-        Fabric *fabric = fabric_routed(plan_random(random, 4));
-        RouteTrees *trees = route_trees_new(&fabric->graph, fabric->order);
+        Subnet *subnet = subnet_routed(plan_random(random, 4));
+        RouteTrees *trees = route_trees_new(&subnet->graph, subnet->order);
         g_autoptr(GPtrArray) built = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
         for (uint32_t group = 0; group < 40; group++) {
-            uint32_t members[MOST_MEMBERS], count = pick_members(random, fabric, members);
+            uint32_t members[MOST_MEMBERS], count = pick_members(random, subnet, members);
 
             g_ptr_array_add(built, build(trees, group, members, count));
-            assert_joins_members_with_no_spare_link(fabric, built->pdata[group], members, count);
+            assert_joins_members_with_no_spare_link(subnet, built->pdata[group], members, count);
         }
-        assert_false(has_credit_loop(fabric, fabric->tables, built));
+        assert_false(has_credit_loop(subnet, subnet->tables, built));
         route_trees_free(trees);
-        fabric_free(fabric);
+        subnet_free(subnet);
     }
 }
 
 static void test_tree_depends_on_neither_other_groups_nor_the_order_of_members(G_GNUC_UNUSED void **state)
 {
     static const uint32_t members[] = {3, 17, 30, 9}, same_members[] = {9, 9, 30, 3, 17, 3};
-    Fabric *fabric = fabric_routed(plan_three_levels(8));
-    RouteTrees *used = route_trees_new(&fabric->graph, fabric->order);
+    Subnet *subnet = subnet_routed(plan_three_levels(8));
+    RouteTrees *used = route_trees_new(&subnet->graph, subnet->order);
 
     for (uint32_t group = 0; group < 50; group++) {
-        RouteTrees *fresh = route_trees_new(&fabric->graph, fabric->order);
+        RouteTrees *fresh = route_trees_new(&subnet->graph, subnet->order);
         g_autoptr(GArray) first = build(used, group, members, G_N_ELEMENTS(members));
         g_autoptr(GArray) second = build(fresh, group, same_members, G_N_ELEMENTS(same_members));
 
@@ -90,7 +90,7 @@ static void test_tree_depends_on_neither_other_groups_nor_the_order_of_members(G
         route_trees_free(fresh);
     }
     route_trees_free(used);
-    fabric_free(fabric);
+    subnet_free(subnet);
 }
 
 static void test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_switch(G_GNUC_UNUSED void **state)
@@ -101,8 +101,8 @@ static void test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_swi
     uint32_t spare = plan->switch_count++;
 
     plan_add_cable(plan, spare - 1, spare); /* It hangs off a top switch, so it is the highest. */
-    Fabric *fabric = fabric_routed(plan);
-    RouteTrees *trees = route_trees_new(&fabric->graph, fabric->order);
+    Subnet *subnet = subnet_routed(plan);
+    RouteTrees *trees = route_trees_new(&subnet->graph, subnet->order);
     unsigned groups[CHANNELS_PER_SWITCH] = {0};
 
     for (uint32_t group = 0; group < UPLINKS * SHARE; group++) {
@@ -114,7 +114,7 @@ static void test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_swi
     for (unsigned port = UPLINKS + 1; port <= 2 * UPLINKS; port++)
         assert_in_range(groups[port], SHARE / 2, 3 * SHARE / 2);
     route_trees_free(trees);
-    fabric_free(fabric);
+    subnet_free(subnet);
 }
 
 int main(void)
