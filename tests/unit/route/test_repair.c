@@ -65,6 +65,8 @@ static void sweep(Site *site)
         planner_finish(masters[i]);
     }
     assert_int_equal(site->master->view->digest, site->twin->view->digest);
+    planner_plan(site->twin); /* With nothing new, a plan changes nothing. */
+    assert_int_equal(site->master->view->digest, site->twin->view->digest);
     take_plan(subnet, site->master);
     assert_int_equal(count_lost_routes(subnet, subnet->tables, NULL), 0);
     assert_false(has_credit_loop(subnet, subnet->tables, NULL));
