@@ -12,9 +12,10 @@ typedef struct {
 } Group;
 
 typedef struct {
-    uint64_t port_guid;
+    uint64_t port_guid; /* It may be an alias: each of a port's GUIDs joins and leaves for itself. */
     uint8_t join_state; /* JOIN_* bits. 0 if the port is no member. */
     bool is_proxy;      /* Another port joined on its behalf. */
+    uint64_t alias_of;  /* The port's own GUID, or 0 if that is `port_guid`. */
 } GroupMember;
 
 bool db_group_of(GBytes *value, Group *group); /* False if `value` is NULL or no group. */
@@ -28,6 +29,7 @@ GroupMember db_member_get(const DbView *view, const Group *group, uint64_t port_
 GArray *db_members_get(const DbView *view, const Group *group); /* Of GroupMember, by GUID. The caller frees it. */
 void db_member_put(DbBatch *batch, const Group *group, GroupMember member); /* A join state of 0 deletes. */
 
-/* Reports each membership of each group that has this MLID. One that only sends is no receiver. */
+/* Reports each membership of each group that has this MLID, under the port's own GUID. One that only sends is
+ * no receiver. */
 void db_mlid_scan(const DbView *view, uint16_t mlid, void (*found)(uint64_t port_guid, bool is_receiver, void *user),
                   void *user);

@@ -3,7 +3,6 @@
 #include <endian.h>
 #include <glib.h>
 #include <string.h>
-#include <xxhash.h>
 
 enum { CODES = 64, PKEY_NUMBER = 0x7fff, RATE_SLOWEST = 2 };
 
@@ -85,7 +84,7 @@ static void set_member(void *member, size_t size, uint64_t value)
 
 static bool is_wide(const SaComponent *component)
 {
-    return component->rule == SA_GID || component->rule == SA_BYTES;
+    return component->rule == SA_GID || component->rule == SA_BYTES || component->rule == SA_TEXT;
 }
 
 static bool has_selector(const SaComponent *component)
@@ -98,6 +97,8 @@ void sa_encode(const SaLayout *layout, const void *plain, SaData *data)
     const SaComponent *component;
 
     memset(data->bytes, 0, layout->wire_size + sizeof(uint64_t));
+    memcpy(data->bytes + layout->attribute.at, (const uint8_t *)plain + layout->attribute.offset,
+           layout->attribute.size);
     FOR_EACH_COMPONENT(component, layout, SA_ALL_COMPONENTS)
     {
         const void *member = (const uint8_t *)plain + component->offset;
@@ -108,7 +109,7 @@ void sa_encode(const SaLayout *layout, const void *plain, SaData *data)
         if (component->rule == SA_GID) {
             store_word(bytes, ((const SaGid *)member)->prefix);
             store_word(bytes + sizeof(uint64_t), ((const SaGid *)member)->id);
-        } else if (component->rule == SA_BYTES) {
+        } else if (is_wide(component)) {
             memcpy(bytes, member, component->size);
         } else if (has_selector(component)) { /* The two share a byte, and a record states an exact value. */
             *bytes = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, *(const uint8_t *)member);
@@ -132,7 +133,7 @@ void sa_decode(const SaLayout *layout, uint64_t mask, const SaData *data, void *
             continue;
         if (component->rule == SA_GID)
             *(SaGid *)member = (SaGid){load_word(bytes), load_word(bytes + sizeof(uint64_t))};
-        else if (component->rule == SA_BYTES)
+        else if (is_wide(component))
             memcpy(member, bytes, component->size);
         else
             set_member(member, component->size, get_number(data, component));
@@ -164,12 +165,10 @@ size_t sa_extent(const SaLayout *layout, uint64_t mask)
     return (bits + 7) / 8;
 }
 
-uint64_t sa_hash(const SaLayout *layout, uint64_t mask, const SaData *data)
+void sa_copy(const SaLayout *layout, unsigned component, const SaData *data, const SaLayout *to_layout,
+             unsigned to_component, SaData *to)
 {
-    SaData kept = *data;
-
-    sa_erase(layout, ~mask, &kept);
-    return XXH3_64bits(kept.bytes, sa_extent(layout, mask));
+    set_number(to, &to_layout->components[to_component], get_number(data, &layout->components[component]));
 }
 
 /* What a code stands for, in an order that can be compared. 0 if it is invalid. */
@@ -210,6 +209,12 @@ static bool component_matches(const SaLayout *layout, const SaComponent *compone
     case SA_GID:
     case SA_BYTES:
         return memcmp(query->bytes + component->bit / 8, record->bytes + component->bit / 8, component->bits / 8) == 0;
+    case SA_TEXT:
+        return strncmp((const char *)query->bytes + component->bit / 8,
+                       (const char *)record->bytes + component->bit / 8, component->bits / 8) == 0;
+    case SA_CAPABILITIES:
+        return get_number(query, component) ==
+               (get_number(record, component) & (mask & SA_MATCH_BITWISE ? get_number(query, component) : UINT64_MAX));
     case SA_PKEY:
         return !((get_number(query, component) ^ get_number(record, component)) & PKEY_NUMBER);
     case SA_REQUIRED:

@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #define SA_ALL_COMPONENTS UINT64_MAX
+/* In a mask, beyond every component: capability masks match if they have the query's bits, whatever others. */
+#define SA_MATCH_BITWISE (UINT64_C(1) << 63)
 
 /* A record in wire order. Only mad/ looks inside. The spare bytes let any field be read as part of a whole word. */
 typedef struct {
@@ -22,8 +24,10 @@ typedef enum {
     SA_NUMBER,  /* Up to 64 bits. */
     SA_GID,
     SA_BYTES,
-    SA_PKEY,     /* Equal but for the membership bit. */
-    SA_REQUIRED, /* Each bit that the query sets is set in the record. */
+    SA_TEXT,         /* Equal up to the first 0. */
+    SA_CAPABILITIES, /* A number, or with SA_MATCH_BITWISE as SA_REQUIRED. */
+    SA_PKEY,         /* Equal but for the membership bit. */
+    SA_REQUIRED,     /* Each bit that the query sets is set in the record. */
     /* These follow their selector, and are a condition only if the mask has both. */
     SA_MTU,
     SA_RATE,
@@ -41,6 +45,9 @@ typedef struct {
     size_t plain_size;
     const SaComponent *components;
     unsigned count; /* Below 64. Bits of a mask beyond these are ignored. */
+    struct {
+        uint16_t at, size, offset;
+    } attribute; /* Bytes that are in wire order already. Components with a member are encoded over them. */
 } SaLayout;
 
 void sa_encode(const SaLayout *layout, const void *plain, SaData *data);
@@ -48,7 +55,9 @@ void sa_encode(const SaLayout *layout, const void *plain, SaData *data);
 void sa_decode(const SaLayout *layout, uint64_t mask, const SaData *data, void *plain);
 void sa_erase(const SaLayout *layout, uint64_t mask, SaData *data);
 size_t sa_extent(const SaLayout *layout, uint64_t mask); /* The bytes that it takes to hold those components. */
-uint64_t sa_hash(const SaLayout *layout, uint64_t mask, const SaData *data);
+/* Copies a component of up to 64 bits to one of the same width in another record. Both are bits of a mask. */
+void sa_copy(const SaLayout *layout, unsigned component, const SaData *data, const SaLayout *to_layout,
+             unsigned to_component, SaData *to);
 
 bool sa_matches(const SaLayout *layout, uint64_t mask, const SaData *query, const SaData *record);
 /* Lowers the record's MTU, rate and lifetime where the query selects less than they are. */

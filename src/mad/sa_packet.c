@@ -30,9 +30,14 @@ bool sa_request_decode(const uint8_t *mad, size_t size, SaRequest *request)
     return true;
 }
 
+bool sa_request_wants_table(const SaRequest *request)
+{
+    return request->method == UMAD_SA_METHOD_GET_TABLE || request->method == UMAD_SA_METHOD_GET_MULTI;
+}
+
 static bool is_table(const SaRequest *request, SaStatus status)
 {
-    return status == SA_OK && request->method == UMAD_SA_METHOD_GET_TABLE;
+    return status == SA_OK && sa_request_wants_table(request);
 }
 
 size_t sa_response_size(const SaRequest *request, SaStatus status, size_t record_size, size_t count)
@@ -45,6 +50,7 @@ void sa_response_encode(const SaRequest *request, SaStatus status, const void *r
 {
     struct umad_sa_packet *packet = (void *)mad;
     uint8_t method = request->method == UMAD_METHOD_SET ? UMAD_METHOD_GET : request->method;
+    bool has_paths = status == SA_OK && method == UMAD_SA_METHOD_GET_MULTI;
 
     memset(mad, 0, sa_response_size(request, status, record_size, 0));
     packet->mad_hdr = (struct umad_hdr){
@@ -54,7 +60,7 @@ void sa_response_encode(const SaRequest *request, SaStatus status, const void *r
         .method = method | UMAD_METHOD_RESP_MASK,
         .status = htobe16((uint16_t)status),
         .tid = htobe64(request->tid),
-        .attr_id = htobe16(request->attribute),
+        .attr_id = htobe16(has_paths ? UMAD_SA_ATTR_PATH_REC : request->attribute),
         .attr_mod = htobe32(request->modifier),
     };
     if (is_table(request, status))

@@ -16,6 +16,7 @@ typedef enum {
     SA_TOO_MANY_RECORDS = UMAD_SA_STATUS_TOO_MANY_RECORDS << 8,
     SA_INVALID_GID = UMAD_SA_STATUS_INVALID_GID << 8,
     SA_TOO_FEW_COMPONENTS = UMAD_SA_STATUS_INSUF_COMPS << 8,
+    SA_DENIED = UMAD_SA_STATUS_REQ_DENIED << 8,
 } SaStatus;
 
 typedef struct {
@@ -30,6 +31,8 @@ typedef struct {
 
 /* False if it is too short, of another class, or nothing that expects a response. */
 bool sa_request_decode(const uint8_t *mad, size_t size, SaRequest *request);
+
+bool sa_request_wants_table(const SaRequest *request);
 
 /* The bytes of a response that holds `count` records. */
 size_t sa_response_size(const SaRequest *request, SaStatus status, size_t record_size, size_t count);

@@ -13,7 +13,8 @@ typedef struct {
     uint8_t response_time; /* 4.096 us x 2^n */
 } ClassPortInfo;
 
-enum { SA_CAPABILITY2_SEND_ONLY_FULL = 1 << 12 }; /* umad_sa.h has the others. */
+enum { SA_CAPABILITY2_SEND_ONLY_FULL = 1 << 12, SA_CAPABILITY2_2X = 1 << 13, SA_CAPABILITY2_HDR = 1 << 15 };
+/* umad_sa.h has the others. */
 
 extern const SaLayout class_port_info_layout;
 
@@ -27,15 +28,31 @@ typedef struct {
 } PathRecord;
 
 enum {
+    PATH_SERVICE_ID = 3 << 0,
     PATH_DGID = 1 << 2,
     PATH_SGID = 1 << 3,
     PATH_DLID = 1 << 4,
     PATH_SLID = 1 << 5,
+    PATH_HOP_LIMIT = 1 << 9,
     PATH_PKEY = 1 << 13,
     PATH_SL = 1 << 15,
 };
 
 extern const SaLayout path_record_layout;
+
+/* What a MultiPathRecord has beyond a PathRecord. Its GIDs follow it, the sources first. */
+typedef struct {
+    uint64_t service_id_low;
+    uint8_t service_id_high, path_count, source_count, target_count;
+} MultiPathRecord;
+
+enum { MULTIPATH_SERVICE_ID = 1 << 16 | 1 << 21, MULTIPATH_COUNTS = 3 << 19 };
+
+extern const SaLayout multipath_record_layout;
+
+bool multipath_gid(const SaData *data, size_t data_size, unsigned index, SaGid *gid); /* False past the end. */
+/* Turns its conditions into those of a path query, and returns that query's mask. */
+uint64_t multipath_conditions(uint64_t mask, const SaData *data, SaData *path);
 
 typedef struct {
     SaGid mgid, port_gid;

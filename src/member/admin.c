@@ -1,7 +1,9 @@
 /* The SA strand. */
 #include "member/wiring.h"
 
-enum { REQUESTS_PER_TURN = 256 }; /* So that commits and views are seen during a storm. */
+/* Few enough that commits and views are seen during a storm. More than the SA serves in a turn, so that a flood waits
+ * in its sender's own queue and not in the one that all share. */
+enum { REQUESTS_PER_TURN = 1024 };
 
 static void commit(void *member, uint64_t epoch, DbBatch *batch)
 {
@@ -12,6 +14,8 @@ void admin_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
 {
     member->sa = sa_new(setup->device, &(SaHooks){commit, member});
     mad_subscribe(member->mailboxes[STRAND_SA].mads, (MadFilter){UMAD_CLASS_SUBN_ADM, MAD_ANY, MAD_ANY});
+    mad_subscribe(member->mailboxes[STRAND_SA].mads,
+                  (MadFilter){UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT_RESP, MAD_ANY});
 }
 
 int64_t admin_turn(Member *member, int64_t now_ms)

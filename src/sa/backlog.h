@@ -1,32 +1,52 @@
-/* sa/backlog.h: the requests that write, from their arrival to their answer. The Sa owns it. */
+/* sa/backlog.h: requests, from their arrival to their answer. Each port has queues of its own, and the ports take
+ * turns, so one that floods the SA delays only itself. The Sa owns it. */
 #pragma once
 #include "sa/query.h"
 #include "transport/buffer.h"
 
-enum { SA_MAX_BACKLOG = 1 << 16 };
+enum {
+    SA_MAX_BACKLOG = 1 << 16,
+    SA_MAX_PORT_BACKLOG = 1 << 14, /* With IPv6 a host may join a group for each of its peers at once. */
+    SA_SURE_PORT_BACKLOG = 4,      /* A port has room for these, whatever the others do. */
+};
+
+typedef enum {
+    LANE_ARRIVED,
+    LANE_WRITES, /* They wait for a batch. */
+    LANE_TABLES, /* They take more than one slice, and wait to be built. */
+    LANES,
+} Lane;
+
+typedef struct Client Client;
 
 typedef struct {
     SaRequest request;
-    const RecordKind *kind;
-    uint64_t requester, subject;
-    bool is_trusted;
-    MadBuffer *origin; /* A copy of the address. Holding the pool's buffers would starve the queries. */
+    ib_mad_addr_t address; /* Copies: holding the pool's buffers would let one port starve the others. */
+    uint64_t requester;
+    int64_t heard_ms; /* When it was last sent. */
 
-    SaStatus status; /* These are set when it is applied to a batch. */
-    SaData reply;
+    Query query;
+    SaStatus status; /* Of a write that is in a batch. */
+    bool is_write;   /* It has been in LANE_WRITES. */
+    Client *client;
+    GList link;
 } Pending;
 
 typedef struct {
-    GQueue waiting, applied; /* Of Pending. The applied ones are in the batch. */
-    GHashTable *transactions;
-    Tally *subjects;
+    GHashTable *clients, *transactions;
+    GQueue turns[LANES]; /* Of the Clients that have something in the lane. */
 } Backlog;
+
+typedef enum { BACKLOG_ADDED, BACKLOG_HAS_IT, BACKLOG_FULL } BacklogResult;
 
 void backlog_init(Backlog *backlog);
 void backlog_clear(Backlog *backlog);
 
-bool backlog_has_subject(Backlog *backlog, const Query *query);
-/* False if the backlog is full, or has this transaction already. */
-bool backlog_add(Backlog *backlog, const Query *query, const MadBuffer *origin);
-void backlog_release(Backlog *backlog, Pending *pending); /* One that is in neither queue any more. */
-unsigned backlog_drop_all(Backlog *backlog);              /* Returns how many there were. */
+/* Copies the request, address, requester and time, into LANE_ARRIVED. */
+BacklogResult backlog_add(Backlog *backlog, const Pending *arrived);
+Pending *backlog_pop(Backlog *backlog, Lane lane); /* NULL if it is empty. Push it again, or release it. */
+void backlog_push(Backlog *backlog, Lane lane, Pending *pending);
+void backlog_release(Backlog *backlog, Pending *pending);
+
+bool backlog_has(const Backlog *backlog, Lane lane);
+bool pending_follows_a_write(const Pending *pending); /* Of its own port, which it must not overtake. */

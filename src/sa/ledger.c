@@ -1,6 +1,9 @@
 #include "sa/ledger.h"
 
 #include "mad/attributes.h"
+#include "sa/mgid.h"
+
+enum { SHARING_PERCENT = 50, WARNING_PERCENT = 80, CALM_PERCENT = 70 };
 
 void ledger_init(Ledger *ledger)
 {
@@ -9,6 +12,7 @@ void ledger_init(Ledger *ledger)
                        .groups_by_mlid = tally_new(),
                        .groups_by_port = tally_new(),
                        .full_members = tally_new(),
+                       .solicited_mlids = tally_new(),
                        .services_by_owner = tally_new(),
                        .first_free_mlid = MLID_FIRST};
 }
@@ -20,6 +24,7 @@ void ledger_clear(Ledger *ledger)
     g_hash_table_unref(ledger->groups_by_mlid);
     g_hash_table_unref(ledger->groups_by_port);
     g_hash_table_unref(ledger->full_members);
+    g_hash_table_unref(ledger->solicited_mlids);
     g_hash_table_unref(ledger->services_by_owner);
 }
 
@@ -27,6 +32,8 @@ static void count_group(Ledger *ledger, const Group *group, int change)
 {
     tally_add(ledger->groups_by_pkey, group->parameters.pkey & PKEY_BASE, group->parameters.mgid, change);
     tally_add(ledger->groups_by_mlid, group->mlid, group->parameters.mgid, change);
+    if (!group->is_configured && mgid_is_solicited_node(group->parameters.mgid))
+        tally_add(ledger->solicited_mlids, group->parameters.pkey & PKEY_BASE, (Gid){.id = group->mlid}, change);
     if (change < 0)
         ledger->first_free_mlid = MIN(ledger->first_free_mlid, group->mlid);
 }
@@ -111,6 +118,37 @@ uint16_t ledger_free_mlid(Ledger *ledger, unsigned mlid_count)
     return ledger->first_free_mlid < MLID_FIRST + mlid_count ? ledger->first_free_mlid : 0;
 }
 
+static bool uses_percent(const Ledger *ledger, unsigned mlid_count, unsigned percent)
+{
+    return g_hash_table_size(ledger->groups_by_mlid) * 100 >= mlid_count * percent;
+}
+
+uint16_t ledger_choose_mlid(Ledger *ledger, const GroupParameters *group, unsigned mlid_count)
+{
+    uint16_t pkey = group->pkey & PKEY_BASE;
+    bool shares = mgid_is_solicited_node(group->mgid) && uses_percent(ledger, mlid_count, SHARING_PERCENT) &&
+                  tally_size(ledger->solicited_mlids, pkey);
+
+    /* In turn, so that no MLID gathers every host. */
+    for (unsigned tried = 0; shares && tried < mlid_count; tried++) {
+        ledger->last_shared = (ledger->last_shared + 1) % mlid_count;
+        if (tally_count(ledger->solicited_mlids, pkey, (Gid){.id = MLID_FIRST + ledger->last_shared}))
+            return (uint16_t)(MLID_FIRST + ledger->last_shared);
+    }
+    return ledger_free_mlid(ledger, mlid_count);
+}
+
+void ledger_warn_of_mlids(Ledger *ledger, unsigned mlid_count)
+{
+    bool was_short = ledger->is_short_of_mlids;
+
+    ledger->is_short_of_mlids = uses_percent(ledger, mlid_count, was_short ? CALM_PERCENT : WARNING_PERCENT);
+    if (ledger->is_short_of_mlids && !was_short)
+        g_warning("multicast tables nearly full used=%u mlids=%u reason=\"no group can be created once the smallest "
+                  "switch's table is full; see what creates them with saquery -g\"",
+                  g_hash_table_size(ledger->groups_by_mlid), mlid_count);
+}
+
 void ledger_put_group(Ledger *ledger, const Group *group)
 {
     Group old;
@@ -142,6 +180,46 @@ void ledger_end_if_deserted(Ledger *ledger, const Group *group)
 {
     if (!group->is_configured && !tally_count(ledger->full_members, group->mlid, group->parameters.mgid))
         ledger_delete_group(ledger, group);
+}
+
+void ledger_remove_member(Ledger *ledger, const Group *group, uint64_t port_guid)
+{
+    ledger_put_member(ledger, group, (GroupMember){.port_guid = port_guid});
+    ledger_end_if_deserted(ledger, group);
+}
+
+void ledger_leave_groups(Ledger *ledger, uint64_t port_guid, bool (*stays)(const Group *group, const void *user),
+                         const void *user)
+{
+    g_autoptr(GArray) mgids = tally_items(ledger->groups_by_port, port_guid);
+    Group group;
+
+    for (unsigned i = 0; i < mgids->len; i++)
+        if (db_group_get(ledger->view, g_array_index(mgids, Gid, i), &group) && !(stays && stays(&group, user)))
+            ledger_remove_member(ledger, &group, port_guid);
+}
+
+/* A port that turns up with the GUID of an alias outranks it, and its groups are its own. */
+typedef struct {
+    const Ledger *ledger;
+    uint64_t alias;
+} Alias;
+
+static bool is_not_the_aliases(const Group *group, const void *user)
+{
+    const Alias *alias = user;
+
+    return !db_member_get(alias->ledger->view, group, alias->alias).alias_of;
+}
+
+void ledger_put_aliases(Ledger *ledger, uint64_t port_guid, unsigned block, const AliasBlock *aliases)
+{
+    AliasBlock old = db_alias_block_get(ledger->view, port_guid, block);
+
+    for (unsigned i = 0; i < GUID_BLOCK_GUIDS; i++)
+        if (old.guids[i] && old.guids[i] != aliases->guids[i])
+            ledger_leave_groups(ledger, old.guids[i], is_not_the_aliases, &(Alias){ledger, old.guids[i]});
+    db_alias_block_put(ledger->batch, port_guid, block, aliases);
 }
 
 void ledger_set_service(Ledger *ledger, const DbKey *key, GBytes *value)

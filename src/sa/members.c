@@ -30,13 +30,12 @@ static void offer_member(Query *query, const Group *group, SaGid port_gid, Group
         query_offer(query, &record);
 }
 
-static void offer_group(const Group *group, void *user)
+static void offer_group(Query *query, const Group *group)
 {
-    Query *query = user;
     const Subnet *subnet = query->subnet;
     size_t count_before = query->count;
 
-    if (query->has_overflowed || !port_membership(query->requester, group->parameters.pkey))
+    if (!port_membership(query->requester, group->parameters.pkey))
         return;
     if (query_has(query, MEMBER_PORT_GID)) {
         MemberRecord wanted;
@@ -59,6 +58,14 @@ static void offer_group(const Group *group, void *user)
     }
 }
 
+static void offer_stored_group(Query *query, const DbKey *key G_GNUC_UNUSED, GBytes *value)
+{
+    Group group;
+
+    if (db_group_of(value, &group))
+        offer_group(query, &group);
+}
+
 SaStatus members_read(Query *query)
 {
     MemberRecord wanted;
@@ -66,9 +73,9 @@ SaStatus members_read(Query *query)
 
     query_decode(query, &wanted);
     if (!query_has(query, MEMBER_MGID))
-        db_group_scan(query->subnet->view, offer_group, query);
-    else if (db_group_get(query->subnet->view, mgid_of(wanted.mgid), &group))
-        offer_group(&group, query);
+        return query_scan(query, DB_KEY(DB_GROUP, 0), 0, offer_stored_group);
+    if (db_group_get(query->subnet->view, mgid_of(wanted.mgid), &group))
+        offer_group(query, &group);
     return query_status(query);
 }
 
@@ -88,13 +95,14 @@ static SaStatus read_change(Query *query, const DbView *view, Change *change)
     if (!query_has(query, MEMBER_TO_JOIN))
         return SA_TOO_FEW_COMPONENTS;
     query_decode(query, &change->wanted);
-    change->port = subnet_port(query->subnet, change->wanted.port_gid);
+    change->port = subnet_port_in(query->subnet, view, change->wanted.port_gid);
     if (!change->port || !change->wanted.join_state || !port_sees(query->requester, change->port))
         return SA_INVALID;
-    change->member.port_guid = change->port->guid;
+    change->member.port_guid = change->wanted.port_gid.id;
     change->has_group = db_group_get(view, mgid_of(change->wanted.mgid), &change->group);
     if (change->has_group)
-        change->member = db_member_get(view, &change->group, change->port->guid);
+        change->member = db_member_get(view, &change->group, change->member.port_guid);
+    change->member.alias_of = change->member.port_guid == change->port->guid ? 0 : change->port->guid;
     return SA_OK;
 }
 
@@ -114,7 +122,7 @@ static bool port_carries(const Change *change, uint8_t mtu, uint8_t rate)
     const Port *port = change->port;
     Bottleneck most = port_bottleneck(port);
 
-    if (mtu <= most.mtu && sa_rate_mbps(rate) <= most.rate_mbps)
+    if (port_can_carry(port, mtu, rate))
         return true;
     if (g_hash_table_add(change->query->warned, g_memdup2(&port->guid, sizeof port->guid)))
         g_warning("join refused port=0x%016" PRIx64 " mgid=%016" PRIx64 ":%016" PRIx64
@@ -201,7 +209,7 @@ static bool create_group(Change *change, Ledger *ledger)
     Group *group = &change->group, other;
     Gid *mgid = &group->parameters.mgid;
 
-    group->mlid = ledger_free_mlid(ledger, subnet->mlid_count);
+    group->mlid = ledger_choose_mlid(ledger, &group->parameters, subnet->mlid_count);
     if (!group->mlid)
         return false;
     for (uint32_t number = group->mlid; !mgid->prefix || db_group_get(ledger->view, *mgid, &other); number += 1 << 16)
@@ -230,6 +238,8 @@ SaStatus members_join(Query *query, Write *write)
         return status;
     GroupMember member = change.member;
 
+    if (member.join_state)
+        ageing_note_join(query->ageing, member.port_guid, change.group.parameters.mgid, true);
     member.join_state |= change.wanted.join_state;
     write->would_change = member.join_state != change.member.join_state;
     if (!write->would_change || !ledger)
@@ -242,6 +252,7 @@ SaStatus members_join(Query *query, Write *write)
     }
     if (!change.has_group && !create_group(&change, ledger))
         return SA_NO_RESOURCES;
+    ageing_note_join(query->ageing, member.port_guid, change.group.parameters.mgid, false);
     ledger_put_member(ledger, &change.group, member);
     return reply(&change, member);
 }

@@ -44,6 +44,11 @@ bool mgid_is_ipoib(Gid mgid)
     return signature(mgid) == SIGNATURE_IPV4 || signature(mgid) == SIGNATURE_IPV6;
 }
 
+bool mgid_is_solicited_node(Gid mgid)
+{
+    return signature(mgid) == SIGNATURE_IPV6 && !(uint16_t)mgid.prefix && mgid.id >> 24 == 0x1ff;
+}
+
 Gid mgid_broadcast(uint8_t scope, uint16_t pkey)
 {
     return (Gid){transient_prefix(scope, SIGNATURE_IPV4) | (uint64_t)(pkey | PKEY_FULL) << 16, UINT32_MAX};

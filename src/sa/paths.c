@@ -1,11 +1,14 @@
 #include "sa/paths.h"
 
+#include "sa/kinds.h"
 #include "sa/mgid.h"
+#include "sa/terms.h"
+
+enum { HOP_LIMIT_MOST = 255, MULTIPATH_MAX_GIDS = 11, MULTIPATH_MAX_PATHS = 127 };
 
 typedef struct {
     Query *query;
     PathRecord wanted;
-    unsigned examined;
 } Search;
 
 /* The LIDs of a port that the query allows. */
@@ -17,7 +20,7 @@ static bool is_over(const Search *search)
 {
     const Query *query = search->query;
 
-    return search->examined > SA_MAX_PATHS || query->has_overflowed || (query->count && !query->table);
+    return query->examined > SA_MAX_PATHS || query->has_overflowed || (query->count && !query->table);
 }
 
 static LidRange lids_of(const Port *port, uint16_t wanted)
@@ -25,38 +28,23 @@ static LidRange lids_of(const Port *port, uint16_t wanted)
     return wanted ? (LidRange){wanted, 1} : (LidRange){port->lid, 1U << port->lmc};
 }
 
-static bool take_partition(const Search *search, const Port *from, const Port *to, uint16_t pkey, PathRecord *path)
+/* Two ports, and what all their paths have in common. */
+typedef struct {
+    const Port *from, *to;
+    LidRange slids, dlids;
+    PathRecord path;
+    PathTerms terms;
+} Pair;
+
+static bool take_partition(const Search *search, Pair *pair, uint16_t pkey)
 {
-    if (!ports_share_pkey(from, to, pkey))
+    if (!ports_share_pkey(pair->from, pair->to, pkey))
         return false;
-    const Partition *partition = subnet_partition(search->query->subnet, pkey);
-
-    path->pkey = pkey;
-    path->sl = partition ? partition->sl : 0;
-    return !query_has(search->query, PATH_SL) || path->sl == search->wanted.sl;
-}
-
-static bool choose_partition(const Search *search, const Port *from, const Port *to, PathRecord *path)
-{
-    if (query_has(search->query, PATH_PKEY))
-        return take_partition(search, from, to, search->wanted.pkey, path);
-    for (unsigned i = 0; i < from->pkey_count; i++)
-        if (take_partition(search, from, to, from->pkeys[i], path))
-            return true;
-    return false;
-}
-
-static bool offer_route(Search *search, const Port *from, const Port *to, PathRecord *path)
-{
-    Trace trace = tracer_follow(search->query->subnet->tracer, from, path->slid, to, path->dlid);
-
-    search->examined++;
-    if (!trace.arrives)
-        return false;
-    path->is_reversible = trace.returns; /* Hosts use a path both ways even when they do not ask for that. */
-    path->mtu = trace.bottleneck.mtu;
-    path->rate = sa_rate_within(trace.bottleneck.rate_mbps == RATE_UNLIMITED ? 0 : trace.bottleneck.rate_mbps);
-    return query_offer_at_most(search->query, path);
+    pair->path.pkey = pkey;
+    pair->terms = path_terms(search->query, pair->from, pair->to, &pair->path);
+    pair->path.sl = pair->terms.sl;
+    pair->path.lifetime = pair->terms.lifetime;
+    return !query_has(search->query, PATH_SL) || pair->path.sl == search->wanted.sl;
 }
 
 /* What does not depend on the route is as the query has it, or 0. */
@@ -70,30 +58,62 @@ static PathRecord path_from(const Search *search, const Port *from)
     return path;
 }
 
+/* False if they share no partition that the query allows. */
+static bool pair_up(const Search *search, const Port *from, const Port *to, Pair *pair)
+{
+    *pair = (Pair){.from = from,
+                   .to = to,
+                   .slids = lids_of(from, search->wanted.slid),
+                   .dlids = lids_of(to, search->wanted.dlid),
+                   .path = path_from(search, from)};
+    if (!query_has(search->query, PATH_DGID))
+        pair->path.dgid = subnet_gid(search->query->subnet, to);
+    if (query_has(search->query, PATH_PKEY))
+        return take_partition(search, pair, search->wanted.pkey);
+    for (unsigned i = 0; i < from->pkey_count; i++)
+        if (take_partition(search, pair, from->pkeys[i]))
+            return true;
+    return false;
+}
+
+static unsigned route_count(const Pair *pair)
+{
+    return pair->slids.count * pair->dlids.count;
+}
+
+/* Routes that share no LID have the first numbers: they differ most. Both counts are powers of two. */
+static bool offer_route(Query *query, Pair *pair, unsigned number)
+{
+    unsigned longer = MAX(pair->slids.count, pair->dlids.count), shift = number / longer;
+    bool shifts_source = pair->slids.count < longer;
+    PathRecord *path = &pair->path;
+
+    path->slid = (uint16_t)(pair->slids.first + ((number + (shifts_source ? shift : 0)) & (pair->slids.count - 1)));
+    path->dlid = (uint16_t)(pair->dlids.first + ((number + (shifts_source ? 0 : shift)) & (pair->dlids.count - 1)));
+    Trace trace = tracer_follow(query->subnet->tracer, pair->from, path->slid, pair->to, path->dlid);
+
+    query->examined++;
+    query->work++;
+    if (!trace.arrives)
+        return false;
+    path->is_reversible = trace.returns; /* Hosts use a path both ways even when they do not ask for that. */
+    path->mtu = MIN(trace.bottleneck.mtu, pair->terms.most.mtu);
+    path->rate = sa_rate_within(
+        trace.bottleneck.rate_mbps == RATE_UNLIMITED ? 0 : MIN(trace.bottleneck.rate_mbps, pair->terms.most.rate_mbps));
+    return query_offer_at_most(query, path);
+}
+
 static void offer_pair(Search *search, const Port *from, const Port *to)
 {
-    const Subnet *subnet = search->query->subnet;
-    LidRange slids = lids_of(from, search->wanted.slid), dlids = lids_of(to, search->wanted.dlid);
-    unsigned longer = MAX(slids.count, dlids.count), shorter = MIN(slids.count, dlids.count);
     unsigned room = search->wanted.path_count ? search->wanted.path_count : UINT_MAX;
-    PathRecord path = path_from(search, from);
+    Pair pair;
 
-    if (!choose_partition(search, from, to, &path)) {
-        search->examined++;
+    if (!pair_up(search, from, to, &pair)) {
+        search->query->examined++;
         return;
     }
-    if (!query_has(search->query, PATH_DGID))
-        path.dgid = subnet_gid(subnet, to);
-    path.lifetime = from == to ? 0 : (uint8_t)subnet->policy.options.subnet_timeout;
-    /* Pairs that share no LID come first: their routes differ most. Both counts are powers of two. */
-    for (unsigned shift = 0; shift < shorter; shift++)
-        for (unsigned i = 0; i < longer; i++) {
-            path.slid = (uint16_t)(slids.first + ((i + (slids.count < longer ? shift : 0)) & (slids.count - 1)));
-            path.dlid = (uint16_t)(dlids.first + ((i + (slids.count < longer ? 0 : shift)) & (dlids.count - 1)));
-            room -= offer_route(search, from, to, &path);
-            if (!room || is_over(search))
-                return;
-        }
+    for (unsigned number = 0; number < route_count(&pair) && room && !is_over(search); number++)
+        room -= offer_route(search->query, &pair, number);
 }
 
 static void offer_group(Search *search, const Port *from, const Group *group)
@@ -117,71 +137,179 @@ static void offer_group(Search *search, const Port *from, const Group *group)
     query_offer(search->query, &path);
 }
 
-/* The ports that one end of a path may be. */
-typedef struct {
-    const Port *named;
-    GPtrArray *all; /* NULL if the query names the end. */
-    unsigned count;
-} Ends;
-
-static void ends_clear(Ends *ends)
-{
-    g_clear_pointer(&ends->all, g_ptr_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ends, ends_clear)
-
-static const Port *end_at(const Ends *ends, unsigned index)
-{
-    return ends->all ? ends->all->pdata[index] : ends->named;
-}
-
 static bool is_end(const Query *query, const Port *port)
 {
     return port && port->lid && port_sees(query->requester, port);
 }
 
-static Ends find_ends(const Query *query, bool has_gid, SaGid gid, bool has_lid, uint16_t lid)
+/* The ports that one end of a path may be. */
+typedef struct {
+    bool is_named;
+    const Port *named; /* NULL if there is no such port. */
+} Ends;
+
+static Ends find_ends(const Query *query, uint64_t gid_bit, SaGid gid, uint64_t lid_bit, uint16_t lid)
 {
-    const Fabric *fabric = query->subnet->fabric;
+    bool has_gid = query_has(query, gid_bit), has_lid = query_has(query, lid_bit);
+    const Port *by_lid = fabric_port_by_lid(query->subnet->fabric, lid);
+    const Port *port = has_gid ? subnet_port(query->subnet, gid) : by_lid;
 
-    if (has_gid || has_lid) {
-        const Port *port = has_gid ? subnet_port(query->subnet, gid) : fabric_port_by_lid(fabric, lid);
+    return (Ends){has_gid || has_lid, is_end(query, port) && (!has_lid || port == by_lid) ? port : NULL};
+}
 
-        return (Ends){port, NULL, is_end(query, port) && (!has_lid || port == fabric_port_by_lid(fabric, lid))};
+/* The first whose base LID is `lid` or above, or NULL. */
+static const Port *end_from(Query *query, Ends ends, unsigned lid)
+{
+    if (ends.is_named)
+        return ends.named && ends.named->lid >= lid ? ends.named : NULL;
+    const Port *port = subnet_port_from(query->subnet, lid);
+
+    for (; port && !is_end(query, port); query->work++)
+        port = subnet_port_from(query->subnet, port->lid + 1U);
+    return port;
+}
+
+static bool has_too_many_pairs(Query *query)
+{
+    uint64_t count = 0;
+
+    for (const Port *port = end_from(query, (Ends){0}, 0); port && count * count <= SA_MAX_PATHS;
+         port = end_from(query, (Ends){0}, port->lid + 1U))
+        count++;
+    return count * count > SA_MAX_PATHS;
+}
+
+/* The packet goes to the first router that it can reach, and needs a GRH to get further. */
+static void offer_router(Search *search, const Port *from)
+{
+    Query *query = search->query;
+    const GArray *routers = query->subnet->routers;
+    const Port *named = fabric_port_by_lid(query->subnet->fabric, search->wanted.dlid);
+    size_t count_before = query->count;
+
+    if (!query_has(query, PATH_HOP_LIMIT))
+        search->wanted.hop_limit = HOP_LIMIT_MOST;
+    for (unsigned i = 0; i < routers->len; i++) {
+        Node *router = fabric_node(query->subnet->fabric, g_array_index(routers, uint64_t, i));
+
+        FOR_EACH_PORT (port, router)
+            if (query->count == count_before && is_end(query, port) && (port == named || !query_has(query, PATH_DLID)))
+                offer_pair(search, from, port);
     }
-    GPtrArray *all = g_ptr_array_new();
+}
 
-    FOR_EACH_NODE (node, fabric)
-        FOR_EACH_PORT (port, node)
-            if (is_end(query, port))
-                g_ptr_array_add(all, port);
-    return (Ends){NULL, all, all->len};
+/* A link-local GID never leaves its subnet. */
+static bool is_foreign(const Query *query, SaGid gid)
+{
+    return query_has(query, PATH_DGID) && !subnet_has_prefix(query->subnet, gid.prefix) &&
+           gid.prefix >> 54 != 0xfe80 >> 6 && gid.prefix;
+}
+
+static void offer_targets(Search *search, const Port *from, Ends targets)
+{
+    Query *query = search->query;
+    SaGid dgid = search->wanted.dgid;
+    const Port *to;
+    Group group;
+
+    if (mgid_is_multicast(mgid_of(dgid))) {
+        if (db_group_get(query->subnet->view, mgid_of(dgid), &group) &&
+            port_membership(query->requester, group.parameters.pkey))
+            offer_group(search, from, &group);
+    } else if (is_foreign(query, dgid)) {
+        offer_router(search, from);
+    } else {
+        while (!is_over(search) && (to = end_from(query, targets, query->inner_cursor)) && !query_must_pause(query)) {
+            query->inner_cursor = to->lid + 1U;
+            query->work++;
+            offer_pair(search, from, to);
+        }
+    }
 }
 
 SaStatus paths_read(Query *query)
 {
     Search search = {.query = query};
     const PathRecord *wanted = &search.wanted;
-    Group group;
+    const Port *from;
 
     query_decode(query, &search.wanted);
-    g_auto(Ends) from =
-        find_ends(query, query_has(query, PATH_SGID), wanted->sgid, query_has(query, PATH_SLID), wanted->slid);
+    Ends sources = find_ends(query, PATH_SGID, wanted->sgid, PATH_SLID, wanted->slid);
+    Ends targets = find_ends(query, PATH_DGID, wanted->dgid, PATH_DLID, wanted->dlid);
 
-    if (mgid_is_multicast(mgid_of(wanted->dgid))) {
-        if (db_group_get(query->subnet->view, mgid_of(wanted->dgid), &group) &&
-            port_membership(query->requester, group.parameters.pkey))
-            for (unsigned i = 0; i < from.count && !is_over(&search); i++)
-                offer_group(&search, end_at(&from, i), &group);
-        return query_status(query);
-    }
-    g_auto(Ends) to =
-        find_ends(query, query_has(query, PATH_DGID), wanted->dgid, query_has(query, PATH_DLID), wanted->dlid);
-
-    if (query->table && (uint64_t)from.count * to.count > SA_MAX_PATHS)
+    if (query->table && !sources.is_named && !targets.is_named && !query->cursor && has_too_many_pairs(query))
         return SA_NO_RESOURCES;
-    for (unsigned i = 0; i < from.count && !is_over(&search); i++)
-        for (unsigned j = 0; j < to.count && !is_over(&search); j++)
-            offer_pair(&search, end_at(&from, i), end_at(&to, j));
-    return search.examined > SA_MAX_PATHS ? SA_NO_RESOURCES : query_status(query);
+    while (!is_over(&search) && (from = end_from(query, sources, query->cursor))) {
+        if (from->lid != query->cursor)
+            query->inner_cursor = 0;
+        query->cursor = from->lid;
+        if (query_must_pause(query))
+            break;
+        offer_targets(&search, from, targets);
+        if (query->is_paused)
+            break;
+        query->work++;
+        query->cursor++;
+        query->inner_cursor = 0;
+    }
+    return query->examined > SA_MAX_PATHS ? SA_NO_RESOURCES : query_status(query);
+}
+
+static SaStatus read_multipath_ends(const Query *query, unsigned count, SaGid *gids, const Port **ports)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (i == MULTIPATH_MAX_GIDS || !multipath_gid(&query->request->data, query->request->data_size, i, &gids[i]))
+            return SA_INVALID;
+        ports[i] = subnet_port(query->subnet, gids[i]);
+        if (!is_end(query, ports[i]))
+            return SA_INVALID_GID;
+    }
+    return SA_OK;
+}
+
+/* Each pair of ports gives one path before any gives a second, and each starts at another LID. */
+static void offer_in_turns(Query *query, Pair *pairs, unsigned count, unsigned most)
+{
+    for (unsigned turn = 0; turn < MULTIPATH_MAX_PATHS; turn++)
+        for (unsigned i = 0; i < count && query->count < most; i++)
+            if (turn < route_count(&pairs[i]))
+                offer_route(query, &pairs[i], (turn + i) % route_count(&pairs[i]));
+}
+
+SaStatus multipaths_read(Query *query)
+{
+    const SaRequest *request = query->request;
+    SaRequest as_path = *request;
+    MultiPathRecord wanted;
+    SaGid gids[MULTIPATH_MAX_GIDS];
+    const Port *ports[MULTIPATH_MAX_GIDS];
+    Pair pairs[MULTIPATH_MAX_GIDS * MULTIPATH_MAX_GIDS / 4];
+    unsigned count = 0;
+
+    if (!query_has(query, MULTIPATH_COUNTS) ||
+        (request->mask & MULTIPATH_SERVICE_ID && !query_has(query, MULTIPATH_SERVICE_ID)))
+        return SA_TOO_FEW_COMPONENTS;
+    query_decode(query, &wanted);
+    unsigned sources = wanted.source_count, targets = wanted.target_count;
+    SaStatus status = sources && targets ? read_multipath_ends(query, sources + targets, gids, ports) : SA_INVALID;
+    Search search = {.query = query};
+
+    if (status != SA_OK)
+        return status;
+    as_path.mask = multipath_conditions(request->mask, &request->data, &as_path.data);
+    query->request = &as_path;
+    query->kind = record_kind(UMAD_SA_ATTR_PATH_REC);
+    query_decode(query, &search.wanted);
+    /* Pairs that share no port come first. */
+    for (unsigned n = 0; n < sources * targets; n++) {
+        unsigned from = n % sources, to = sources + (from + n / sources) % targets;
+
+        if (pair_up(&search, ports[from], ports[to], &pairs[count])) {
+            pairs[count].path.sgid = gids[from];
+            pairs[count++].path.dgid = gids[to];
+        }
+    }
+    offer_in_turns(query, pairs, count, wanted.path_count ? wanted.path_count : MULTIPATH_MAX_PATHS);
+    query->request = request;
+    return SA_OK;
 }

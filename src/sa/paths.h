@@ -1,7 +1,8 @@
-/* sa/paths.h: PathRecord. Each path is traced through the forwarding tables when it is asked for. */
+/* sa/paths.h: PathRecord and MultiPathRecord. Each path is traced through the forwarding tables when it is asked for.
+ */
 #pragma once
 #include "sa/query.h"
 
 enum { SA_MAX_PATHS = 1 << 18 }; /* The pairs of LIDs that one query may examine. */
 
-SaRead paths_read;
+SaRead paths_read, multipaths_read;

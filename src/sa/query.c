@@ -1,5 +1,9 @@
 #include "sa/query.h"
 
+#include "mad/sa_devices.h"
+
+enum { KEYS_FOR_ONE_WORK = 16 };
+
 void query_decode(const Query *query, void *plain)
 {
     sa_decode(query->kind->layout, query->request->mask, &query->request->data, plain);
@@ -13,8 +17,13 @@ bool query_has(const Query *query, uint64_t components)
 static bool add_if_matching(Query *query, SaData *record)
 {
     const SaLayout *layout = query->kind->layout;
+    uint64_t mask =
+        (query->request->mask & ~SA_MATCH_BITWISE) | (query->request->modifier >> 31 ? SA_MATCH_BITWISE : 0);
 
-    if (query->has_overflowed || !sa_matches(layout, query->request->mask, &query->request->data, record))
+    query->work++;
+    if (!query->is_trusted)
+        sa_erase(layout, query->kind->keys, record);
+    if (query->has_overflowed || !sa_matches(layout, mask, &query->request->data, record))
         return false;
     if (query->table ? query->table->len + layout->wire_size > SA_MAX_TABLE_BYTES : query->count > 0) {
         query->has_overflowed = true;
@@ -58,4 +67,59 @@ SaStatus query_status(const Query *query)
     if (query->has_overflowed)
         return query->table ? SA_NO_RESOURCES : SA_TOO_MANY_RECORDS;
     return query->table || query->count ? SA_OK : SA_NO_RECORDS;
+}
+
+void query_clear(Query *query)
+{
+    g_clear_pointer(&query->table, g_byte_array_unref);
+    g_clear_pointer(&query->keys, g_array_unref);
+    query->count = query->cursor = query->inner_cursor = query->examined = 0;
+    query->has_overflowed = false;
+}
+
+bool query_must_pause(Query *query)
+{
+    query->is_paused = query->work >= SA_SLICE_WORK;
+    return query->is_paused;
+}
+
+static void keep_key(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *keys)
+{
+    g_array_append_vals(keys, key, 1);
+}
+
+SaStatus query_scan(Query *query, const DbKey *prefix, unsigned ids,
+                    void (*offer)(Query *query, const DbKey *key, GBytes *value))
+{
+    if (!query->keys) {
+        query->keys = g_array_new(FALSE, FALSE, sizeof(DbKey));
+        db_scan(query->subnet->view, prefix, ids, keep_key, query->keys);
+        query->work += query->keys->len / KEYS_FOR_ONE_WORK;
+    }
+    while (query->cursor < query->keys->len && !query->has_overflowed && !query_must_pause(query)) {
+        const DbKey *key = &g_array_index(query->keys, DbKey, query->cursor++);
+
+        query->work++;
+        offer(query, key, db_get(query->subnet->view, key));
+    }
+    return query_status(query);
+}
+
+SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Port *port))
+{
+    Port *port = fabric_port_by_lid(query->subnet->fabric, lid);
+
+    if (query_has(query, RECORD_LID)) {
+        if (port && port_sees(query->requester, port))
+            offer(query, port);
+        return query_status(query);
+    }
+    while (!query->has_overflowed && (port = subnet_port_from(query->subnet, query->cursor)) &&
+           !query_must_pause(query)) {
+        query->cursor = port->lid + 1U;
+        query->work++;
+        if (port_sees(query->requester, port))
+            offer(query, port);
+    }
+    return query_status(query);
 }

@@ -1,14 +1,17 @@
 /* sa/query.h: one request as the code for its record sees it, and the records that answer it. */
 #pragma once
+#include <infiniband/umad.h>
+
 #include "mad/sa_packet.h"
+#include "sa/ageing.h"
 #include "sa/ledger.h"
 #include "sa/subnet.h"
 
-enum { SA_MAX_TABLE_BYTES = 32 << 20 };
+enum { SA_MAX_TABLE_BYTES = 64 << 20, SA_SLICE_WORK = 256 };
 
 typedef struct Query Query;
 
-/* Offers records to the query. */
+/* Offers records to the query. If query_must_pause() stops it, it is called again, and the subnet may have changed. */
 typedef SaStatus SaRead(Query *query);
 
 typedef struct {
@@ -23,11 +26,12 @@ typedef SaStatus SaWrite(Query *query, Write *write);
 /* How one attribute is served. */
 typedef struct {
     const SaLayout *layout;
-    SaRead *get, *get_table;
+    SaRead *get, *get_table, *get_multi;
     SaWrite *set, *delete;
     uint64_t secrets; /* The components that an untrusted query sees as 0. */
-    uint64_t subject; /* The components that say what a write is about. Writes to one subject keep their order. */
+    uint64_t keys;    /* Those that it cannot match either, or it could try guesses. */
     uint16_t attribute;
+    bool needs_trust;
 } RecordKind;
 
 struct Query {
@@ -35,15 +39,31 @@ struct Query {
     const RecordKind *kind;
     const Subnet *subnet;
     const Port *requester;
+    const ib_mad_addr_t *address;
     bool is_trusted;
     int64_t now_ms;
     GHashTable *warned; /* The GUIDs of ports whose refused join has been logged. */
+    Ageing *ageing;
 
     size_t count;      /* Of the records so far. */
     SaData record;     /* The only one, unless it asks for a table. */
     GByteArray *table; /* Otherwise NULL. */
     bool has_overflowed;
+
+    /* How far it has come. These start at 0, and none points into the subnet. */
+    unsigned cursor, inner_cursor, examined;
+    GArray *keys;  /* query_scan()'s. */
+    unsigned work; /* In this slice: about one for each record that is looked at. */
+    bool is_paused;
 };
+
+void query_clear(Query *query); /* Frees the records, and goes back to the start. */
+bool query_must_pause(Query *query);
+/* Offers, in slices, the records with that prefix. One that goes meanwhile is left out, and so is one that comes. */
+SaStatus query_scan(Query *query, const DbKey *prefix, unsigned ids,
+                    void (*offer)(Query *query, const DbKey *key, GBytes *value));
+/* Offers, in slices, each end port that the requester sees: the one with `lid` if the mask has RECORD_LID. */
+SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Port *port));
 
 void query_decode(const Query *query, void *plain); /* The request's record, with only what its mask names. */
 bool query_has(const Query *query, uint64_t components);

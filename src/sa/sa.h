@@ -1,5 +1,5 @@
 /* sa/sa.h: the subnet administrator. A core with one owner. It answers queries from the published view, and commits
- * joins and service records before it answers them. A standby follows the views too, so that it can answer at once. */
+ * writes before it answers them. A standby follows the views too, so that it can answer at once. */
 #pragma once
 #include "db/view.h"
 #include "transport/device.h"
@@ -14,6 +14,8 @@ typedef struct {
 
 typedef struct {
     uint64_t received, answered, dropped, commits;
+    uint64_t expired, resent, over_share; /* Three of the reasons for `dropped`. */
+    uint64_t reports, reports_lost;       /* Those that a subscriber confirmed, and those that were given up. */
 } SaCounters;
 
 Sa *sa_new(MadDevice *device, const SaHooks *hooks);
@@ -24,10 +26,10 @@ void sa_follow(Sa *sa, int64_t now_ms, DbView *view); /* Borrows the view. */
 void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch);
 /* If it is committed, the last view includes it. If not, the epoch has passed. */
 void sa_committed(Sa *sa, int64_t now_ms, bool is_committed);
-void sa_receive(Sa *sa, int64_t now_ms, MadBuffer *request); /* Takes the buffer. */
+void sa_receive(Sa *sa, int64_t now_ms, MadBuffer *mad); /* Takes it. A request waits for sa_run(). */
 /* A trap, for the subscribers. `source_lid` is 0 if it comes from this member's port. */
 void sa_take_notice(Sa *sa, int64_t now_ms, const SmpData *notice, uint16_t source_lid);
-/* Of SmInfo: this member first, then every other manager that it knows of. Borrows the array. */
+/* Of SmInfo: foreign managers, then the members, of which this one is the master. Borrows the array. */
 void sa_take_managers(Sa *sa, const GArray *managers);
 /* Call after any of the above, or a run of them. Returns when to call it next, at the latest. */
 int64_t sa_run(Sa *sa, int64_t now_ms);

@@ -11,12 +11,11 @@ static bool is_visible(const Query *query, const Service *service)
                  : port_membership(query->requester, PKEY_DEFAULT) == MEMBERSHIP_FULL;
 }
 
-static void offer_service(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
+static void offer_service(Query *query, const DbKey *key, GBytes *value)
 {
-    Query *query = user;
     Service service;
 
-    if (query->has_overflowed || !db_service_of(key, after, &service) || !is_visible(query, &service))
+    if (!db_service_of(key, value, &service) || !is_visible(query, &service))
         return;
     service.record.lease_s = leases_left_s(query->subnet->leases, query->now_ms, key);
     query_offer(query, &service.record);
@@ -30,8 +29,7 @@ SaStatus services_read(Query *query)
     DbKey key = db_service_key(&wanted);
     unsigned known_ids = query_has(query, SERVICE_ID | SERVICE_GID) ? 3 : query_has(query, SERVICE_ID);
 
-    db_scan(query->subnet->view, &key, known_ids, offer_service, query);
-    return query_status(query);
+    return query_scan(query, &key, known_ids, offer_service);
 }
 
 static SaStatus reply(Query *query, ServiceRecord record)

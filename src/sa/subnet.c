@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "db/aliases.h"
 #include "db/fabric.h"
 #include "db/policy.h"
+#include "mad/sm_info.h"
 
 #define LINK_LOCAL_PREFIX UINT64_C(0xfe80000000000000)
 
@@ -15,7 +17,9 @@ void subnet_init(Subnet *subnet)
                        .fabric = fabric_new(NULL),
                        .policy.partitions = partitions_new(),
                        .leases = leases_new(),
-                       .mlid_count = ALL_MLIDS};
+                       .mlid_count = ALL_MLIDS,
+                       .routers = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                       .managers = g_array_new(FALSE, FALSE, sizeof(SmInfo))};
     subnet->tracer = tracer_new(subnet->fabric);
 }
 
@@ -26,6 +30,8 @@ void subnet_clear(Subnet *subnet)
     fabric_free(subnet->fabric);
     g_ptr_array_unref(subnet->policy.partitions);
     leases_free(subnet->leases);
+    g_array_unref(subnet->routers);
+    g_array_unref(subnet->managers);
 }
 
 static unsigned count_mlids(const Fabric *fabric)
@@ -39,10 +45,40 @@ static unsigned count_mlids(const Fabric *fabric)
     return count;
 }
 
-static void forget_routes(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED,
-                          void *tracer)
+static void mark_routes(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *tracer)
 {
-    tracer_forget(tracer);
+    tracer_mark_routes(tracer, key->id[0]);
+}
+
+static void mark_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *tracer)
+{
+    tracer_mark_node(tracer, key->id[0]);
+}
+
+static void note_router(GArray *routers, uint64_t guid, bool is_router)
+{
+    unsigned at = 0;
+
+    while (at < routers->len && g_array_index(routers, uint64_t, at) < guid)
+        at++;
+    bool was_router = at < routers->len && g_array_index(routers, uint64_t, at) == guid;
+
+    if (is_router && !was_router)
+        g_array_insert_val(routers, at, guid);
+    else if (was_router && !is_router)
+        g_array_remove_index(routers, at);
+}
+
+static void index_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
+{
+    Subnet *subnet = user;
+    Node *node = fabric_node(subnet->fabric, key->id[0]);
+
+    tracer_mark_node(subnet->tracer, key->id[0]);
+    note_router(subnet->routers, key->id[0], node && node->info.type == NODE_ROUTER);
+    if (node)
+        FOR_EACH_PORT (port, node)
+            subnet->lid_top = MAX(subnet->lid_top, port->lid);
 }
 
 void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
@@ -50,11 +86,12 @@ void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
     g_autoptr(DbView) before = subnet->view;
 
     subnet->view = db_view_ref(view);
+    db_compare(before, view, DB_KEY(DB_NODE, 0), 0, mark_node, subnet->tracer);
     if (db_fabric_follow(subnet->fabric, before, view)) {
         subnet->mlid_count = count_mlids(subnet->fabric);
-        tracer_forget(subnet->tracer);
+        db_compare(before, view, DB_KEY(DB_NODE, 0), 0, index_node, subnet);
     }
-    db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, forget_routes, subnet->tracer);
+    db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, mark_routes, subnet->tracer);
     db_policy_follow(&subnet->policy, before, view);
     leases_follow(subnet->leases, now_ms, before, view);
 }
@@ -72,11 +109,45 @@ const Partition *subnet_partition(const Subnet *subnet, uint16_t pkey)
     return found ? *found : NULL;
 }
 
+bool subnet_has_prefix(const Subnet *subnet, uint64_t prefix)
+{
+    return prefix == subnet->policy.options.subnet_prefix || prefix == LINK_LOCAL_PREFIX;
+}
+
+Port *subnet_port_in(const Subnet *subnet, const DbView *view, SaGid gid)
+{
+    if (!subnet_has_prefix(subnet, gid.prefix))
+        return NULL;
+    Port *port = fabric_port(subnet->fabric, gid.id);
+
+    return port ? port : fabric_port(subnet->fabric, db_alias_owner(view, gid.id));
+}
+
 Port *subnet_port(const Subnet *subnet, SaGid gid)
 {
-    if (gid.prefix != subnet->policy.options.subnet_prefix && gid.prefix != LINK_LOCAL_PREFIX)
-        return NULL;
-    return fabric_port(subnet->fabric, gid.id);
+    return subnet_port_in(subnet, subnet->view, gid);
+}
+
+Port *subnet_own_port(const Subnet *subnet)
+{
+    for (unsigned i = subnet->managers->len; i--;) {
+        const SmInfo *manager = &g_array_index(subnet->managers, SmInfo, i);
+
+        if (manager->state == SM_MASTER)
+            return fabric_port(subnet->fabric, manager->guid);
+    }
+    return NULL;
+}
+
+Port *subnet_port_from(const Subnet *subnet, unsigned lid)
+{
+    for (; lid <= subnet->lid_top; lid++) {
+        Port *port = fabric_port_by_lid(subnet->fabric, (uint16_t)lid);
+
+        if (port && port->lid == lid)
+            return port;
+    }
+    return NULL;
 }
 
 SaGid subnet_gid(const Subnet *subnet, const Port *port)

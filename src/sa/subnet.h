@@ -14,14 +14,22 @@ typedef struct {
     Tracer *tracer;
     Leases *leases;
     unsigned mlid_count; /* What the smallest multicast table holds. */
+    uint16_t lid_top;    /* No port has a base LID above it. */
+    GArray *routers;     /* Their node GUIDs, sorted. */
+    GArray *managers;    /* As sa_take_managers() got them. */
 } Subnet;
 
 void subnet_init(Subnet *subnet);
 void subnet_clear(Subnet *subnet);
 void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view);
 
-const Partition *subnet_partition(const Subnet *subnet, uint16_t pkey); /* NULL if the policy has none. */
-Port *subnet_port(const Subnet *subnet, SaGid gid);                     /* NULL if it is not on this subnet. */
+const Partition *subnet_partition(const Subnet *subnet, uint16_t pkey);    /* NULL if the policy has none. */
+Port *subnet_port(const Subnet *subnet, SaGid gid);                        /* NULL if it is not on this subnet. */
+Port *subnet_port_in(const Subnet *subnet, const DbView *view, SaGid gid); /* By that view's aliases. */
+Port *subnet_own_port(const Subnet *subnet);                               /* This member's. NULL if it is not known. */
+/* The first end port whose base LID is `lid` or above, or NULL. */
+Port *subnet_port_from(const Subnet *subnet, unsigned lid);
+bool subnet_has_prefix(const Subnet *subnet, uint64_t prefix);
 SaGid subnet_gid(const Subnet *subnet, const Port *port);
 
 /* These go by the planned P_Key tables, and ignore the membership bit of `pkey`. */

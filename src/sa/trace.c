@@ -20,6 +20,8 @@ struct Tracer {
     Hop *entries;          /* By an end port's base LID. */
     Hop *exits;            /* By switch, then port. */
     const uint8_t **pages; /* By page, then switch. The Fabric owns the bytes. */
+    GHashTable *indexes;   /* Of switches, by GUID, counted from 1. */
+    GHashTable *stale;     /* Node GUIDs. */
 };
 
 Bottleneck port_bottleneck(const Port *port)
@@ -28,6 +30,13 @@ Bottleneck port_bottleneck(const Port *port)
 
     return (Bottleneck){port->number && port->info.rate_mbps ? port->info.rate_mbps : RATE_UNLIMITED,
                         CLAMP(mtu, SA_MTU_256, SA_MTU_4096)};
+}
+
+bool port_can_carry(const Port *port, uint8_t mtu, uint8_t rate)
+{
+    Bottleneck most = port_bottleneck(port);
+
+    return mtu <= most.mtu && sa_rate_mbps(rate) <= most.rate_mbps;
 }
 
 static Bottleneck least_of(Bottleneck a, Bottleneck b)
@@ -40,18 +49,43 @@ Tracer *tracer_new(const Fabric *fabric)
     return g_memdup2(&(Tracer){.fabric = fabric}, sizeof(Tracer));
 }
 
-void tracer_forget(Tracer *tracer)
+static void forget(Tracer *tracer)
 {
     g_free(tracer->entries);
     g_free(tracer->exits);
     g_free(tracer->pages);
+    g_clear_pointer(&tracer->indexes, g_hash_table_unref);
+    g_clear_pointer(&tracer->stale, g_hash_table_unref);
     *tracer = (Tracer){.fabric = tracer->fabric};
 }
 
 void tracer_free(Tracer *tracer)
 {
-    tracer_forget(tracer);
+    forget(tracer);
     g_free(tracer);
+}
+
+void tracer_mark_routes(Tracer *tracer, uint64_t node_guid)
+{
+    if (tracer->stale && !g_hash_table_contains(tracer->stale, &node_guid))
+        g_hash_table_add(tracer->stale, g_memdup2(&node_guid, sizeof node_guid));
+}
+
+void tracer_mark_node(Tracer *tracer, uint64_t node_guid)
+{
+    Node *node = tracer->stale ? fabric_node(tracer->fabric, node_guid) : NULL;
+
+    if (!node)
+        return;
+    tracer_mark_routes(tracer, node_guid);
+    FOR_EACH_PORT (port, node)
+        if (port->peer)
+            tracer_mark_routes(tracer, port->peer->node->info.guid);
+}
+
+static unsigned index_of(const Tracer *tracer, const Node *node)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(tracer->indexes, &node->info.guid)) - 1;
 }
 
 static Hop hop_between(const Port *near, const Port *far, HopKind kind, unsigned next)
@@ -61,49 +95,82 @@ static Hop hop_between(const Port *near, const Port *far, HopKind kind, unsigned
     return (Hop){link.rate_mbps, link.mtu & 7U, kind & 3U, next & ((1U << 27) - 1)};
 }
 
-static Hop hop_over_cable(const Port *port, const unsigned *index_of_slot)
+static Hop hop_over_cable(const Tracer *tracer, const Port *port)
 {
     const Port *peer = port->peer;
 
     if (!peer)
         return (Hop){.kind = TO_NOWHERE};
-    return peer->node->sw ? hop_between(port, peer, TO_SWITCH, index_of_slot[peer->node->slot])
+    return peer->node->sw ? hop_between(port, peer, TO_SWITCH, index_of(tracer, peer->node))
                           : hop_between(port, peer, TO_END_PORT, peer->lid);
 }
 
-static void add_switch(Tracer *tracer, const Node *node, const unsigned *index_of_slot)
+static void load_switch(Tracer *tracer, const Node *node)
 {
-    unsigned index = index_of_slot[node->slot];
+    unsigned index = index_of(tracer, node);
     Hop *exits = &tracer->exits[(size_t)index * tracer->ports];
     const Port *own = node->ports;
 
     for (unsigned page = 0; page < LFT_PAGES; page++)
         tracer->pages[(size_t)page * tracer->switches + index] = table_part(node->sw->lft_pages, page);
-    for (unsigned number = 1; number <= node->info.port_count; number++)
-        exits[number] = hop_over_cable(&node->ports[number], index_of_slot);
+    for (unsigned number = 1; number < tracer->ports; number++)
+        exits[number] =
+            number <= node->info.port_count ? hop_over_cable(tracer, &node->ports[number]) : (Hop){.kind = TO_NOWHERE};
     exits[0] = hop_between(own, own, TO_END_PORT, own->lid);
     tracer->entries[own->lid] = hop_between(own, own, TO_SWITCH, index);
 }
 
+static void load_node(Tracer *tracer, Node *node)
+{
+    if (node->sw)
+        load_switch(tracer, node);
+    else
+        FOR_EACH_PORT (port, node)
+            tracer->entries[port->lid] = hop_over_cable(tracer, port);
+}
+
 static void build(Tracer *tracer)
 {
-    const Fabric *fabric = tracer->fabric;
-    g_autofree unsigned *index_of_slot = g_new0(unsigned, fabric->nodes->len);
-
-    FOR_EACH_SWITCH (node, fabric) {
-        index_of_slot[node->slot] = tracer->switches++;
+    forget(tracer);
+    tracer->indexes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    tracer->stale = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    FOR_EACH_SWITCH (node, tracer->fabric) {
+        g_hash_table_insert(tracer->indexes, g_memdup2(&node->info.guid, sizeof node->info.guid),
+                            GUINT_TO_POINTER(++tracer->switches));
         tracer->ports = MAX(tracer->ports, node->info.port_count + 1U);
     }
     tracer->entries = g_new0(Hop, UINT16_MAX + 1);
     tracer->exits = g_new0(Hop, (size_t)tracer->switches * tracer->ports);
     tracer->pages = g_new0(const uint8_t *, (size_t)tracer->switches *LFT_PAGES);
-    FOR_EACH_NODE (node, fabric) {
-        if (node->sw)
-            add_switch(tracer, node, index_of_slot);
-        else
-            FOR_EACH_PORT (port, node)
-                tracer->entries[port->lid] = hop_over_cable(port, index_of_slot);
-    }
+    FOR_EACH_NODE (node, tracer->fabric)
+        load_node(tracer, node);
+}
+
+static gboolean changes_the_switches(void *guid, void *value G_GNUC_UNUSED, void *user)
+{
+    const Tracer *tracer = user;
+    const Node *node = fabric_node(tracer->fabric, *(uint64_t *)guid);
+    bool was_switch = g_hash_table_contains(tracer->indexes, guid);
+
+    return node && node->sw ? !was_switch || node->info.port_count >= tracer->ports : was_switch;
+}
+
+static gboolean reload(void *guid, void *value G_GNUC_UNUSED, void *user)
+{
+    Tracer *tracer = user;
+    Node *node = fabric_node(tracer->fabric, *(uint64_t *)guid);
+
+    if (node)
+        load_node(tracer, node);
+    return TRUE;
+}
+
+static void refresh(Tracer *tracer)
+{
+    if (!tracer->stale || g_hash_table_find(tracer->stale, changes_the_switches, tracer))
+        build(tracer);
+    else
+        g_hash_table_foreach_remove(tracer->stale, reload, tracer);
 }
 
 typedef struct {
@@ -142,8 +209,8 @@ Trace tracer_follow(Tracer *tracer, const Port *from, uint16_t slid, const Port 
 {
     if (from == to)
         return (Trace){true, true, port_bottleneck(from)};
-    if (!tracer->entries)
-        build(tracer);
+    if (!tracer->stale || g_hash_table_size(tracer->stale))
+        refresh(tracer);
     Walk out = start(tracer, from, dlid), back = start(tracer, to, slid);
 
     /* In step, so that the two wait for memory together. */

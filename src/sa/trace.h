@@ -12,12 +12,16 @@ typedef struct {
 #define RATE_UNLIMITED UINT32_MAX
 
 Bottleneck port_bottleneck(const Port *port);
+bool port_can_carry(const Port *port, uint8_t mtu, uint8_t rate); /* Both are wire codes. */
 
 typedef struct Tracer Tracer;
 
 Tracer *tracer_new(const Fabric *fabric);
 void tracer_free(Tracer *tracer);
-void tracer_forget(Tracer *tracer); /* Call when a node or a forwarding table has changed. */
+/* The next trace brings these up to date. Mark a node both before and after it changes, so that its old and its new
+ * neighbours are seen. Only a switch that comes or goes makes it start afresh. */
+void tracer_mark_node(Tracer *tracer, uint64_t node_guid);
+void tracer_mark_routes(Tracer *tracer, uint64_t node_guid);
 
 typedef struct {
     bool arrives, returns;

@@ -1,5 +1,6 @@
 #include "sa/upkeep.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "sa/mgid.h"
@@ -89,6 +90,31 @@ static void drop_groups(const Subnet *subnet, Ledger *ledger, uint16_t pkey)
     }
 }
 
+/* A switch would drop what is too large for such a member, and a slow one would hold up every sender. */
+static void drop_weak_members(const Subnet *subnet, Ledger *ledger, const Group *group)
+{
+    const GroupParameters *parameters = &group->parameters;
+    g_autoptr(GArray) members = db_members_get(ledger->view, group);
+    unsigned count = 0;
+    uint64_t last = 0;
+
+    for (unsigned i = 0; i < members->len; i++) {
+        const GroupMember *member = &g_array_index(members, GroupMember, i);
+        const Port *port = fabric_port(subnet->fabric, member->alias_of ? member->alias_of : member->port_guid);
+
+        if (port && !port_can_carry(port, parameters->mtu, parameters->rate)) {
+            ledger_remove_member(ledger, group, member->port_guid);
+            last = port->guid;
+            count++;
+        }
+    }
+    if (count)
+        g_warning("group members dropped mgid=%016" PRIx64 ":%016" PRIx64 " count=%u port=0x%016" PRIx64
+                  " group_mtu=%u group_mbps=%" PRIu32 " reason=\"the group's MTU or rate was raised above theirs\"",
+                  parameters->mgid.prefix, parameters->mgid.id, count, last, sa_mtu_bytes(parameters->mtu),
+                  sa_rate_mbps(parameters->rate));
+}
+
 /* False if it has to wait: for an MLID, or for another partition to give up the MGID. */
 static bool configure_group(const Subnet *subnet, Ledger *ledger, uint16_t pkey, const GroupParameters *parameters)
 {
@@ -105,6 +131,9 @@ static bool configure_group(const Subnet *subnet, Ledger *ledger, uint16_t pkey,
     group.mlid = exists ? old.mlid : ledger_free_mlid(ledger, subnet->mlid_count);
     if (group.mlid)
         ledger_put_group(ledger, &group);
+    if (exists &&
+        (parameters->mtu > old.parameters.mtu || sa_rate_mbps(parameters->rate) > sa_rate_mbps(old.parameters.rate)))
+        drop_weak_members(subnet, ledger, &group);
     return group.mlid;
 }
 
@@ -134,11 +163,11 @@ static void configure_default_broadcast(const Subnet *subnet, Ledger *ledger)
 typedef struct {
     const Subnet *subnet;
     Ledger *ledger;
-} ServiceCheck;
+} Check;
 
 static void check_service(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
 {
-    const ServiceCheck *check = user;
+    const Check *check = user;
 
     if (key->id[3] && !subnet_partition(check->subnet, (uint16_t)key->id[3]))
         ledger_set_service(check->ledger, key, NULL);
@@ -158,7 +187,7 @@ static void check_partitions(Upkeep *upkeep, const Subnet *subnet, Ledger *ledge
             drop_groups(subnet, ledger, pkey);
     }
     if (has_any_gone) /* Or the next tenant of that P_Key would find them. */
-        db_scan(subnet->view, DB_KEY(DB_SERVICE, 0), 0, check_service, &(ServiceCheck){subnet, ledger});
+        db_scan(subnet->view, DB_KEY(DB_SERVICE, 0), 0, check_service, &(Check){subnet, ledger});
     configure_default_broadcast(subnet, ledger);
     for (unsigned i = 0; i < subnet->policy.partitions->len; i++) {
         const Partition *partition = subnet->policy.partitions->pdata[i];
@@ -176,22 +205,55 @@ static void check_partitions(Upkeep *upkeep, const Subnet *subnet, Ledger *ledge
     memcpy(upkeep->partitions, unfinished, sizeof unfinished);
 }
 
-static void check_ports(const GArray *guids, const Subnet *subnet, Ledger *ledger)
+static bool holds_its_key(const Group *group, const void *port)
 {
-    for (unsigned i = 0; i < guids->len; i++) {
-        uint64_t guid = g_array_index(guids, uint64_t, i);
-        const Port *port = fabric_port(subnet->fabric, guid);
-        g_autoptr(GArray) mgids = tally_items(ledger->groups_by_port, guid);
-        Group group;
+    return port && port_membership(port, group->parameters.pkey);
+}
 
-        for (unsigned j = 0; j < mgids->len; j++) {
-            if (!db_group_get(ledger->view, g_array_index(mgids, Gid, j), &group) ||
-                (port && port_membership(port, group.parameters.pkey)))
-                continue;
-            ledger_put_member(ledger, &group, (GroupMember){.port_guid = guid});
-            ledger_end_if_deserted(ledger, &group);
-        }
+/* The aliases of a port that has gone are free for others. */
+static void check_aliases(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
+{
+    const Check *check = user;
+    const Port *port = fabric_port(check->subnet->fabric, key->id[0]);
+    AliasBlock aliases = db_alias_block_of(after);
+
+    if (!port)
+        ledger_put_aliases(check->ledger, key->id[0], (unsigned)key->id[1], &(AliasBlock){0});
+    for (unsigned i = 0; port && i < GUID_BLOCK_GUIDS; i++)
+        if (aliases.guids[i] && !fabric_port(check->subnet->fabric, aliases.guids[i]))
+            ledger_leave_groups(check->ledger, aliases.guids[i], holds_its_key, port);
+}
+
+static void check_subscription(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
+{
+    const Check *check = user;
+
+    if (!fabric_port(check->subnet->fabric, key->id[0]))
+        db_delete(check->ledger->batch, key);
+}
+
+/* With an `ids` of 0, those of every port. */
+static void check_belongings(Check *check, uint64_t guid, unsigned ids)
+{
+    db_scan(check->subnet->view, DB_KEY(DB_ALIAS_BLOCK, guid), ids, check_aliases, check);
+    db_scan(check->subnet->view, DB_KEY(DB_SUBSCRIPTION, guid), ids, check_subscription, check);
+}
+
+static void check_ports(const Upkeep *upkeep, const Subnet *subnet, Ledger *ledger)
+{
+    g_autoptr(GArray) guids =
+        upkeep->has_everything ? tally_owners(ledger->groups_by_port) : g_array_ref(upkeep->ports);
+    Check check = {subnet, ledger};
+
+    for (unsigned i = 0; i < guids->len; i++) {
+        SaGid gid = {subnet->policy.options.subnet_prefix, g_array_index(guids, uint64_t, i)};
+
+        ledger_leave_groups(ledger, gid.id, holds_its_key, subnet_port(subnet, gid));
+        if (!upkeep->has_everything)
+            check_belongings(&check, gid.id, 1);
     }
+    if (upkeep->has_everything)
+        check_belongings(&check, 0, 0);
 }
 
 static void end_service(const DbKey *key, void *ledger)
@@ -201,9 +263,7 @@ static void end_service(const DbKey *key, void *ledger)
 
 void upkeep_run(Upkeep *upkeep, const Subnet *subnet, int64_t now_ms, Ledger *ledger)
 {
-    g_autoptr(GArray) all_members = upkeep->has_everything ? tally_owners(ledger->groups_by_port) : NULL;
-
-    check_ports(all_members ? all_members : upkeep->ports, subnet, ledger);
+    check_ports(upkeep, subnet, ledger);
     if (upkeep->has_partitions)
         check_partitions(upkeep, subnet, ledger);
     leases_scan_ended(subnet->leases, now_ms, end_service, ledger);

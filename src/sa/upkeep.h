@@ -1,5 +1,5 @@
-/* sa/upkeep.h: keeps groups, members and services in line with the policy, the fabric and the time, at the cost of what
- * has changed. The Sa owns it. */
+/* sa/upkeep.h: keeps the SA's records in line with the policy, the fabric and the time, at the cost of what has
+ * changed. The Sa owns it. */
 #pragma once
 #include "sa/ledger.h"
 #include "sa/subnet.h"

@@ -2,8 +2,9 @@
 
 #include "db/fabric.h"
 #include "db/policy.h"
+#include "mad/sm_info.h"
 
-enum { HEADER_BYTES = 56 };
+enum { HEADER_BYTES = 56, PORT_GUID_CAPACITY = 50 };
 enum { NODE_TYPE = 2, NODE_PORTS = 3, NODE_GUID = 12, SWITCH_MLIDS = 4, PORT_WIDTH = 31, PORT_STATE, PORT_SPEED = 35 };
 
 uint64_t get_be(const uint8_t *at, unsigned bytes)
@@ -29,8 +30,11 @@ void put_gid(uint8_t *at, Gid gid)
 
 static int keep_answer(MadDevice *device, MadBuffer *buffer, int timeout_ms)
 {
-    assert_int_equal(timeout_ms, 0);
-    g_ptr_array_add(((Rig *)device)->answers, g_memdup2(buffer, sizeof *buffer + buffer->size));
+    Rig *rig = (Rig *)device;
+    bool is_report = buffer->mad[3] == UMAD_METHOD_REPORT;
+
+    assert_int_equal(timeout_ms > 0, is_report);
+    g_ptr_array_add(is_report ? rig->reports : rig->answers, g_memdup2(buffer, sizeof *buffer + buffer->size));
     return 0;
 }
 
@@ -69,13 +73,22 @@ void rig_set_link(Port *port, uint8_t mtu, unsigned lanes)
 {
     SmpData info = {0};
 
-    info.bytes[PORT_STATE] = PORT_INIT;
+    info.bytes[PORT_STATE] = PORT_ACTIVE;
+    info.bytes[PORT_GUID_CAPACITY] = GUID_CAPACITY;
     info.bytes[PORT_WIDTH] = (uint8_t)(lanes == 4 ? 2 : lanes);
     info.bytes[PORT_SPEED] = 0x40;
     for (Port *end = port; end; end = end == port ? port->peer : NULL) {
         port_set_answer(end, &info);
         end->mtu = mtu;
     }
+}
+
+void rig_set_port_info(Port *port, unsigned offset, unsigned bytes, uint64_t value)
+{
+    SmpData info = port->answer;
+
+    put_be(info.bytes + offset, bytes, value);
+    port_set_answer(port, &info);
 }
 
 void rig_set_route(Rig *rig, unsigned which, uint16_t lid, uint8_t port)
@@ -111,7 +124,7 @@ GroupParameters *rig_broadcast(Rig *rig)
 
 static void add_node(Rig *rig, unsigned number)
 {
-    bool is_switch = number > HOSTS;
+    bool is_switch = number == SWITCH_A || number == SWITCH_B;
     SmpData info = {0};
 
     put_be(info.bytes + NODE_GUID, 8, GUID(number));
@@ -125,9 +138,16 @@ static void add_node(Rig *rig, unsigned number)
     rig_set_tenant(rig, number, MEMBERSHIP_NONE);
     if (is_switch)
         rig_set_mlids(rig, number, MLID_LAST - MLID_FIRST + 1);
-    else
+    else if (number <= HOSTS)
         port_link(port, rig_switch_port(rig, number <= 3 ? SWITCH_A : SWITCH_B, number));
     rig_set_link(port, is_switch ? 4 : 5, is_switch ? 1 : 4);
+}
+
+Port *rig_add_hosts(Rig *rig, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        add_node(rig, FIRST_EXTRA + i);
+    return rig_port(rig, FIRST_EXTRA + count - 1);
 }
 
 static void build_fabric(Rig *rig)
@@ -168,12 +188,12 @@ static void copy_change(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *
     db_view_set(view, key, after);
 }
 
-static void apply(Rig *rig, DbBatch *batch)
+void rig_apply(Rig *rig, DbBatch *batch)
 {
     g_autoptr(DbView) before = rig->view;
 
     rig->view = db_view_new(before);
-    for (uint32_t kind = DB_MASTERSHIP; kind <= DB_SERVICE; kind++)
+    for (uint32_t kind = DB_MASTERSHIP; kind <= DB_QOS_TABLE; kind++)
         db_compare(batch->base, batch->view, DB_KEY(kind, 0), 0, copy_change, rig->view);
     db_batch_free(batch);
     sa_follow(rig->sa, rig->now_ms, rig->view);
@@ -191,13 +211,13 @@ void rig_publish(Rig *rig)
         db_node_put(batch, node);
     FOR_EACH_SWITCH (node, rig->fabric)
         db_put(batch, DB_KEY(DB_LFT_PAGE, node->info.guid, 0), table_part(node->sw->lft_pages, 0), LFT_PAGE_LIDS);
-    apply(rig, batch);
+    rig_apply(rig, batch);
 }
 
 void rig_commit(Rig *rig)
 {
     assert_non_null(rig->batch);
-    apply(rig, g_steal_pointer(&rig->batch));
+    rig_apply(rig, g_steal_pointer(&rig->batch));
     sa_committed(rig->sa, rig->now_ms, true);
 }
 
@@ -211,7 +231,10 @@ void rig_settle(Rig *rig)
 Sa *rig_standby(Rig *rig)
 {
     Sa *sa = sa_new(&rig->device, &(SaHooks){keep_batch, rig});
+    g_autoptr(GArray) managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
 
+    g_array_append_vals(managers, (SmInfo[]){{GUID(6), 7, 0, 9, SM_MASTER}, {GUID(5), 7, 0, 3, SM_STANDBY}}, 2);
+    sa_take_managers(sa, managers);
     sa_follow(sa, rig->now_ms, rig->view);
     return sa;
 }
@@ -234,6 +257,7 @@ int rig_setup(void **state)
     rig->device.now_ms = tell_time;
     rig->view = db_view_new(NULL);
     rig->answers = g_ptr_array_new_with_free_func(g_free);
+    rig->reports = g_ptr_array_new_with_free_func(g_free);
     rig->fabric = fabric_new(NULL);
     rig->partitions = partitions_new();
     g_log_set_default_handler(count_warning, rig);
@@ -254,6 +278,7 @@ int rig_teardown(void **state)
     g_clear_pointer(&rig->batch, db_batch_free);
     db_view_unref(rig->view);
     g_ptr_array_unref(rig->answers);
+    g_ptr_array_unref(rig->reports);
     fabric_free(rig->fabric);
     g_ptr_array_unref(rig->partitions);
     g_free(rig);
@@ -264,10 +289,13 @@ MadBuffer *rig_encode(Rig *rig, const Request *request)
 {
     MadBuffer *buffer = mad_buffer_new(MAD_BYTES);
 
+    buffer->received_ms = rig->now_ms;
+    mad_buffer_address(buffer)->qpn = htobe32(1);
     mad_buffer_address(buffer)->lid = htobe16(LID(request->host));
     put_be(buffer->mad, 4, 0x01030200U | request->method);
     put_be(buffer->mad + 8, 8, request->tid ? request->tid : ++rig->tid);
     put_be(buffer->mad + 16, 2, request->attribute);
+    put_be(buffer->mad + 20, 4, request->modifier);
     put_be(buffer->mad + 36, 8, request->sm_key);
     put_be(buffer->mad + 48, 8, request->mask);
     memcpy(buffer->mad + HEADER_BYTES, request->data, sizeof request->data);
@@ -344,6 +372,24 @@ Request service_request(unsigned host, uint8_t method, uint64_t id, uint32_t lea
     put_be(request.data, 8, id);
     put_gid(request.data + 8, (Gid){PREFIX, GUID(host)});
     put_be(request.data + 28, 4, lease_s);
+    return request;
+}
+
+Request alias_request(unsigned host, uint8_t method, unsigned index, uint64_t guid)
+{
+    Request request = {host, method, GUIDS, 3U | 0x10U << index % 8, .data = {[2] = (uint8_t)(index / 8)}};
+
+    put_be(request.data, 2, LID(host));
+    put_be(request.data + 8 + 8 * (size_t)(index % 8), 8, guid);
+    return request;
+}
+
+Request inform_request(unsigned host, uint16_t trap, bool subscribes)
+{
+    Request request = {host, SET, INFORM,
+                       .data = {[16] = 0xff, 0xff, [22] = 1, subscribes, 0xff, 0xff, [33] = 0xff, 0xff, 0xff}};
+
+    put_be(request.data + 26, 2, trap);
     return request;
 }
 

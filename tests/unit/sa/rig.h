@@ -18,10 +18,11 @@
 #define GUID(host) (UINT64_C(0x1000) + (host))
 #define LID(host) ((uint16_t)(4 * (host)))
 
+enum { FIRST_EXTRA = 9, GUID_CAPACITY = 12 };
 enum { HOSTS = 6, SWITCH_A = 7, SWITCH_B = 8, SA_KEY = 0x5a, TENANT = 0x10, TENANT_SL = 3, NO_ANSWER = -1 };
-enum { GET = 0x01, SET = 0x02, GET_TABLE = 0x12, DELETE = 0x15 };
-enum { CLASS_PORT_INFO = 0x01, SERVICE = 0x31, PATH = 0x35, MEMBER = 0x38 };
-enum { NO_RESOURCES = 0x100, INVALID = 0x200, NO_RECORDS = 0x300, TOO_MANY = 0x400, TOO_FEW = 0x600 };
+enum { GET = 0x01, SET = 0x02, GET_TABLE = 0x12, GET_MULTI = 0x14, DELETE = 0x15 };
+enum { CLASS_PORT_INFO = 0x01, INFORM = 0x03, NODE = 0x11, GUIDS = 0x30, SERVICE = 0x31, PATH = 0x35, MEMBER = 0x38 };
+enum { NO_RESOURCES = 0x100, INVALID = 0x200, NO_RECORDS = 0x300, TOO_MANY = 0x400, TOO_FEW = 0x600, DENIED = 0x700 };
 
 typedef struct {
     MadDevice device;
@@ -29,8 +30,8 @@ typedef struct {
     int64_t now_ms;
     uint64_t epoch, tid;
     DbView *view;
-    DbBatch *batch;     /* The one in flight. */
-    GPtrArray *answers; /* Of MadBuffer. */
+    DbBatch *batch;               /* The one in flight. */
+    GPtrArray *answers, *reports; /* Of MadBuffer. */
     unsigned warnings;
 
     /* Change these, then call rig_publish(). */
@@ -43,6 +44,7 @@ typedef struct {
     uint8_t method;
     uint16_t attribute;
     uint64_t mask, sm_key, tid; /* A `tid` of 0 takes a new one. */
+    uint32_t modifier;
     uint8_t data[UMAD_LEN_SA_DATA];
 } Request;
 
@@ -53,11 +55,14 @@ int rig_teardown(void **state);
 Port *rig_port(Rig *rig, unsigned host);
 Port *rig_switch_port(Rig *rig, unsigned which, unsigned number);
 void rig_set_link(Port *port, uint8_t mtu, unsigned lanes); /* Both ends, at 10 Gb/s a lane. */
+void rig_set_port_info(Port *port, unsigned offset, unsigned bytes, uint64_t value);
+Port *rig_add_hosts(Rig *rig, unsigned count); /* Hosts FIRST_EXTRA and up, with no cable. Returns the last. */
 void rig_set_route(Rig *rig, unsigned which, uint16_t lid, uint8_t port);
 void rig_set_mlids(Rig *rig, unsigned which, unsigned count);
 void rig_set_tenant(Rig *rig, unsigned host, Membership membership);
 GroupParameters *rig_broadcast(Rig *rig);
 void rig_publish(Rig *rig);
+void rig_apply(Rig *rig, DbBatch *batch); /* As another writer would commit it. Takes the batch. */
 
 Sa *rig_standby(Rig *rig);
 void rig_take_over(Rig *rig, Sa *standby);
@@ -81,8 +86,10 @@ Request path_request(unsigned from, unsigned to);                  /* As rdma_cm
 Request join_request(unsigned host, Gid mgid, uint8_t join_state); /* With all that it takes to create the group. */
 Request leave_request(unsigned host, Gid mgid, uint8_t join_state);
 Request service_request(unsigned host, uint8_t method, uint64_t id, uint32_t lease_s);
-uint8_t rig_join_state(const Rig *rig, Gid mgid, unsigned host); /* As it is committed. */
-uint16_t rig_mlid(const Rig *rig, Gid mgid);                     /* 0 without such a group. */
+Request alias_request(unsigned host, uint8_t method, unsigned index, uint64_t guid);
+Request inform_request(unsigned host, uint16_t trap, bool subscribes); /* For any issuer. */
+uint8_t rig_join_state(const Rig *rig, Gid mgid, unsigned host);       /* As it is committed. */
+uint16_t rig_mlid(const Rig *rig, Gid mgid);                           /* 0 without such a group. */
 
 #define assert_answer(rig, request, status)                                                                            \
     do {                                                                                                               \

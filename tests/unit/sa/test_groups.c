@@ -229,7 +229,7 @@ static void test_mlids_stay_within_the_smallest_table(void **state)
     assert_int_equal(rig_mlid(rig, PLAIN_GROUP(3)), 0);
     assert_answer(rig, leave_request(1, PLAIN_GROUP(1), JOIN_FULL), 0);
     assert_int_equal(rig_mlid(rig, PLAIN_GROUP(3)), MLID_FIRST + 2);
-    assert_int_equal(rig->warnings, 1);
+    assert_int_equal(rig->warnings, 3); /* The missing group, and twice that the tables fill. */
 }
 
 static void test_one_port_cannot_take_every_mlid(void **state)

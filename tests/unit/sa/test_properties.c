@@ -89,10 +89,16 @@ static void test_random_joins_and_leaves_agree_with_a_model(void **state)
 
 static MadBuffer *damaged_request(Rig *rig, GRand *random)
 {
-    static const uint8_t methods[] = {GET, SET, GET_TABLE, DELETE};
+    static const uint8_t methods[] = {GET, SET, GET_TABLE, GET_MULTI, DELETE};
+    static const uint8_t attributes[] = {0x11, 0x12, 0x13, 0x14, 0x15, 0x17, 0x18, 0x20, 0x33, 0x36, 0x3a, 0xf3};
     unsigned host = 1 + below(random, SWITCH_B);
-    Request starts[] = {path_request(host, 1), join_request(host, IPV4_GROUP(1), JOIN_FULL),
-                        join_request(host, PLAIN_GROUP(1), JOIN_FULL), service_request(host, SET, 1, 1)};
+    Request starts[] = {path_request(host, 1),
+                        join_request(host, IPV4_GROUP(1), JOIN_FULL),
+                        join_request(host, PLAIN_GROUP(1), JOIN_FULL),
+                        service_request(host, SET, 1, 1),
+                        alias_request(host, SET, 1, 0),
+                        inform_request(host, 0xffff, below(random, 2)),
+                        {host, .attribute = attributes[below(random, sizeof attributes)]}};
     Request *request = &starts[below(random, G_N_ELEMENTS(starts))];
 
     request->method = methods[below(random, sizeof methods)];

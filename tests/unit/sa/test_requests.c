@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "sa/backlog.h"
 #include "unit/sa/rig.h"
 
 static void send_and_run(Rig *rig, Request request)
@@ -15,6 +14,7 @@ static void test_response_echoes_the_transaction_and_address(void **state)
 
     mad_buffer_address(request)->qpn = htobe32(77);
     sa_receive(rig->sa, 0, request);
+    sa_run(rig->sa, 0);
     MadBuffer *answer = rig->answers->pdata[0];
 
     assert_int_equal(answer->size, MAD_BYTES);
@@ -24,7 +24,7 @@ static void test_response_echoes_the_transaction_and_address(void **state)
     assert_int_equal(get_be(answer->mad + 8, 8), 0x1122334455667788);
     assert_int_equal(get_be(answer->mad + 24, 4), 0); /* No RMPP. */
     assert_int_equal(get_be(answer->mad + 36, 8), 0); /* No key. */
-    assert_int_equal(rig_field(rig, 0, 0, 4), 0x01020200);
+    assert_int_equal(rig_field(rig, 0, 0, 4), 0x01022600);
     assert_true(rig_field(rig, 0, 4, 4) >> 5 & 1 << 12);
 }
 
@@ -42,6 +42,7 @@ static void test_empty_table_is_an_active_transfer_of_the_header(void **state)
 static int status_of(Rig *rig, MadBuffer *request)
 {
     sa_receive(rig->sa, 0, request);
+    sa_run(rig->sa, 0);
     return (int)get_be(rig_answer(rig)->mad + 4, 2);
 }
 
@@ -150,18 +151,6 @@ static void test_takeover_and_rejoins_write_nothing(void **state)
     assert_int_equal(sa_counters(rig->sa).commits, 0);
 }
 
-static void test_full_backlog_drops_writes_and_still_answers_queries(void **state)
-{
-    Rig *rig = *state;
-    Request join = join_request(1, BROADCAST, JOIN_FULL), path = path_request(1, 2);
-
-    for (unsigned i = 0; i < SA_MAX_BACKLOG + 3; i++)
-        rig_send(rig, &join);
-    assert_int_equal(sa_counters(rig->sa).dropped, 3);
-    assert_int_equal(status_of(rig, rig_encode(rig, &path)), 0);
-    assert_int_equal(rig->answers->len, 1);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,7 +162,6 @@ int main(void)
         RIG_TEST(test_repeated_join_is_answered_at_once_unless_the_batch_bears_on_it),
         RIG_TEST(test_failed_commit_is_not_answered_and_leaves_no_trace),
         RIG_TEST(test_takeover_and_rejoins_write_nothing),
-        RIG_TEST(test_full_backlog_drops_writes_and_still_answers_queries),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
