@@ -44,6 +44,13 @@ GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes
     return message_pack(&entry.base);
 }
 
+uint64_t db_entry_epoch(const uint8_t *data, size_t size)
+{
+    scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
+
+    return entry ? entry->epoch : 0;
+}
+
 DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)
 {
     scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);

@@ -14,6 +14,7 @@ void db_machine_clear(DbMachine *machine);
 
 GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, GBytes *part);
 GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part); /* `sequence` is from 1. */
+uint64_t db_entry_epoch(const uint8_t *entry, size_t size);                              /* 0 if it is unreadable. */
 
 typedef enum {
     DB_APPLIED,

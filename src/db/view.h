@@ -6,7 +6,7 @@
 
 #include "db/tree.h"
 
-/* What the readers of a view must know while there is no quorum behind it. All 0 for a committed one. */
+/* What the readers of a view must know while its master may not be the only one. Otherwise all 0. */
 typedef struct {
     /* Another master may be giving out LIDs and MLIDs too, so new ones come from this member's own stripe. */
     uint8_t stripe, stripes;

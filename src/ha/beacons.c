@@ -84,6 +84,9 @@ static char *remark(const Role *role)
         return g_strdup("the master cannot reach its port: the fabric is split, or it is cabled to another");
     if (role_is_drained(role, role->cluster->self))
         return g_strdup("drained");
+    if (role->tenure.id && rivals->has_wrong_key)
+        return g_strdup_printf("ignores a subnet manager with another SM_Key: GUID 0x%016" PRIx64 "; stop that one",
+                               rivals->wrong_key_logged);
     if (role->lease.held_term)
         return g_strdup(role->tenure.id ? "" : "waits for the last master's lease to end");
     if (role->is_disabled)
@@ -116,6 +119,7 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.is_in_holdover = beacon.is_serving && own_is_holding_over(role);
     beacon.is_policy_stale = role->tenure.is_policy_stale;
     beacon.has_quorum = role_has_quorum(role);
+    beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
     beacon.is_leaving = role->leave_by_ms != NEVER;
     beacon.reason = beacon.held_term ? role->reason : NULL;
     beacon.raft_role = (char *)raft_roles[role->journal.log.role];
@@ -176,10 +180,16 @@ int64_t beacons_run(Role *role)
     Lease *lease = &role->lease;
     /* A master that is stuck lets its lease run out, so that one that it cannot tell takes over too. */
     bool renews = lease->held_term && !role->stuck_part;
-    bool is_round_due = renews && (!lease->granted || role->now_ms >= lease->round_ms + ROUND_MS);
+    Note ask = own_ask(role);
+    /* A successor acts on the last ask that it heard, so news does not wait for the round to end. */
+    bool has_news = ask.has_fabric != role->last_ask.has_fabric || ask.revision != role->last_ask.revision ||
+                    ask.was_writing > role->last_ask.was_writing;
+    bool is_round_due = renews && (!lease->granted || has_news || role->now_ms >= lease->round_ms + ROUND_MS);
 
-    if (is_round_due)
+    if (is_round_due) {
         lease_next_round(lease, role->now_ms);
+        role->last_ask = ask;
+    }
     refresh_own_beacon(role);
 
     bool is_beacon_due = is_round_due || role->now_ms >= role->beacon_at_ms;

@@ -27,7 +27,10 @@ static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
         MAX(hopeless_ms, role->claiming_since_ms) + (MAX_PRIORITY - role->setup.priority) * PRIORITY_STAGGER_MS;
 
     if (is_needed && role->now_ms >= due_ms) {
-        learn_term(role, term_after(role->lease.known_term, role->setup.priority, role->cluster->self));
+        /* Its log may hold claims that it cannot apply. They must not depose it when the quorum returns. */
+        uint64_t highest = MAX(role->lease.known_term, term_of_epoch(role->journal.logged_epoch, 0));
+
+        learn_term(role, term_after(highest, role->setup.priority, role->cluster->self));
         tenure_hold(role, claim->reason);
     } else if (own_has_leader(role) && role->journal.log.is_caught_up && !role->is_committing) {
         record_claim(role, claim);
@@ -89,6 +92,7 @@ int64_t claims_run(Role *role)
     int holder = role_holder(role);
 
     note_return(role, is_able, vacancy);
+    tenure_drop_old_overlay(role);
     if (!is_able || !own_has_leader(role))
         g_clear_pointer(&role->orders.seize_reason, g_free);
     if (role->orders.seize_reason)

@@ -21,6 +21,7 @@ struct Journal {
     DbMachine machine;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
+    uint64_t logged_epoch;
     int64_t close_at_ms;
 
     Tenure tenure;
@@ -30,7 +31,8 @@ struct Journal {
     GArray *settled; /* Of Outcome: for the writers, after the next publication. */
 
     DbView *overlay, *base; /* In holdover. `base` is the overlay without this master's changes. */
-    bool is_flushing;       /* The overlay is proposed, and later commits queue behind it. */
+    DbView *last_overlay, *last_base;
+    bool is_flushing; /* The overlay is proposed, and later commits queue behind it. */
 };
 
 typedef struct {
@@ -50,12 +52,17 @@ static void replace_view(DbView **place, DbView *view)
     *place = view;
 }
 
-/* Takes `view`, which nobody has seen yet. */
-static void set_overlay(Journal *journal, DbView *view)
+/* `view` is one that nobody has seen yet. */
+static DbView *marked(const Journal *journal, DbView *view)
 {
     view->holdover = (Holdover){(uint8_t)journal->cluster->self, (uint8_t)journal->cluster->count,
                                 !journal->tenure.epoch, journal->tenure.is_policy_stale};
-    replace_view(&journal->overlay, view);
+    return view;
+}
+
+static void set_overlay(Journal *journal, DbView *view)
+{
+    replace_view(&journal->overlay, marked(journal, view));
     journal->is_news = true;
 }
 
@@ -175,10 +182,18 @@ static int64_t watch_progress(Journal *journal, int64_t now_ms)
     return journal->progress_ms + (is_stalled ? HOLDOVER_MS : STALL_MS);
 }
 
+static DbView *working_view(const Journal *journal)
+{
+    if (!journal->overlay && journal->tenure.has_silent_predecessor)
+        return marked(journal, db_view_new(journal->machine.view));
+    return db_view_ref(journal->overlay ? journal->overlay : journal->machine.view);
+}
+
 static void publish(Journal *journal)
 {
-    JournalState state = {journal->machine.view, journal->overlay ? journal->overlay : journal->machine.view,
-                          journal->log, journal->is_stalled};
+    g_autoptr(DbView) working = working_view(journal);
+    JournalState state = {journal->machine.view, working, journal->log, journal->logged_epoch, journal->overlay != NULL,
+                          journal->is_stalled};
 
     if (journal->unreadable_index) {
         state.log.role = LOG_STOPPED;
@@ -233,10 +248,20 @@ static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *dat
     return true;
 }
 
+static void note_epoch(void *user, const uint8_t *data, size_t size)
+{
+    Journal *journal = user;
+    uint64_t epoch = db_entry_epoch(data, size);
+
+    journal->logged_epoch = MAX(journal->logged_epoch, epoch);
+}
+
 static void changed(void *user, const LogStatus *status)
 {
     Journal *journal = user;
 
+    if (status->is_loaded && !journal->log.is_loaded && journal->consensus)
+        consensus_read_tail(journal->consensus, note_epoch, journal);
     journal->log = *status;
     journal->is_news = true;
 }
@@ -295,6 +320,8 @@ void journal_free(Journal *journal)
 {
     g_queue_clear_full(&journal->proposals.queue, (GDestroyNotify)proposal_free);
     end_holdover(journal);
+    replace_view(&journal->last_overlay, NULL);
+    replace_view(&journal->last_base, NULL);
     g_array_unref(journal->settled);
     db_machine_clear(&journal->machine);
     g_free(journal);
@@ -345,17 +372,29 @@ static DbView *view_with_tail(Journal *journal)
 
 void journal_serve(Journal *journal, Tenure tenure)
 {
-    bool is_new = tenure.id != journal->tenure.id;
+    bool is_new = tenure.first_id != journal->tenure.first_id;
 
     if (is_new || tenure.epoch != journal->tenure.epoch) {
         for (Proposal *proposal; (proposal = g_queue_pop_head(&journal->proposals.queue)); proposal_free(proposal))
             tell(journal, proposal->writer, false);
     }
     journal->tenure = tenure;
-    if (is_new)
+    journal->is_news = true;
+
+    g_autoptr(DbView) last_overlay = g_steal_pointer(&journal->last_overlay);
+    g_autoptr(DbView) last_base = g_steal_pointer(&journal->last_base);
+
+    if (is_new) {
+        journal->last_overlay = g_steal_pointer(&journal->overlay);
+        journal->last_base = g_steal_pointer(&journal->base);
         end_holdover(journal);
-    if (is_new && tenure.id && !tenure.epoch)
+    }
+    if (is_new && tenure.takes_up_overlay && last_overlay) {
+        journal->overlay = g_steal_pointer(&last_overlay);
+        journal->base = g_steal_pointer(&last_base);
+    } else if (is_new && tenure.id && !tenure.epoch) {
         replace_view(&journal->base, view_with_tail(journal));
+    }
     if (journal->base)
         set_overlay(journal, db_view_new(journal->overlay ? journal->overlay : journal->base));
     publish(journal);
@@ -367,7 +406,7 @@ void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t 
     const DbView *working = journal->overlay ? journal->overlay : journal->machine.view;
 
     may_hold_over |= !db_get(working, DB_KEY(DB_POLICY, 0)) && journal->overlay;
-    if (tenure != journal->tenure.id || (!journal->tenure.epoch && !may_hold_over)) {
+    if (!journal->tenure.id || tenure < journal->tenure.first_id || (!journal->tenure.epoch && !may_hold_over)) {
         tell(journal, (int)writer, false);
     } else if (may_hold_over && journal->overlay && !journal->is_flushing) {
         add_to_overlay(journal, parts);

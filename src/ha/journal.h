@@ -9,16 +9,21 @@ typedef struct Journal Journal;
 
 typedef struct {
     DbView *committed;
-    DbView *working; /* The same, or in holdover the overlay. */
+    DbView *working; /* The same records, or in holdover the overlay. */
     LogStatus log;
+    uint64_t logged_epoch; /* The highest in the log when it was loaded, committed or not. */
+    bool is_holding_over;
     bool is_stalled; /* A commit is taking long, and holdover may follow. */
 } JournalState;
 
 /* An unbroken time as master. */
 typedef struct {
-    uint64_t id;    /* 0 for none. */
+    /* Sets and commits name an id. A master takes the next one to be rid of Sets that it has queued. 0 for none. */
+    uint64_t first_id, id;
     uint64_t epoch; /* Of its committed claim, or 0 while it has none. */
     bool is_policy_stale;
+    bool takes_up_overlay;       /* That of this member's last tenure: nobody has been master since. */
+    bool has_silent_predecessor; /* That may be alive, and giving out the lowest free LIDs and MLIDs. */
 } Tenure;
 
 typedef struct {
@@ -42,7 +47,7 @@ bool journal_is_holding_over(const Journal *journal);
 
 /* Parts come from db_parts_encode(). Whether a claim won shows in the view. */
 void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, uint64_t replaces, GBytes *part);
-/* Another id ends the last tenure: its commits fail, and its overlay is lost. */
+/* Another first id ends the last tenure: its commits fail, and its overlay is put aside until the next call. */
 void journal_serve(Journal *journal, Tenure tenure);
 /* The first policy of a cluster is the only commit that may hold over without `may_hold_over`. */
 void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t tenure, bool may_hold_over,

@@ -37,6 +37,12 @@ void lease_hold(Lease *lease, int64_t now_ms)
     lease->round_ms = now_ms;
 }
 
+void lease_doubt(Lease *lease)
+{
+    lease->aware = 1U << lease->self;
+    lease->whole_rounds = 0;
+}
+
 static bool is_majority(const Lease *lease, uint32_t members)
 {
     return (unsigned)__builtin_popcount(members) > lease->members / 2;

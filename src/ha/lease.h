@@ -35,6 +35,7 @@ Lease lease_new(unsigned members, unsigned self, int64_t now_ms);
 void lease_stalled(Lease *lease, int64_t now_ms);
 void lease_learn(Lease *lease, uint64_t term, int64_t now_ms); /* A newer term ends any claim. */
 void lease_hold(Lease *lease, int64_t now_ms);                 /* This member's claim to known_term is committed. */
+void lease_doubt(Lease *lease); /* What the members have answered so far no longer counts. */
 
 /* Ends a round and starts the next. The caller asks every member, with its number. */
 void lease_next_round(Lease *lease, int64_t now_ms);

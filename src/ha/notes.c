@@ -37,6 +37,7 @@ uint32_t hear_note(Role *role, const Note *note)
     peer->asked_ms = role->now_ms;
     /* A claimant that has not started says nothing new about the fabric or the policy. */
     if (note->was_writing) {
+        role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);
         role->fabric_vouched_ms = note->has_fabric ? role->now_ms : LONG_AGO;
         role->revision_vouched_ms = role->now_ms;
         role->vouched_revision = note->revision;

@@ -92,6 +92,7 @@ static void consider(Role *role, const ManagerPort *port, const SmInfo *info)
             g_warning("subnet manager with another SM_Key ignored guid=0x%016" PRIx64 " state=%s", info->guid,
                       sm_state_name(info->state));
         rivals->wrong_key_logged = info->guid;
+        rivals->has_polled_wrong_key = true;
         return;
     }
     if (!is_master && (info->state == SM_NOT_ACTIVE || !outranks_us(role, info)))
@@ -143,6 +144,7 @@ static void conclude_as_standby(Role *role)
 
 static void conclude(Role *role)
 {
+    role->rivals.has_wrong_key = role->rivals.has_polled_wrong_key;
     if (role->rivals.state == SM_MASTER)
         conclude_as_master(role);
     else if (role->rivals.state == SM_STANDBY)
@@ -207,7 +209,7 @@ static void poll_all(Role *role)
     const GArray *managers = role->report->managers;
 
     g_array_set_size(rivals->found, 0);
-    rivals->has_rival = rivals->has_stood_down = false;
+    rivals->has_rival = rivals->has_stood_down = rivals->has_polled_wrong_key = false;
     rivals->poll_at_ms = NEVER;
     rivals->polled_ms = role->now_ms;
     rivals->surveys_seen = role->report->surveys;

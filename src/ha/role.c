@@ -71,6 +71,8 @@ void role_wake(Role *role, int64_t now_ms)
         role->apartness.asked_over_fabric_ms = role->leader_seen_ms = now_ms;
     }
     role->now_ms = now_ms;
+    if (role->lease.held_term)
+        tenure_doubt_if_unheard(role);
 }
 
 void role_set_port(Role *role, uint64_t guid, const char *problem)
@@ -156,13 +158,14 @@ bool role_has_left(const Role *role)
 
 static void move_fence(Role *role)
 {
-    bool may_write = role->tenure.id && role->lease.held_term && role->duty != SM_FOLLOW &&
+    bool may_write = role->tenure.id && role->lease.held_term && role->duty != SM_FOLLOW && !role->is_in_doubt &&
                      role->port.info.capabilities & CAPABILITY_IS_SM;
     int64_t until_ms = may_write ? role->lease.until_ms : 0;
 
-    if (until_ms != role->fence_until_ms)
+    if (until_ms != role->fence_until_ms || role->tenure.id != role->fence_tenure)
         role->hooks.move_fence(role->hooks.user, role->tenure.id, until_ms);
     role->fence_until_ms = until_ms;
+    role->fence_tenure = role->tenure.id;
 }
 
 /* A majority with another digest at the same index shows that it is this replica that is wrong. */
@@ -247,6 +250,7 @@ int64_t role_run(Role *role)
         deadline_ms = earlier(role, deadline_ms, tenure_run(role));
     deadline_ms = earlier(role, deadline_ms, rivals_run(role));
     deadline_ms = earlier(role, deadline_ms, probes_run(role));
+    move_fence(role);
     deadline_ms = earlier(role, deadline_ms, beacons_run(role));
     move_fence(role);
     compare_digests(role);

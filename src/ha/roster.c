@@ -64,7 +64,7 @@ bool own_port_is_usable(const Role *role)
 
 bool own_is_holding_over(const Role *role)
 {
-    return role->journal.working != role->journal.committed || (role->tenure.id && !role->tenure.epoch);
+    return role->journal.is_holding_over || (role->tenure.id && !role->tenure.epoch);
 }
 
 bool own_has_leader(const Role *role)
@@ -262,8 +262,11 @@ unsigned roster_rank(const Role *role)
 
     for (unsigned member = 0; member < role->cluster->count; member++) {
         Standing standing = standing_of(role, member);
+        const Pb__Beacon *beacon = member == role->cluster->self ? NULL : role_beacon(role, member);
+        bool has_overlay = beacon && (beacon->keeps_overlay || beacon->is_in_holdover) &&
+                           standing.readiness > PB__BEACON__READINESS__UNABLE;
 
-        rank += is_better(&standing, &own) && !(is_silent && (int)member == roster_claimant(role));
+        rank += (has_overlay || is_better(&standing, &own)) && !(is_silent && (int)member == roster_claimant(role));
     }
-    return rank;
+    return role->now_ms < role->overlay_until_ms ? 0 : rank;
 }

@@ -38,7 +38,7 @@ typedef struct {
     uint64_t surveys_seen;
     unsigned polls_awaited;
     uint64_t generation; /* Polls from before a change of state are ignored. */
-    bool has_rival, has_stood_down;
+    bool has_rival, has_stood_down, has_wrong_key, has_polled_wrong_key;
     ManagerPort rival; /* The foreign manager that matters most. */
     SmInfo rival_info;
     unsigned misses;
@@ -87,12 +87,16 @@ struct Role {
     int64_t beacon_at_ms;
 
     Lease lease;
+    Note last_ask;
     char *reason;     /* For the claim that it holds. */
     uint32_t awaited; /* The members that may have been writing when it made that claim. */
     Tenure tenure;    /* Its id is 0 until it has outwaited them. */
     SmDuty duty;
+    int64_t overlay_until_ms; /* It was deposed while holding over, and may yet take that up again. Or 0. */
+    uint64_t fence_tenure;
     int64_t fence_until_ms, wrote_until_ms;
-    uint64_t followed_epoch, claimed_epoch;
+    uint64_t followed_epoch, claimed_epoch, last_tenure_id;
+    bool is_in_doubt; /* It writes nothing until every member has answered, or had its chance. */
     bool is_committing, was_master;
     bool awaits_flush;         /* Its claim is committed at last, and its overlay soon will be. */
     int64_t claiming_since_ms; /* NEVER unless its claims are not landing. */

@@ -12,6 +12,7 @@ enum {
     VOUCHED_MS = 3000, /* No other manager can have taken the fabric over within this. */
     /* No other master can have come, changed the policy and gone within this. */
     REVISION_VOUCHED_MS = 15000,
+    OVERLAY_KEPT_MS = 10000,
 };
 
 void tenure_hold(Role *role, const char *reason)
@@ -23,6 +24,7 @@ void tenure_hold(Role *role, const char *reason)
     g_free(role->reason);
     role->reason = g_strdup(reason);
     role->claiming_since_ms = NEVER;
+    role->is_in_doubt = false;
     role->returned_ms = LONG_AGO;
     role->was_master = role->was_able = true;
     lease_hold(&role->lease, role->now_ms);
@@ -66,12 +68,20 @@ void tenure_follow_record(Role *role)
     if (!is_own || role->lease.known_term != term)
         return;
     if (role->tenure.id) {
-        role->tenure = (Tenure){role->tenure.id, record->epoch, false};
+        role->tenure.epoch = record->epoch;
+        role->tenure.is_policy_stale = false;
         role->hooks.serve(role->hooks.user, role->tenure);
         role->awaits_flush = true;
     } else {
         hold_committed_claim(role, reason);
     }
+}
+
+static void strike_off_predecessors(Role *role)
+{
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (lease_is_aware(&role->lease, member) || role->peers[member].is_dead)
+            role->awaited &= ~(1U << member);
 }
 
 /* When no earlier master can write any more: each knows of this claim, or is dead, or its lease has run out. */
@@ -82,11 +92,7 @@ static int64_t start_due_ms(const Role *role)
     /* Nothing but its asking keeps two claims without a quorum apart. */
     if (!term_is_committed(lease->held_term) && role->cluster->count > 1 && lease->whole_rounds < SILENT_CLAIM_ROUNDS)
         return NEVER;
-    for (unsigned member = 0; member <= CLUSTER_MAX_MEMBERS; member++)
-        if (role->awaited >> member & 1 &&
-            (member == CLUSTER_MAX_MEMBERS || !(lease_is_aware(lease, member) || role->peers[member].is_dead)))
-            return lease_earlier_end_ms(lease);
-    return 0;
+    return role->awaited ? lease_earlier_end_ms(lease) : 0;
 }
 
 static bool is_policy_stale(const Role *role)
@@ -102,7 +108,14 @@ static void start(Role *role)
     uint64_t term = role->lease.held_term;
     bool is_committed = term_is_committed(term);
 
-    role->tenure = (Tenure){term, is_committed ? term_epoch(term) : 0, !is_committed && is_policy_stale(role)};
+    role->last_tenure_id++;
+    role->tenure = (Tenure){.first_id = role->last_tenure_id,
+                            .id = role->last_tenure_id,
+                            .epoch = is_committed ? term_epoch(term) : 0,
+                            .is_policy_stale = !is_committed && is_policy_stale(role),
+                            .takes_up_overlay = role->now_ms < role->overlay_until_ms,
+                            .has_silent_predecessor = role->awaited != 0};
+    role->overlay_until_ms = 0;
     role->has_met_writer = role->has_met_sleeper = role->awaits_flush = false;
     if (role->tenure.is_policy_stale)
         g_warning("policy may be out of date, so no port gains a key remedy=\"restore the quorum, or run qsmctl "
@@ -118,14 +131,51 @@ void tenure_end_if_deposed(Role *role)
 {
     if (!role->tenure.id || role->lease.held_term)
         return;
+    /* The higher term may be that of a master long dead, which only the returning quorum knew of. */
+    role->overlay_until_ms = own_is_holding_over(role) ? role->now_ms + OVERLAY_KEPT_MS : 0;
     role->tenure = (Tenure){0};
     rivals_stop(role);
     role->hooks.serve(role->hooks.user, role->tenure);
     g_clear_pointer(&role->orders.seize_reason, g_free);
     role->orders = (Orders){0};
     /* If it lost the role though it ranks first, it was not doing its job. */
-    if (roster_best(role, -1) == (int)role->cluster->self && role->now_ms - role->wrote_until_ms > 0)
+    if (roster_best(role, -1) == (int)role->cluster->self)
         role->returned_ms = role->now_ms;
+}
+
+void tenure_drop_old_overlay(Role *role)
+{
+    if (role->overlay_until_ms && role->now_ms >= role->overlay_until_ms) {
+        role->overlay_until_ms = 0;
+        role->hooks.serve(role->hooks.user, role->tenure);
+    }
+}
+
+/* Sets that are queued for the old duty never pass the fence. */
+static void start_afresh(Role *role, SmDuty duty)
+{
+    role->tenure.id = ++role->last_tenure_id;
+    role->hooks.serve(role->hooks.user, role->tenure);
+    rivals_resume(role, duty);
+}
+
+static SmDuty duty_to_resume(const Role *role)
+{
+    return role->report->is_up && role->report->epoch == role->tenure.id ? SM_CARRY_ON : SM_ADOPT;
+}
+
+/* A master that could not be heard for a time may have been replaced by one that knew nothing of its term. */
+void tenure_doubt_if_unheard(Role *role)
+{
+    Lease *lease = &role->lease;
+    uint32_t everyone = (1U << role->cluster->count) - 1;
+
+    if (role->cluster->count > 1 && (!own_port_is_usable(role) || role->now_ms - lease->round_ms >= LEASE_MS)) {
+        lease_doubt(lease);
+        role->is_in_doubt = true;
+    } else if (lease->aware == everyone || lease->whole_rounds >= SILENT_CLAIM_ROUNDS) {
+        role->is_in_doubt = false;
+    }
 }
 
 static void serve(Role *role)
@@ -134,14 +184,18 @@ static void serve(Role *role)
 
     if (is_master && role->has_met_writer) {
         g_warning("another member was managing the fabric too, so all of it is read again");
-        rivals_resume(role, SM_ADOPT);
+        start_afresh(role, SM_ADOPT);
     } else if (is_master && role->awaits_flush && !own_is_holding_over(role)) {
         role->awaits_flush = false;
-        rivals_resume(role, role->report->is_up ? SM_CARRY_ON : SM_ADOPT); /* With the records that it had missed. */
+        start_afresh(role, duty_to_resume(role)); /* With the records that it had missed. */
     } else if (is_master && role->has_met_sleeper) {
         role->hooks.request_audit(role->hooks.user);
     }
     role->has_met_writer = role->has_met_sleeper = false;
+    if (role->tenure.has_silent_predecessor && !role->awaited) {
+        role->tenure.has_silent_predecessor = false;
+        role->hooks.serve(role->hooks.user, role->tenure);
+    }
     if (role->is_committing || !own_has_leader(role) || !role->journal.log.is_caught_up)
         return;
     if (!role->tenure.epoch)
@@ -152,6 +206,9 @@ static void serve(Role *role)
 
 int64_t tenure_run(Role *role)
 {
+    tenure_doubt_if_unheard(role);
+    strike_off_predecessors(role);
+
     int64_t due_ms = role->tenure.id ? 0 : start_due_ms(role);
 
     if (role->now_ms < due_ms)
@@ -169,5 +226,5 @@ void role_trust_policy(Role *role)
     role->tenure.is_policy_stale = false;
     role->hooks.serve(role->hooks.user, role->tenure);
     if (role->rivals.state == SM_MASTER)
-        rivals_resume(role, role->report->is_up ? SM_CARRY_ON : SM_ADOPT);
+        start_afresh(role, duty_to_resume(role));
 }

@@ -44,6 +44,22 @@ static bool has_same_shape(const Node *node, const NodeInfo *info)
     return node->info.type == info->type && node->info.port_count == info->port_count;
 }
 
+static void load_table_part(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *value, void *user)
+{
+    Node *node = user;
+    bool is_lft = key->kind == DB_LFT_PAGE;
+
+    if (is_lft || g_bytes_get_size(value) == (size_t)MFT_BLOCK_MLIDS * mft_row_bytes(node->info.port_count))
+        table_set_part(is_lft ? node->sw->lft_pages : node->sw->mft_blocks, (unsigned)key->id[1], value);
+}
+
+/* A switch that went and came back between two commits still has its planned tables in the database. */
+static void load_tables(Sm *sm, Node *node)
+{
+    db_scan(sm->fabric_view, DB_KEY(DB_LFT_PAGE, node->info.guid), 1, load_table_part, node);
+    db_scan(sm->fabric_view, DB_KEY(DB_MFT_BLOCK, node->info.guid), 1, load_table_part, node);
+}
+
 /* Returns the port by which the answer came. */
 static Port *admit(Sm *sm, const SmpData *node_info)
 {
@@ -54,6 +70,8 @@ static Port *admit(Sm *sm, const SmpData *node_info)
     if (!node) {
         node = fabric_add_node(sm->fabric, node_info);
         node_notes(node)->is_new = true;
+        if (node->sw)
+            load_tables(sm, node);
     }
     Port *port = &node->ports[info.entry_port];
 
