@@ -133,13 +133,8 @@ static void replug_cables(Chaos *chaos)
 static void reboot_switch(Chaos *chaos)
 {
     FabNode *node = fab_port_node(chaos->cables->pdata[draw_below(chaos, chaos->cables->len)]);
-    int down_ms = draw(chaos, 1, 1500);
 
-    sim_note(chaos->sim, "%s reboots", fab_node_name(node));
-    fab_node_reboot(node, down_ms * FAB_MS);
-    sim_fabric_changed(chaos->sim);
-    sim_run_ms(chaos->sim, down_ms + 1);
-    sim_fabric_changed(chaos->sim);
+    sim_reboot_switch(chaos->sim, node, draw(chaos, 1, 1500));
 }
 
 static void reset_adapter(Chaos *chaos)

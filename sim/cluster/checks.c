@@ -6,6 +6,7 @@
 #include "fabric/breach.h"
 
 enum {
+    REBOOT_UNSEEN_US = 1000 * US_PER_MS, /* An SMP is retried for this long. */
     /* For two masters that can reach each other again to find that out, and for the one left to rewrite the tables. */
     MEETING_US = 12000 * US_PER_MS,
 };
@@ -61,6 +62,16 @@ void checks_review_reach(Sim *sim)
     forget_joins_of_lost_hosts(sim);
 }
 
+void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms)
+{
+    sim_note(sim, "%s reboots", fab_node_name(node));
+    fab_node_reboot(node, down_ms * FAB_MS);
+    sim->rebooted_us = agenda_now(sim->agenda) + down_ms * FAB_MS;
+    checks_review_reach(sim);
+    sim_run_ms(sim, down_ms + 1);
+    checks_review_reach(sim);
+}
+
 void sim_excuse_lids(Sim *sim)
 {
     sim->may_change_lids = true;
@@ -73,6 +84,10 @@ static void check_one_writer(Process *process)
 
     if (sim->writer && sim->writer != process && process->overtaken_tenure == tenure && !is_excused(sim))
         sim_fail(sim, "two writers: %s writes again after %s has", process->name, sim->writer->name);
+    for (const Process *other = sim->processes; other < sim->processes + sim->setup.members; other++)
+        if (other != process && other->client && other->device.fence.until_ms > process_now_ms(other) &&
+            !is_excused(sim))
+            sim_fail(sim, "two writers: %s writes while %s still may", process->name, other->name);
     if (sim->writer && sim->writer != process)
         sim->writer->overtaken_tenure = sim->writer_term;
     sim->writer = process;
@@ -171,6 +186,9 @@ void check_step(Sim *sim)
     for (; sim->breaches_seen < fab_breach_count(sim->fab); sim->breaches_seen++) {
         const FabBreach *breach = fab_breach_at(sim->fab, sim->breaches_seen);
 
+        /* No manager can know of a reboot between its last read of a switch and its next write. */
+        if (breach->rule == FAB_RULE_STALE_TABLES && breach->at_us < sim->rebooted_us + REBOOT_UNSEEN_US)
+            continue;
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);
     }
@@ -185,6 +203,7 @@ void check_step(Sim *sim)
 
 void checks_begin(Sim *sim)
 {
+    sim->rebooted_us = INT64_MIN / 2;
     sim->lids = g_hash_table_new(NULL, NULL);
     sim->lid_owners = g_hash_table_new(NULL, NULL);
     sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);

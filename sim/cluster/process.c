@@ -133,6 +133,9 @@ void sim_start(Sim *sim, const char *name)
     process->is_off = process->is_dying = process->has_stopped = false;
     process->actor = (Actor){0};
     fence_move(&process->device.fence, 0, 0);
+    process->overtaken_tenure = UINT64_MAX;
+    if (sim->writer == process)
+        sim->writer = NULL;
     for (Strand strand = 0; strand < STRANDS; strand++)
         process->threads[strand] = (Thread){process, strand, .timer_us = INT64_MAX};
 

@@ -27,7 +27,6 @@ static void add_process(Sim *sim, unsigned index)
 
     process->sim = sim;
     process->index = index;
-    process->overtaken_tenure = UINT64_MAX;
     process->options = parse_options(sim, index);
     process->name = process->options->cluster.members[process->options->cluster.self].name;
     process->disk = disk_new(sim->agenda);
@@ -49,6 +48,7 @@ Sim *sim_new(const SimSetup *setup)
     if (!sim->fab)
         g_error("%s", error->message);
     sim->ethernet = ethernet_new(sim->agenda, sim->setup.members);
+    sim->spare_disk = disk_new(sim->agenda);
     sim->hosts = g_ptr_array_new();
     for (unsigned i = 0; i < fab_node_count(sim->fab) && sim->hosts->len < SIM_MAX_HOSTS; i++)
         if (fab_node_type(fab_node_at(sim->fab, i)) == FAB_HCA)
@@ -71,6 +71,7 @@ void sim_free(Sim *sim)
         disk_free(sim->processes[index].disk);
         options_free(sim->processes[index].options);
     }
+    disk_free(sim->spare_disk);
     checks_end(sim);
     trace_end(sim);
     fab_free(sim->fab);
@@ -95,6 +96,11 @@ Ethernet *sim_ethernet(Sim *sim)
 Disk *sim_disk(Sim *sim, const char *name)
 {
     return process_find(sim, name)->disk;
+}
+
+Disk *sim_spare_disk(Sim *sim)
+{
+    return sim->spare_disk;
 }
 
 FabPort *sim_port(Sim *sim, const char *name)

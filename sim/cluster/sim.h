@@ -35,8 +35,10 @@ uint64_t sim_fingerprint(const Sim *sim);                    /* Of every MAD and
 /* The world. Call sim_fabric_changed() after a fault that may cut ports off. */
 Fab *sim_fabric(Sim *sim);
 void sim_fabric_changed(Sim *sim);
+void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms); /* Returns when it is back. */
 Ethernet *sim_ethernet(Sim *sim);
 Disk *sim_disk(Sim *sim, const char *name);
+Disk *sim_spare_disk(Sim *sim);                /* For a backup. */
 FabPort *sim_port(Sim *sim, const char *name); /* Of a member or a host. */
 int sim_random(Sim *sim, int least, int most);
 
@@ -79,6 +81,11 @@ const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line);
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
 int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */
 bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant);
+
+/* These return the status of the answer, or -1 without one. */
+int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier, const uint8_t data[64]);
+int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned sender_state, uint64_t key);
+void sim_corrupt_replica(Sim *sim, const char *name);
 
 /* Hosts, by number. Members' hosts are among them. */
 enum { SIM_TENANTS = 3, SIM_GROUPS = 8, SIM_MAX_HOSTS = 64 };

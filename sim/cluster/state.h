@@ -49,6 +49,7 @@ struct Sim {
     Fab *fab;
     Ethernet *ethernet;
     Process processes[CLUSTER_MAX_MEMBERS];
+    Disk *spare_disk;
     GPtrArray *hosts;
 
     const char *speaker; /* Whose log lines these are, or NULL to drop them. */
@@ -67,6 +68,7 @@ struct Sim {
     Process *writer;
     uint64_t writer_term;
     int64_t apart_until_us; /* Members could not reach each other, so the promises about one writer rest. */
+    int64_t rebooted_us;    /* When a switch last came back. */
     unsigned breaches_seen;
     bool is_apart, may_change_lids, has_new_tables;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */

@@ -231,6 +231,8 @@ void fab_sma_port_info(FabSmp *smp)
         return;
     if (smp->is_set)
         set_port_info(smp, port);
+    else
+        port->reregistered_by = NULL; /* The answer to a Get has no such bit to copy. */
     memcpy(smp->out, port->info, SMP_DATA_BYTES);
     set_field(smp->out, IB_PORT_LOCAL_PORT_F, smp->entry->number);
     if (smp->is_set)

@@ -1,0 +1,51 @@
+/* Someone on the fabric who is no member, and sends one Set. */
+#include "cluster/state.h"
+
+enum { TIMEOUT_MS = 50 };
+
+static void take_answer(void *status, const struct ib_user_mad *umad, size_t length G_GNUC_UNUSED)
+{
+    const struct umad_smp *smp = (const struct umad_smp *)umad->data;
+
+    *(int *)status = umad->status ? -1 : be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
+}
+
+int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier, const uint8_t data[64])
+{
+    FabPort *from = sim_host(sim, sim->hosts->len - 2);
+    FabProcess *process = fab_process_new(sim->fab, "meddler");
+    FabClient *client = NULL;
+    g_autoptr(MadBuffer) buffer = mad_buffer_new(MAD_BYTES);
+    struct ib_user_mad *umad = (struct ib_user_mad *)buffer->header;
+    Smp smp = {.method = UMAD_METHOD_SET, .attribute = attribute, .modifier = modifier};
+    int status = -1;
+
+    smp.route.hops = (uint8_t)fab_directed_route(from, target, smp.route.path);
+    memcpy(smp.data.bytes, data, sizeof smp.data.bytes);
+    smp_encode(&smp, 1, buffer->mad);
+    umad->timeout_ms = TIMEOUT_MS;
+    umad->addr.lid = htobe16(LID_PERMISSIVE);
+    if (!fab_client_open(process, from, &(FabClientCalls){take_answer, NULL, &status}, &client) &&
+        !fab_client_register(client, &(FabAgentSpec){UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, {0}}, &umad->agent_id) &&
+        !fab_client_send(client, umad, MAD_BYTES))
+        sim_run_ms(sim, TIMEOUT_MS);
+    fab_process_kill(process);
+    return status;
+}
+
+int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned sender_state, uint64_t key)
+{
+    SmpData data = sm_info_encode(&(SmInfo){.guid = 1, .key = key, .state = (SmState)sender_state});
+
+    sim_note(sim, "%s is sent SMInfo with modifier %u", name, modifier);
+    return sim_meddle(sim, sim_port(sim, name), UMAD_SM_ATTR_SM_INFO, modifier, data.bytes);
+}
+
+/* As a flipped bit in memory would. */
+void sim_corrupt_replica(Sim *sim, const char *name)
+{
+    DbView *view = (DbView *)journal_committed(process_find(sim, name)->member->journal);
+
+    sim_note(sim, "%s's replica is corrupted", name);
+    view->digest ^= 1;
+}
