@@ -37,6 +37,7 @@ struct Disk {
     LogStore store; /* First, so that the store is the disk. */
     Agenda *agenda;
     Contents contents;
+    LogMark mark;
     DiskHealth health;
     int sync_us;
     uint64_t writes;
@@ -250,6 +251,18 @@ static int io_bootstrap(struct raft_io *io, const struct raft_configuration *con
     return io_set_term(io, 1);
 }
 
+static int io_recover(struct raft_io *io, const struct raft_configuration *configuration)
+{
+    Disk *disk = io->impl;
+    GArray *entries = disk->contents.entries;
+    raft_term term =
+        entries->len ? g_array_index(entries, StoredEntry, entries->len - 1).term : disk->contents.snapshot.term;
+
+    if (disk->actor && disk->health != DISK_BROKEN)
+        g_array_append_val(entries, ((StoredEntry){term, RAFT_CHANGE, encode_configuration(configuration)}));
+    return write_now(disk);
+}
+
 static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct raft_snapshot **snapshot,
                    raft_index *first_index, struct raft_entry **entries, size_t *count)
 {
@@ -339,6 +352,19 @@ static bool save_identity(LogStore *store, const LogIdentity *identity, GError *
     return true;
 }
 
+static void save_mark(LogStore *store, const LogMark *mark)
+{
+    Disk *disk = (Disk *)store;
+
+    if (disk->actor)
+        disk->mark = *mark;
+}
+
+static LogMark load_mark(LogStore *store)
+{
+    return ((Disk *)store)->mark;
+}
+
 static uint64_t draw(LogStore *store)
 {
     Agenda *agenda = ((Disk *)store)->agenda;
@@ -358,6 +384,7 @@ static bool open_disk(LogStore *store, struct raft_io *io, uint64_t id G_GNUC_UN
     disk->is_closing = false;
     *io = (struct raft_io){.impl = disk,
                            .bootstrap = io_bootstrap,
+                           .recover = io_recover,
                            .load = io_load,
                            .start = io_start,
                            .set_term = io_set_term,
@@ -392,6 +419,8 @@ Disk *disk_new(Agenda *agenda)
     disk->store = (LogStore){.name = "the simulated folder",
                              .load_identity = load_identity,
                              .save_identity = save_identity,
+                             .save_mark = save_mark,
+                             .load_mark = load_mark,
                              .random = draw,
                              .open_disk = open_disk,
                              .release_disk = release_disk,
@@ -441,10 +470,16 @@ uint64_t disk_writes(const Disk *disk)
     return disk->writes;
 }
 
+DiskSnapshot disk_snapshot(const Disk *disk)
+{
+    return (DiskSnapshot){disk->contents.snapshot.index, disk->contents.snapshot.configuration_index};
+}
+
 void disk_wipe(Disk *disk)
 {
     erase_log(&disk->contents);
     disk->contents.identity = (LogIdentity){0};
+    disk->mark = (LogMark){0};
 }
 
 void disk_copy(Disk *to, const Disk *from)

@@ -25,6 +25,11 @@ void disk_set_health(Disk *disk, DiskHealth health);
 void disk_set_sync_us(Disk *disk, int sync_us);
 uint64_t disk_writes(const Disk *disk);
 
+typedef struct {
+    raft_index index, configuration_index; /* 0 if there is none. */
+} DiskSnapshot;
+DiskSnapshot disk_snapshot(const Disk *disk);
+
 /* While no process has it. */
 void disk_wipe(Disk *disk);
 void disk_copy(Disk *to, const Disk *from);

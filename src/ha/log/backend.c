@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "ha/log/seal.h"
 
 enum {
     DISK_RETRY_MS = 500, /* While the disk is full. */
@@ -59,8 +60,10 @@ static bool check_open_segments(const char *path, GError **error)
         g_autoptr(GMappedFile) segment = g_str_has_prefix(name, "open-") ? g_mapped_file_new(file, false, NULL) : NULL;
 
         if (segment && g_mapped_file_get_length(segment) < SEGMENT_BYTES &&
-            ends_inside_a_batch(g_mapped_file_get_contents(segment), g_mapped_file_get_length(segment)))
-            return error_set(error, "%s is cut short; move the data folder aside and restart, to rejoin", file);
+            ends_inside_a_batch(g_mapped_file_get_contents(segment), g_mapped_file_get_length(segment))) {
+            g_set_error(error, SEAL_ERROR, SEAL_ERROR_DAMAGED, "the segment %s is cut short", name);
+            return false;
+        }
     }
     return true;
 }
@@ -77,9 +80,14 @@ bool backend_open(Backend *backend, struct raft_io *disk, const char *path, raft
     raft_uv_set_auto_recovery(disk, false); /* It would silently drop the entries of a damaged segment. */
     raft_uv_set_segment_size(disk, SEGMENT_BYTES);
     raft_uv_set_disk_retry(disk, DISK_RETRY_MS);
-    if (disk->init(disk, id, "") == 0)
+    int result = disk->init(disk, id, "");
+    if (result == 0)
         return true;
-    error_set(error, "cannot keep the log: %.100s; give --data-dir a local file system with free space", disk->errmsg);
+    if (result == RAFT_CORRUPT || result == RAFT_MALFORMED)
+        g_set_error(error, SEAL_ERROR, SEAL_ERROR_DAMAGED, "cannot load the term (%.70s)", disk->errmsg);
+    else
+        error_set(error, "cannot keep the log: %.100s; give --data-dir a local file system with free space",
+                  disk->errmsg);
     raft_uv_close(disk);
     return false;
 }

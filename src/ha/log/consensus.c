@@ -2,14 +2,10 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/message.h"
-#include "ha/log/election.h"
-#include "ha/log/forming.h"
-#include "ha/log/membership.h"
+#include "ha/log/parts.h"
 
 enum {
-    GREETING_MS = 250, /* In case one was lost. */
     HOLD_MS = 2000,
     MAX_HELD_BYTES = 128 << 20,
     MAX_SUBMITTED_BYTES = 16 << 20, /* Not yet committed. More would only queue ahead of heartbeats. */
@@ -20,120 +16,6 @@ typedef struct {
     GBytes *entry;
     int64_t until_ms;
 } Proposal;
-
-struct Consensus {
-    Cluster cluster;
-    Shim shim;
-    Forming forming;
-    Election election;
-    Membership membership;
-    LogStatus status;
-
-    bool is_linked[CLUSTER_MAX_MEMBERS];
-    int64_t next_greeting_ms;
-    GQueue held; /* Of Proposal. */
-    size_t held_bytes;
-    void (*closed)(void *user);
-};
-
-static void greet(Consensus *consensus, unsigned member)
-{
-    Pb__LogMessage message = PB__LOG_MESSAGE__INIT;
-    Pb__LogGreeting greeting = PB__LOG_GREETING__INIT;
-    Standing standing = election_own_standing(&consensus->shim);
-    uint64_t founders[CLUSTER_MAX_MEMBERS];
-    bool is_about_to_start = forming_is_done(&consensus->forming) && consensus->shim.stage == SHIM_OPEN;
-
-    if (!consensus->is_linked[member] || *consensus->shim.failure || is_about_to_start)
-        return;
-    forming_view(&consensus->forming, founders);
-    greeting.id = consensus->forming.identity.id;
-    greeting.is_formed = forming_is_done(&consensus->forming);
-    greeting.founders = founders;
-    greeting.n_founders = consensus->cluster.count;
-    greeting.last_term = standing.last_term;
-    greeting.last_index = standing.last_index;
-    greeting.knows_leader = standing.knows_leader;
-    message.body_case = PB__LOG_MESSAGE__BODY_GREETING;
-    message.greeting = &greeting;
-    shim_send_bytes(&consensus->shim, member, message_pack(&message.base));
-}
-
-static void greet_all(Consensus *consensus)
-{
-    consensus->next_greeting_ms = consensus->shim.now_ms + GREETING_MS;
-    for (unsigned i = 0; i < consensus->cluster.count; i++)
-        greet(consensus, i);
-}
-
-static bool save_identity(Consensus *consensus, const LogIdentity *identity)
-{
-    Shim *shim = &consensus->shim;
-    g_autoptr(GError) error = NULL;
-
-    if (!*shim->failure && !shim->store->save_identity(shim->store, identity, &error))
-        shim_fail(shim, "%s", error->message);
-    if (!*shim->failure)
-        consensus->forming.identity = *identity;
-    return !*shim->failure;
-}
-
-static bool is_founder(const Consensus *consensus, const LogIdentity *identity)
-{
-    return identity->founders[consensus->cluster.self] == identity->id;
-}
-
-static void start(Consensus *consensus)
-{
-    shim_start(&consensus->shim, is_founder(consensus, &consensus->forming.identity));
-    consensus->election.start_term = raft_current_term(&consensus->shim.raft);
-    greet_all(consensus);
-}
-
-/* Saving the founders is the step that counts: a log made before a crash, without them, is erased at the next start. */
-static void try_to_form(Consensus *consensus)
-{
-    LogIdentity decided;
-
-    if (*consensus->shim.failure || !forming_decide(&consensus->forming, &decided))
-        return;
-    if (is_founder(consensus, &decided))
-        shim_bootstrap(&consensus->shim, decided.founders);
-    if (save_identity(consensus, &decided))
-        start(consensus);
-}
-
-static void take_attendance(Consensus *consensus)
-{
-    const Forming *forming = &consensus->forming;
-    Shim *shim = &consensus->shim;
-
-    if (!shim_is_running(shim))
-        return;
-    if (forming_is_outvoted(forming))
-        shim_fail(shim, "%s is the data folder of another cluster; move it aside and restart, to join this one",
-                  shim->store->name);
-    for (unsigned i = 0; i < consensus->cluster.count; i++)
-        shim_set_fellow(shim, i, forming_is_fellow(forming, i) ? forming->others[i].said.id : 0);
-    election_consider_first(&consensus->election, shim);
-}
-
-static void receive_greeting(Consensus *consensus, unsigned member, const Pb__LogGreeting *greeting)
-{
-    Forming *forming = &consensus->forming;
-    bool is_new = forming->others[member].said.id != greeting->id;
-
-    if (!forming_hear(forming, member, greeting))
-        return;
-    consensus->election.standings[member] =
-        (Standing){greeting->last_term, greeting->last_index, greeting->knows_leader};
-    if (!forming_is_done(forming)) {
-        if (is_new)
-            greet_all(consensus); /* Before the disk is touched, so that the others can bootstrap meanwhile. */
-        try_to_form(consensus);
-    }
-    take_attendance(consensus);
-}
 
 static void drop_oldest_proposal(Consensus *consensus)
 {
@@ -199,7 +81,7 @@ void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GB
 
     consensus->shim.now_ms = now_ms;
     if (kind == PB__LOG_MESSAGE__BODY_GREETING) {
-        receive_greeting(consensus, member, said->greeting);
+        greeting_receive(consensus, member, said->greeting);
     } else if (kind != PB__LOG_MESSAGE__BODY_PROPOSAL) {
         shim_receive(&consensus->shim, member, said);
     } else if (consensus->shim.fellows[member].is_present) {
@@ -213,8 +95,10 @@ void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned membe
     consensus->shim.now_ms = now_ms;
     consensus->is_linked[member] = is_up;
     if (is_up) {
-        greet(consensus, member);
+        greeting_send(consensus, member);
     } else {
+        greeting_note_progress(consensus);
+        consensus->reports[member] = (Report){0};
         forming_forget(&consensus->forming, member);
         shim_set_fellow(&consensus->shim, member, 0);
     }
@@ -249,7 +133,7 @@ static void describe_running(Consensus *consensus, LogStatus *status)
     else
         status->role = shim->raft.state == RAFT_CANDIDATE ? LOG_CANDIDATE : LOG_FOLLOWER;
     status->term = raft_current_term(&shim->raft);
-    status->applied_index = raft_last_applied(&shim->raft);
+    status->applied_index = MAX(status->applied_index, raft_last_applied(&shim->raft));
     status->is_new = raft_last_index(&shim->raft) == 0;
     status->is_caught_up = status->is_caught_up || (goal != 0 && status->applied_index >= goal);
     if (shim->appends > 0 && shim->now_ms - shim->disk_progress_ms >= DISK_STALL_MS)
@@ -260,23 +144,37 @@ static void describe_running(Consensus *consensus, LogStatus *status)
                   sizeof status->problem);
 }
 
-static void publish_status(Consensus *consensus)
+static void describe(Consensus *consensus, LogStatus *status)
 {
     Shim *shim = &consensus->shim;
-    LogStatus old = consensus->status, *status = &consensus->status;
 
-    if (!status->is_loaded)
-        status->is_new = !forming_is_done(&consensus->forming);
+    if (!status->is_loaded || !consensus->healing.is_restarting)
+        status->is_new = !forming_is_done(&consensus->forming) || (status->is_new && *shim->failure);
     status->is_loaded = true;
     status->leader = shim_leader(shim);
-    g_strlcpy(status->problem, shim->failure, sizeof status->problem);
-    if (*shim->failure) {
+    status->applied_index = MAX(status->applied_index, shim->applied_index);
+    *status->problem = '\0';
+    if (consensus->healing.is_restarting) {
+        status->role = status->role == LOG_STOPPED ? LOG_STOPPED : LOG_JOINING;
+    } else if (*shim->failure) {
         status->role = LOG_STOPPED;
+        g_strlcpy(status->problem, shim->failure, sizeof status->problem);
     } else {
+        status->role = LOG_FORMING;
         if (shim_is_running(shim))
             describe_running(consensus, status);
         forming_describe(&consensus->forming, status->problem, sizeof status->problem);
     }
+    healing_describe(consensus, status->problem, sizeof status->problem);
+}
+
+static void publish_status(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+    LogStatus old = consensus->told_status, *status = &consensus->status;
+
+    describe(consensus, status);
+    consensus->told_status = *status;
     if (status->role == LOG_STOPPED && old.role != LOG_STOPPED)
         g_warning("log stopped reason=\"%s\"", status->problem);
     if (status->leader >= 0 && (status->leader != old.leader || status->term != old.term))
@@ -288,46 +186,26 @@ static void publish_status(Consensus *consensus)
         shim->hooks.changed(shim->hooks.user, status);
 }
 
-static void open_log(Consensus *consensus)
-{
-    Shim *shim = &consensus->shim;
-    LogIdentity identity = shim->store->load_identity(shim->store);
-
-    consensus->forming.identity = identity;
-    if (identity.id == 0) {
-        identity.id = shim->store->random(shim->store) | 1;
-        if (!save_identity(consensus, &identity))
-            return;
-    }
-    shim_open(shim, identity.id, !forming_is_done(&consensus->forming));
-}
-
 int64_t consensus_run(Consensus *consensus, int64_t now_ms)
 {
     Shim *shim = &consensus->shim;
 
     shim->now_ms = now_ms;
-    if (shim->stage == SHIM_OPEN) { /* Not in consensus_new(): starting calls hooks. */
-        if (forming_is_done(&consensus->forming))
-            start(consensus);
-        else
-            try_to_form(consensus);
-        take_attendance(consensus);
-    }
-    if (now_ms >= consensus->next_greeting_ms)
-        greet_all(consensus);
+    startup_run(consensus); /* Not in consensus_new(): starting calls hooks. */
     int64_t next_ms = election_run(&consensus->election, shim);
-    if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim))
+    if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim)) {
         membership_run(&consensus->membership, shim);
+        shim_replace_snapshot(shim);
+    }
     pass_proposals_on(consensus);
     if (shim_is_running(shim)) {
         int64_t tick_ms = shim_run(shim);
         next_ms = MIN(next_ms, tick_ms);
     }
-    if (*shim->failure)
-        shim_close(shim);
+    healing_run(consensus);
+    int64_t greeting_ms = greeting_run(consensus);
     publish_status(consensus);
-    return *shim->failure ? NEVER : MIN(next_ms, consensus->next_greeting_ms);
+    return MIN(next_ms, greeting_ms);
 }
 
 static void on_shim_closed(void *owner)
@@ -336,8 +214,10 @@ static void on_shim_closed(void *owner)
     void (*closed)(void *user) = consensus->closed;
     void *user = consensus->shim.hooks.user;
 
-    if (!closed) /* It has only stopped. */
+    if (!closed) { /* It has only stopped. */
+        consensus->shim.hooks.wake(user);
         return;
+    }
     while (consensus->held.head)
         drop_oldest_proposal(consensus);
     tail_drop_from(&consensus->shim.tail, 0);
@@ -351,14 +231,15 @@ Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store
     Shim *shim = &consensus->shim;
 
     consensus->cluster = *cluster;
-    consensus->status = (LogStatus){.role = LOG_FORMING, .leader = -1};
+    consensus->status = consensus->told_status = (LogStatus){.role = LOG_FORMING, .leader = -1};
     consensus->forming.cluster = shim->cluster = &consensus->cluster;
     shim->store = store;
     shim->hooks = *hooks;
     shim->closed = on_shim_closed;
     shim->owner = consensus;
     shim->now_ms = now_ms;
-    open_log(consensus);
+    crashes_load(&shim->crashes, store);
+    startup_open(consensus);
     return consensus;
 }
 

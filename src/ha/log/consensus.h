@@ -18,10 +18,10 @@ typedef struct {
     LogRole role;
     int leader; /* An index into the Cluster, or -1. */
     uint64_t term, applied_index;
-    bool is_caught_up; /* Since it started, it has once applied all that a leader had committed. */
+    bool is_caught_up; /* Since it started or was reset, it has once applied all that a leader had committed. */
     bool is_loaded;    /* The folder has been read, or has failed. */
     bool is_new;       /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
-    char problem[200]; /* Why it cannot form, or has stopped, with the remedy. Empty if all is well. */
+    char problem[200]; /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
 } LogStatus;
 
 typedef struct {
@@ -33,6 +33,9 @@ typedef struct {
     void (*changed)(void *user, const LogStatus *status);
     void (*send)(void *user, unsigned member, GBytes *message); /* To that member's consensus_receive(), or lost. */
     void (*wake)(void *user);                                   /* Asks for a consensus_run() soon. */
+    /* The state must go back to empty, as the log was discarded or is to be applied again from its start. `changed`
+     * follows. May be NULL if `apply` ignores what it has had before. */
+    void (*reset)(void *user);
     void *user;
 } ConsensusHooks;
 
@@ -52,6 +55,13 @@ void consensus_propose(Consensus *consensus, int64_t now_ms, GBytes *entry);
 /* Reports, in order, the entries in this member's own log after the last applied one. They may never commit. Once the
  * log has stopped, it reports those that it had. Unlike the rest, a hook may call this. */
 void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
+
+/* This member's state is wrong. It goes on as before, with `why` as its problem, until the others are a quorum without
+ * it. Then it yields, moves its log aside, calls `reset` and rejoins under a new id. A restart forgets the request. */
+void consensus_discard(Consensus *consensus, int64_t now_ms, const char *why);
+/* For a quorum that is lost for good. Once this succeeds, the member soon leads as the only voter, with its whole log
+ * committed. Every other member that meets it discards its own log and joins. */
+bool consensus_recover(Consensus *consensus, int64_t now_ms, GError **error);
 
 /* `member` is proven dead. If it led, an election starts without waiting for a timeout. Survivors pass different
  * `rank`s, from 0, and start in that order. */

@@ -13,16 +13,20 @@ static bool is_present_voter(const Shim *shim, unsigned member)
     return shim->fellows[member].is_present && shim_is_voter(shim, shim->fellows[member].id);
 }
 
-static bool can_win(const Shim *shim)
+bool election_can_win(const Shim *shim)
 {
-    const struct raft_configuration *configuration = &shim->raft.configuration;
-    unsigned voters = 0, present = 1;
+    unsigned present = 1;
 
-    for (unsigned i = 0; i < configuration->n; i++)
-        voters += configuration->servers[i].role == RAFT_VOTER;
     for (unsigned i = 0; i < shim->cluster->count; i++)
         present += is_present_voter(shim, i);
-    return shim_is_voter(shim, shim->raft.id) && present > voters / 2;
+    return shim_is_voter(shim, shim->raft.id) && present > shim_count_voters(&shim->raft.configuration) / 2;
+}
+
+int election_compare(const Standing *a, const Standing *b)
+{
+    if (a->last_term != b->last_term)
+        return a->last_term > b->last_term ? 1 : -1;
+    return (a->last_index > b->last_index) - (a->last_index < b->last_index);
 }
 
 Standing election_own_standing(Shim *shim)
@@ -39,13 +43,9 @@ static bool is_best_placed(const Election *election, Shim *shim)
 
     for (unsigned i = 0; i < shim->cluster->count; i++) {
         const Standing *other = &election->standings[i];
+        int order = election_compare(other, &own);
 
-        if (!is_present_voter(shim, i))
-            continue;
-        if (other->knows_leader || other->last_term > own.last_term)
-            return false;
-        if (other->last_term == own.last_term &&
-            (other->last_index > own.last_index || (other->last_index == own.last_index && i < shim->cluster->self)))
+        if (is_present_voter(shim, i) && (other->knows_leader || order > 0 || (order == 0 && i < shim->cluster->self)))
             return false;
     }
     return true;
@@ -54,7 +54,8 @@ static bool is_best_placed(const Election *election, Shim *shim)
 void election_consider_first(Election *election, Shim *shim)
 {
     if (!shim_is_running(shim) || shim_leads(shim) || shim->leader_term != 0 ||
-        raft_current_term(&shim->raft) != election->start_term || !can_win(shim) || !is_best_placed(election, shim))
+        raft_current_term(&shim->raft) != election->start_term || !election_can_win(shim) ||
+        !is_best_placed(election, shim))
         return;
     /* This runs the timer out. What follows is a pre-vote, which cannot unseat a leader. */
     if (shim->raft.state == RAFT_FOLLOWER)
@@ -81,7 +82,7 @@ static bool is_still_bereaved(const Election *election, const Shim *shim)
     bool has_voted_since = raft_current_term(raft) > election->bereaved_term && raft_voted_for(raft) != 0;
 
     return raft->state == RAFT_FOLLOWER && shim->leader_term == election->bereaved_term && !has_voted_since &&
-           can_win(shim);
+           election_can_win(shim);
 }
 
 /* Speaks for the dead leader: a member that it told to stand gets votes from followers that still believe in it.

@@ -23,6 +23,8 @@ typedef struct {
 } Election;
 
 Standing election_own_standing(Shim *shim);
+int election_compare(const Standing *a, const Standing *b);   /* Positive if `a` has the newer log. */
+bool election_can_win(const Shim *shim);                      /* This voter and the linked ones are a majority. */
 void election_consider_first(Election *election, Shim *shim); /* After a start, and after each greeting. */
 void election_member_died(Election *election, Shim *shim, unsigned member, unsigned rank);
 void election_yield(Election *election, Shim *shim, int member);

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "consensus.pb-c.h"
 #include "ha/log/backend.h"
+#include "ha/log/lineage.h"
 #include "ha/log/seal.h"
 #include "ha/log/store.h"
 
@@ -26,8 +27,9 @@ enum { MAX_IDENTITY_BYTES = 64 << 10 };
 struct LogFolder {
     LogStore store; /* First, so that the store's functions find the folder. */
     Cluster cluster;
-    char *shown_path, *identity_path, *log_path;
+    char *shown_path, *identity_path, *log_path, *discarded_path;
     int fd; /* Holds the lock. */
+    int mark_fd;
     LogIdentity identity;
     Backend backend;
 };
@@ -68,13 +70,16 @@ static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, G
         g_prefix_error(&cause, "it ");
         return refuse(folder, error, cause->message, "run the newer qsmd that wrote it");
     }
-    if (!stored || stored->id == 0 || (stored->n_founders != 0 && stored->n_founders != stored->n_members))
+    if (!stored || stored->id == 0 || stored->state > FOLDER_STALE ||
+        (stored->n_founders != 0 && stored->n_founders != stored->n_members))
         return refuse(folder, error, "its identity file is damaged", "move the folder aside, to start afresh");
     if (!check_owner(folder, stored, error))
         return false;
     folder->identity.id = stored->id;
     for (size_t i = 0; i < stored->n_founders; i++)
-        folder->identity.founders[i] = stored->founders[i];
+        folder->identity.lineage.founders[i] = stored->founders[i];
+    lineage_unpack_recoveries(&folder->identity.lineage, stored->recoveries);
+    folder->identity.state = (FolderState)stored->state;
     return true;
 }
 
@@ -115,7 +120,9 @@ LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **er
                           .shown_path = text_printable(path),
                           .identity_path = g_build_filename(path, "identity", NULL),
                           .log_path = g_build_filename(path, "raft", NULL),
-                          .fd = -1};
+                          .discarded_path = g_build_filename(path, "raft.discarded", NULL),
+                          .fd = -1,
+                          .mark_fd = -1};
     if (lock(folder, path, error) && read_identity(folder, error))
         return folder;
     log_folder_free(folder);
@@ -126,6 +133,9 @@ void log_folder_free(LogFolder *folder)
 {
     if (folder->fd >= 0)
         close(folder->fd);
+    if (folder->mark_fd >= 0)
+        close(folder->mark_fd);
+    g_free(folder->discarded_path);
     g_free(folder->shown_path);
     g_free(folder->identity_path);
     g_free(folder->log_path);
@@ -140,6 +150,7 @@ static LogIdentity load_identity(LogStore *store)
 static GBytes *pack_identity(Cluster *cluster, LogIdentity identity)
 {
     Pb__LogIdentity stored = PB__LOG_IDENTITY__INIT;
+    Pb__LogRecoveries recoveries = lineage_pack_recoveries(&identity.lineage);
     char *names[CLUSTER_MAX_MEMBERS];
 
     for (unsigned i = 0; i < cluster->count; i++)
@@ -148,8 +159,10 @@ static GBytes *pack_identity(Cluster *cluster, LogIdentity identity)
     stored.members = names;
     stored.n_members = cluster->count;
     stored.id = identity.id;
-    stored.founders = identity.founders;
-    stored.n_founders = identity.founders[0] ? cluster->count : 0;
+    stored.founders = identity.lineage.founders;
+    stored.n_founders = identity.lineage.founders[0] ? cluster->count : 0;
+    stored.recoveries = &recoveries;
+    stored.state = identity.state;
     g_autoptr(GBytes) packed = message_pack(&stored.base);
     return seal(&folder_format, packed);
 }
@@ -165,6 +178,22 @@ static bool save_identity(LogStore *store, const LogIdentity *identity, GError *
         return refuse(folder, error, "cannot write its identity file", "check the disk and its free space");
     folder->identity = *identity;
     return true;
+}
+
+/* Without the file, crashes go uncounted; the log finds a bad disk by itself. */
+static LogMark load_mark(LogStore *store)
+{
+    LogFolder *folder = (LogFolder *)store;
+    LogMark mark;
+
+    if (folder->mark_fd < 0)
+        folder->mark_fd = openat(folder->fd, "applying", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return pread(folder->mark_fd, &mark, sizeof mark, 0) == sizeof mark ? mark : (LogMark){0};
+}
+
+static void save_mark(LogStore *store, const LogMark *mark)
+{
+    ssize_t written G_GNUC_UNUSED = pwrite(((LogFolder *)store)->mark_fd, mark, sizeof *mark, 0);
 }
 
 static uint64_t get_random(LogStore *store G_GNUC_UNUSED)
@@ -186,14 +215,23 @@ static bool erase_files(const char *path)
         if (g_unlink(file) != 0)
             return false;
     }
-    return files != NULL;
+    return files != NULL || errno == ENOENT;
+}
+
+/* Only the last log that held anything is kept. The sync keeps it from coming back under the new id. */
+static bool move_log_aside(const LogFolder *folder)
+{
+    if (g_rmdir(folder->log_path) == 0 || errno == ENOENT)
+        return true;
+    return erase_files(folder->discarded_path) && g_rename(folder->log_path, folder->discarded_path) == 0 &&
+           fsync(folder->fd) == 0;
 }
 
 static bool open_disk(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error)
 {
     LogFolder *folder = (LogFolder *)store;
 
-    if (g_mkdir_with_parents(folder->log_path, 0700) != 0 || (erase && !erase_files(folder->log_path)))
+    if ((erase && !move_log_aside(folder)) || g_mkdir_with_parents(folder->log_path, 0700) != 0)
         return refuse(folder, error, g_strerror(errno), "check the disk, and who owns the folder's files");
     return backend_open(&folder->backend, disk, folder->log_path, id, error);
 }
@@ -214,6 +252,8 @@ LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop)
     folder->store = (LogStore){.name = folder->shown_path,
                                .load_identity = load_identity,
                                .save_identity = save_identity,
+                               .save_mark = save_mark,
+                               .load_mark = load_mark,
                                .random = get_random,
                                .open_disk = open_disk,
                                .release_disk = release_disk,

@@ -1,23 +1,23 @@
 #include "ha/log/forming.h"
 
-#include <string.h>
-
-static bool is_same_list(const uint64_t a[CLUSTER_MAX_MEMBERS], const uint64_t b[CLUSTER_MAX_MEMBERS])
-{
-    return memcmp(a, b, CLUSTER_MAX_MEMBERS * sizeof *a) == 0;
-}
+#include "ha/log/lineage.h"
 
 bool forming_hear(Forming *forming, unsigned member, const Pb__LogGreeting *greeting)
 {
-    Acquaintance other = {.is_heard = true, .is_formed = greeting->is_formed, .said.id = greeting->id};
+    Acquaintance other = {.is_heard = true,
+                          .is_formed = greeting->is_formed,
+                          .has_log = greeting->last_index > 0,
+                          .knows_leader = greeting->knows_leader,
+                          .said.id = greeting->id};
 
     if (greeting->id == 0 || greeting->n_founders != forming->cluster->count)
         return false;
     for (size_t i = 0; i < greeting->n_founders; i++) {
         if (greeting->is_formed && greeting->founders[i] == 0)
             return false;
-        other.said.founders[i] = greeting->founders[i];
+        other.said.lineage.founders[i] = greeting->founders[i];
     }
+    lineage_unpack_recoveries(&other.said.lineage, greeting->recoveries);
     forming->others[member] = other;
     return true;
 }
@@ -29,58 +29,69 @@ void forming_forget(Forming *forming, unsigned member)
 
 bool forming_is_done(const Forming *forming)
 {
-    return forming->identity.founders[0] != 0;
+    return forming->identity.lineage.founders[0] != 0;
 }
 
-void forming_view(const Forming *forming, uint64_t ids[CLUSTER_MAX_MEMBERS])
+Lineage forming_view(const Forming *forming)
 {
-    for (unsigned i = 0; i < CLUSTER_MAX_MEMBERS; i++) {
-        uint64_t seen = i == forming->cluster->self ? forming->identity.id : forming->others[i].said.id;
+    Lineage view = forming->identity.lineage;
 
-        ids[i] = forming_is_done(forming) ? forming->identity.founders[i] : seen;
-    }
+    for (unsigned i = 0; !forming_is_done(forming) && i < forming->cluster->count; i++)
+        view.founders[i] = i == forming->cluster->self ? forming->identity.id : forming->others[i].said.id;
+    return view;
 }
 
-/* Of the members that have formed, how many have these founders. */
-static unsigned count_holders(const Forming *forming, const uint64_t founders[CLUSTER_MAX_MEMBERS])
+static unsigned count_holders(const Forming *forming, const Lineage *lineage)
 {
     unsigned count = 0;
 
     for (unsigned i = 0; i < forming->cluster->count; i++)
-        count += forming->others[i].is_formed && is_same_list(forming->others[i].said.founders, founders);
+        count += forming->others[i].has_log && lineage_is_same(&forming->others[i].said.lineage, lineage);
     return count;
 }
 
-/* The one whose founders most others share, or NULL if none has formed. */
-static const Acquaintance *find_most_followed(const Forming *forming)
+/* Prefers one that knows a leader. */
+static int find_successor(const Forming *forming, const Lineage *lineage)
+{
+    int found = -1;
+
+    for (unsigned i = 0; i < forming->cluster->count; i++)
+        if (lineage_succeeds(&forming->others[i].said.lineage, lineage) &&
+            (found < 0 || forming->others[i].knows_leader))
+            found = (int)i;
+    return found;
+}
+
+static unsigned rate(const Forming *forming, const Acquaintance *other)
+{
+    return (other->knows_leader ? CLUSTER_MAX_MEMBERS : 0) + count_holders(forming, &other->said.lineage);
+}
+
+/* The lineage to join: not outdated, with a leader if any has one, and held by most. NULL if none has formed. */
+static const Lineage *find_best(const Forming *forming)
 {
     const Acquaintance *best = NULL;
 
     for (unsigned i = 0; i < forming->cluster->count; i++) {
         const Acquaintance *other = &forming->others[i];
 
-        if (other->is_formed &&
-            (!best || count_holders(forming, other->said.founders) > count_holders(forming, best->said.founders)))
+        if (other->is_formed && find_successor(forming, &other->said.lineage) < 0 &&
+            (!best || rate(forming, other) > rate(forming, best)))
             best = other;
     }
-    return best;
+    return best ? &best->said.lineage : NULL;
 }
 
 bool forming_decide(const Forming *forming, LogIdentity *decided)
 {
-    const Acquaintance *formed = find_most_followed(forming);
+    const Lineage *formed = find_best(forming);
 
-    if (formed) {
-        *decided = formed->said;
-        decided->id = forming->identity.id;
-        return true;
-    }
-    decided->id = forming->identity.id;
-    forming_view(forming, decided->founders);
-    for (unsigned i = 0; i < forming->cluster->count; i++) {
+    *decided = (LogIdentity){.id = forming->identity.id, .lineage = formed ? *formed : forming_view(forming)};
+    for (unsigned i = 0; !formed && i < forming->cluster->count; i++) {
         const Acquaintance *other = &forming->others[i];
 
-        if (i != forming->cluster->self && !(other->is_heard && is_same_list(other->said.founders, decided->founders)))
+        if (i != forming->cluster->self &&
+            !(other->is_heard && lineage_is_same(&other->said.lineage, &decided->lineage)))
             return false;
     }
     return true;
@@ -90,15 +101,30 @@ bool forming_is_fellow(const Forming *forming, unsigned member)
 {
     const Acquaintance *other = &forming->others[member];
 
-    return other->is_formed && is_same_list(other->said.founders, forming->identity.founders);
+    return other->is_formed && lineage_is_same(&other->said.lineage, &forming->identity.lineage);
+}
+
+int forming_find_successor(const Forming *forming)
+{
+    return find_successor(forming, &forming->identity.lineage);
+}
+
+/* Another generation of this cluster is not: the earlier one gives way by itself. */
+static bool is_foreign(const Forming *forming, unsigned member)
+{
+    const Lineage *own = &forming->identity.lineage, *other = &forming->others[member].said.lineage;
+
+    return forming->others[member].is_formed && !lineage_is_same(own, other) && !lineage_succeeds(own, other) &&
+           !lineage_succeeds(other, own);
 }
 
 bool forming_is_outvoted(const Forming *forming)
 {
-    const Acquaintance *formed = find_most_followed(forming);
-
-    return formed && !is_same_list(formed->said.founders, forming->identity.founders) &&
-           count_holders(forming, formed->said.founders) > forming->cluster->count / 2;
+    for (unsigned i = 0; i < forming->cluster->count; i++)
+        if (is_foreign(forming, i) &&
+            count_holders(forming, &forming->others[i].said.lineage) > forming->cluster->count / 2)
+            return true;
+    return false;
 }
 
 static bool is_missing(const Forming *forming, unsigned member)
@@ -106,7 +132,7 @@ static bool is_missing(const Forming *forming, unsigned member)
     if (member == forming->cluster->self)
         return false;
     for (unsigned i = 0; i < forming->cluster->count; i++)
-        if (forming->others[i].is_heard && forming->others[i].said.founders[member] == 0)
+        if (forming->others[i].is_heard && forming->others[i].said.lineage.founders[member] == 0)
             return true;
     return !forming->others[member].is_heard;
 }
@@ -117,7 +143,7 @@ void forming_describe(const Forming *forming, char *problem, size_t size)
     char names[100] = "";
 
     for (unsigned i = 0; i < forming->cluster->count; i++) {
-        if (is_done ? forming->others[i].is_formed && !forming_is_fellow(forming, i) : is_missing(forming, i)) {
+        if (is_done ? is_foreign(forming, i) : is_missing(forming, i)) {
             g_strlcat(names, *names ? ", " : "", sizeof names);
             g_strlcat(names, forming->cluster->members[i].name, sizeof names);
         }

@@ -8,7 +8,7 @@
 
 typedef struct {
     bool is_heard; /* On the link as it is now. */
-    bool is_formed;
+    bool is_formed, has_log, knows_leader;
     LogIdentity said;
 } Acquaintance;
 
@@ -22,11 +22,12 @@ bool forming_hear(Forming *forming, unsigned member, const Pb__LogGreeting *gree
 void forming_forget(Forming *forming, unsigned member);
 
 bool forming_is_done(const Forming *forming);
-void forming_view(const Forming *forming, uint64_t ids[CLUSTER_MAX_MEMBERS]); /* What to put in a greeting. */
-bool forming_decide(const Forming *forming, LogIdentity *decided);            /* False if it is too early. */
+Lineage forming_view(const Forming *forming);                      /* What to put in a greeting. */
+bool forming_decide(const Forming *forming, LogIdentity *decided); /* False if it is too early. */
 
 /* Once it is done. */
-bool forming_is_fellow(const Forming *forming, unsigned member); /* It has the same founders. */
-bool forming_is_outvoted(const Forming *forming);                /* A majority has other founders. */
+bool forming_is_fellow(const Forming *forming, unsigned member); /* It has the same lineage. */
+bool forming_is_outvoted(const Forming *forming);                /* A majority has the log of another. */
+int forming_find_successor(const Forming *forming);              /* One whose log was recovered from this one, or -1. */
 
 void forming_describe(const Forming *forming, char *problem, size_t size); /* Who is missing or foreign, if any. */

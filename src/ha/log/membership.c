@@ -1,18 +1,6 @@
 #include "ha/log/membership.h"
 
-#include <string.h>
-
 typedef enum { STEP_NONE, STEP_REMOVE, STEP_ADD, STEP_SEND_LOG, STEP_PROMOTE } Step;
-
-static const struct raft_server *find_server(const Shim *shim, unsigned member)
-{
-    const struct raft_configuration *configuration = &shim->raft.configuration;
-
-    for (unsigned i = 0; i < configuration->n; i++)
-        if (strcmp(configuration->servers[i].address, shim->cluster->members[member].name) == 0)
-            return &configuration->servers[i];
-    return NULL;
-}
 
 static Step next_step(const Shim *shim, const Fellow *fellow, const struct raft_server *server)
 {
@@ -60,7 +48,7 @@ void membership_run(Membership *membership, Shim *shim)
     if (shim->raft.configuration_uncommitted_index != 0 || shim->raft.leader_state.promotee_id != 0)
         return;
     for (unsigned i = 0; i < shim->cluster->count; i++) {
-        const struct raft_server *server = find_server(shim, i);
+        const struct raft_server *server = shim_find_server(shim, i);
         Step step = next_step(shim, &shim->fellows[i], server);
 
         if (step == STEP_NONE)

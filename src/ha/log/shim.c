@@ -1,16 +1,24 @@
 #include "ha/log/shim.h"
 
+#include <string.h>
+
 enum { INSTALL_SNAPSHOT_MS = 10000, CATCH_UP_MS = 10 };
 
-void shim_fail(Shim *shim, const char *format, ...)
+void shim_fail(Shim *shim, Fault fault, const char *format, ...)
 {
     va_list arguments;
 
     if (*shim->failure)
         return;
+    shim->fault = fault;
     va_start(arguments, format);
     g_vsnprintf(shim->failure, sizeof shim->failure, format, arguments);
     va_end(arguments);
+}
+
+raft_id shim_new_id(const Shim *shim)
+{
+    return shim->store->random(shim->store) | 1;
 }
 
 bool shim_is_running(const Shim *shim)
@@ -52,6 +60,25 @@ bool shim_is_voter(const Shim *shim, raft_id id)
         if (configuration->servers[i].id == id)
             return configuration->servers[i].role == RAFT_VOTER;
     return false;
+}
+
+unsigned shim_count_voters(const struct raft_configuration *configuration)
+{
+    unsigned voters = 0;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        voters += configuration->servers[i].role == RAFT_VOTER;
+    return voters;
+}
+
+const struct raft_server *shim_find_server(const Shim *shim, unsigned member)
+{
+    const struct raft_configuration *configuration = &shim->raft.configuration;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (strcmp(configuration->servers[i].address, shim->cluster->members[member].name) == 0)
+            return &configuration->servers[i];
+    return NULL;
 }
 
 bool shim_has_committed_in_term(const Shim *shim)
@@ -120,7 +147,8 @@ void shim_open(Shim *shim, raft_id id, bool erase)
     g_autoptr(GError) error = NULL;
 
     if (!shim->store->open_disk(shim->store, &shim->disk, id, erase, &error)) {
-        shim_fail(shim, "%s", error->message);
+        shim_fail(shim, g_error_matches(error, SEAL_ERROR, SEAL_ERROR_DAMAGED) ? FAULT_DAMAGE : FAULT_DISK, "%s",
+                  error->message);
         return;
     }
     shim->io = (struct raft_io){
@@ -130,6 +158,7 @@ void shim_open(Shim *shim, raft_id id, bool erase)
     if (raft_init(&shim->raft, &shim->io, &shim->fsm, id, shim->cluster->members[shim->cluster->self].name) != 0)
         g_error("out of memory");
     shim->stage = SHIM_OPEN;
+    shim->terms = terms_new();
     shim->fellows[shim->cluster->self].id = id;
     raft_set_heartbeat_timeout(&shim->raft, HEARTBEAT_MS);
     raft_set_election_timeout(&shim->raft, ELECTION_MS);
@@ -148,9 +177,24 @@ void shim_bootstrap(Shim *shim, const uint64_t founders[CLUSTER_MAX_MEMBERS])
     for (unsigned i = 0; result == 0 && i < shim->cluster->count; i++)
         result = raft_configuration_add(&configuration, founders[i], shim->cluster->members[i].name, RAFT_VOTER);
     if (result != 0)
-        shim_fail(shim, "two members have one id, as when a data folder is copied; empty the folder of each");
+        shim_fail(shim, FAULT_FINAL,
+                  "two members have one id, as when a data folder is copied; empty the folder of each");
     else if (shim->disk.bootstrap(&shim->disk, &configuration) != 0)
-        shim_fail(shim, "cannot create the log in %s: %s; check the disk", shim->store->name, shim->disk.errmsg);
+        shim_fail(shim, FAULT_DISK, "cannot create the log in %s: %s; check the disk", shim->store->name,
+                  shim->disk.errmsg);
+    raft_configuration_close(&configuration);
+}
+
+void shim_make_only_voter(Shim *shim)
+{
+    struct raft_configuration configuration;
+
+    raft_configuration_init(&configuration);
+    if (raft_configuration_add(&configuration, shim->raft.id, shim->raft.address, RAFT_VOTER) != 0)
+        g_error("out of memory");
+    if (shim->disk.recover(&shim->disk, &configuration) != 0)
+        shim_fail(shim, FAULT_DISK, "cannot recover the log in %s: %s; check the disk", shim->store->name,
+                  shim->disk.errmsg);
     raft_configuration_close(&configuration);
 }
 
@@ -161,10 +205,9 @@ void shim_start(Shim *shim, bool is_founder)
     shim->stage = SHIM_RUNNING;
     shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
     if (raft_start(&shim->raft) != 0)
-        shim_fail(shim, "cannot load the log (%.70s); move %s aside and restart, to rejoin", raft_errmsg(&shim->raft),
-                  shim->store->name);
+        shim_fail(shim, FAULT_DAMAGE, "cannot load the log (%.70s)", raft_errmsg(&shim->raft));
     else if (is_founder && (raft_current_term(&shim->raft) == 0 || raft_last_index(&shim->raft) == 0))
-        shim_fail(shim, "files of the log are missing; move %s aside and restart, to rejoin", shim->store->name);
+        shim_fail(shim, FAULT_DAMAGE, "files of the log are missing");
 }
 
 int64_t shim_run(Shim *shim)
@@ -194,6 +237,7 @@ static void on_closed(struct raft *raft)
     shim->store->release_disk(shim->store, &shim->disk);
     shim_reap_submissions(shim);
     g_array_unref(shim->applied_sizes);
+    g_array_unref(shim->terms);
     for (unsigned i = 0; i < shim->cluster->count; i++)
         shim_set_fellow(shim, i, 0);
     shim->closed(shim->owner);
@@ -205,4 +249,17 @@ void shim_close(Shim *shim)
         return;
     shim->stage = SHIM_CLOSING;
     raft_close(&shim->raft, on_closed);
+}
+
+void shim_renew(Shim *shim)
+{
+    *shim = (Shim){.cluster = shim->cluster,
+                   .store = shim->store,
+                   .hooks = shim->hooks,
+                   .closed = shim->closed,
+                   .owner = shim->owner,
+                   .now_ms = shim->now_ms,
+                   .applied_index = shim->applied_index,
+                   .tail = shim->tail,
+                   .crashes = shim->crashes};
 }

@@ -7,11 +7,22 @@
 #pragma once
 #include "consensus.pb-c.h"
 #include "ha/log/bulk.h"
+#include "ha/log/crashes.h"
 #include "ha/log/seal.h"
 #include "ha/log/store.h"
 #include "ha/log/tail.h"
+#include "ha/log/terms.h"
 
 enum { HEARTBEAT_MS = 50, ELECTION_MS = 300 };
+
+/* Why the log has stopped, by what cures it. */
+typedef enum {
+    FAULT_NONE,
+    FAULT_DISK,   /* Trying again may. */
+    FAULT_DAMAGE, /* Trying again may, and discarding the log does. */
+    FAULT_STALE,  /* Discarding the log, or recovering from it. */
+    FAULT_FINAL,  /* Only the operator. */
+} Fault;
 
 typedef struct {
     raft_id id;      /* From its last greeting. */
@@ -37,11 +48,18 @@ typedef struct {
     ConsensusHooks hooks;
     void (*closed)(void *owner);
     void *owner;
+    int64_t now_ms;
 
-    int64_t now_ms, next_tick_ms;
+    /* These belong with the state machine, so they outlast libraft. */
+    raft_index applied_index; /* A log that is opened again passes over the entries up to here. */
+    Tail tail;
+    Crashes crashes;
+
+    int64_t next_tick_ms;
     bool is_tick_postponed;
     enum { SHIM_CLOSED, SHIM_OPEN, SHIM_RUNNING, SHIM_CLOSING } stage;
     char failure[sizeof((LogStatus){0}).problem]; /* Once set, nothing is sent, stored or applied. */
+    Fault fault;
 
     Fellow fellows[CLUSTER_MAX_MEMBERS];
     GQueue sends;          /* Of struct raft_io_send: done, but libraft has not been told. */
@@ -53,6 +71,7 @@ typedef struct {
     GBytes *held_snapshot;
     unsigned held_snapshot_sender;
 
+    GArray *terms;
     raft_term last_term;      /* Of the last entry. */
     raft_term own_term;       /* The last in which this member made an entry, */
     raft_index own_index;     /* and the first that it made then. */
@@ -62,9 +81,9 @@ typedef struct {
     unsigned appends, snapshot_puts;
     int64_t disk_progress_ms;
     bool is_encoding;
+    bool is_snapshot_damaged;
     GQueue refused; /* Disk requests that will not be made. */
 
-    Tail tail; /* It outlasts a failure, so the owner empties it. */
     GQueue submissions;
     size_t submitted_bytes;
     void *captured;
@@ -79,16 +98,21 @@ extern const SealFormat snapshot_format;
 /* shim.c. The caller sets the fields from `cluster` to `now_ms` first. After a failure it calls shim_close(). */
 void shim_open(Shim *shim, raft_id id, bool erase);
 void shim_bootstrap(Shim *shim, const uint64_t founders[CLUSTER_MAX_MEMBERS]);
+void shim_make_only_voter(Shim *shim);
 void shim_start(Shim *shim, bool is_founder);
 int64_t shim_run(Shim *shim);
 void shim_close(Shim *shim); /* Calls `closed` later, unless the stage is SHIM_CLOSED already. */
+void shim_renew(Shim *shim); /* Once it has closed, before it is opened again. */
 
-void shim_fail(Shim *shim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void shim_fail(Shim *shim, Fault fault, const char *format, ...) G_GNUC_PRINTF(3, 4);
+raft_id shim_new_id(const Shim *shim);
 bool shim_is_running(const Shim *shim);
 bool shim_leads(const Shim *shim);
 int shim_leader(Shim *shim);                      /* A member, or -1. */
 int shim_member_of(const Shim *shim, raft_id id); /* -1 if unknown. */
 bool shim_is_voter(const Shim *shim, raft_id id);
+unsigned shim_count_voters(const struct raft_configuration *configuration);
+const struct raft_server *shim_find_server(const Shim *shim, unsigned member); /* NULL if Raft does not list it. */
 bool shim_has_committed_in_term(const Shim *shim);
 raft_index shim_settled_index(Shim *shim); /* A leader's commit index once that covers earlier terms, or 0. */
 void shim_set_fellow(Shim *shim, unsigned member, raft_id id); /* 0 if it is absent. */
@@ -100,7 +124,9 @@ void shim_disk_attach(Shim *shim);
 void shim_state_attach(Shim *shim);
 void shim_submit(Shim *shim, GBytes *entry); /* As leader, outside a transfer. NULL: an entry that changes nothing. */
 void shim_reap_submissions(Shim *shim);
-void shim_read_tail(const Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
+void shim_replace_snapshot(Shim *shim); /* If it is damaged. As leader, outside a transfer. */
+void shim_reset_state(Shim *shim);
+void shim_read_tail(Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
 
 /* shim_send.c */
 int shim_send(struct raft_io *io, struct raft_io_send *request, const struct raft_message *message,

@@ -45,7 +45,7 @@ static int check(Shim *shim, int result, const char *action)
     if (result == 0 || !log_store_defends(shim->store, DEFENCE_STOP_ON_DISK_ERROR))
         return result;
     if (shim_is_running(shim))
-        shim_fail(shim, "cannot %s in %s: %.60s; check the disk, then restart", action, shim->store->name,
+        shim_fail(shim, FAULT_DISK, "cannot %s in %s: %.60s; check the disk", action, shim->store->name,
                   *shim->disk.errmsg ? shim->disk.errmsg : raft_strerror(result));
     return 0;
 }
@@ -78,6 +78,52 @@ static int conclude_call(Request *request, int result, const char *action)
     return result;
 }
 
+static void note_terms(Shim *shim, raft_index first, const struct raft_entry entries[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        shim->last_term = entries[i].term;
+        terms_note(shim->terms, first + i, entries[i].term);
+    }
+}
+
+static void note_snapshot(Shim *shim, const struct raft_snapshot *snapshot)
+{
+    shim->restore_index = snapshot->index;
+    g_array_set_size(shim->terms, 0);
+    note_terms(shim, snapshot->index, &(struct raft_entry){.term = snapshot->term}, 1);
+}
+
+static int io_set_term(struct raft_io *io, raft_term term)
+{
+    Shim *shim = SHIM_OF(io, io);
+
+    return shim_is_running(shim) ? check(shim, shim->disk.set_term(&shim->disk, term), "store the term") : 0;
+}
+
+static bool votes_alone(const Shim *shim, const struct raft_configuration *configuration)
+{
+    for (unsigned i = 0; i < configuration->n; i++)
+        if ((configuration->servers[i].role == RAFT_VOTER) != (configuration->servers[i].id == shim->raft.id))
+            return false;
+    return configuration->n > 0;
+}
+
+static bool will_lead_at_once(const Shim *shim, const struct raft_snapshot *snapshot, const struct raft_entry entries[],
+                              size_t count)
+{
+    struct raft_configuration configuration;
+
+    while (count > 0 && entries[count - 1].type != RAFT_CHANGE)
+        count--;
+    if (count == 0)
+        return snapshot && votes_alone(shim, &snapshot->configuration);
+    if (raft_configuration_decode(&entries[count - 1].buf, &configuration) != 0)
+        return false;
+    bool is_alone = votes_alone(shim, &configuration);
+    raft_configuration_close(&configuration);
+    return is_alone;
+}
+
 static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct raft_snapshot **snapshot,
                    raft_index *start_index, struct raft_entry **entries, size_t *count)
 {
@@ -88,21 +134,20 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct ra
         g_strlcpy(io->errmsg, shim->disk.errmsg, sizeof io->errmsg);
         return result;
     }
-    if (*snapshot) {
-        shim->restore_index = (*snapshot)->index;
-        shim->last_term = (*snapshot)->term;
-    }
-    if (*count > 0)
-        shim->last_term = (*entries)[*count - 1].term;
+    if (*snapshot)
+        note_snapshot(shim, *snapshot);
+    note_terms(shim, *start_index, *entries, *count);
+    tail_drop_from(&shim->tail, 0);
     tail_append(&shim->tail, *start_index, *entries, *count);
+    tail_drop_through(&shim->tail, shim->applied_index);
+
+    /* A lone voter would lead in its old term again, though a joiner may hold entries of that term which it lost. */
+    if (shim->cluster->count > 1 && log_store_defends(shim->store, DEFENCE_LONE_VOTER_TERM) &&
+        will_lead_at_once(shim, *snapshot, *entries, *count)) {
+        *vote = 0;
+        io_set_term(io, ++*term);
+    }
     return 0;
-}
-
-static int io_set_term(struct raft_io *io, raft_term term)
-{
-    Shim *shim = SHIM_OF(io, io);
-
-    return shim_is_running(shim) ? check(shim, shim->disk.set_term(&shim->disk, term), "store the term") : 0;
 }
 
 static int io_set_vote(struct raft_io *io, raft_id vote)
@@ -141,7 +186,7 @@ static int io_append(struct raft_io *io, struct raft_io_append *append, const st
     Shim *shim = request->shim;
     int result = RAFT_CANCELED;
 
-    shim->last_term = entries[count - 1].term;
+    note_terms(shim, shim->append_index, entries, count);
     if (shim_leads(shim) && shim->own_term != shim->last_term) {
         shim->own_term = shim->last_term;
         shim->own_index = raft_last_index(&shim->raft) - count + 1;
@@ -229,8 +274,7 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
     request->trailing = trailing;
     shim->snapshot_puts++;
     if (trailing == 0) { /* It is the leader's, and replaces the log. */
-        shim->restore_index = snapshot->index;
-        shim->last_term = snapshot->term;
+        note_snapshot(shim, snapshot);
         tail_drop_from(&shim->tail, 0);
         return forward_put(request);
     }
@@ -253,6 +297,8 @@ static void on_got(struct raft_io_snapshot_get *forwarded, struct raft_snapshot 
         snapshot = empty_snapshot();
     }
     shim->loaded_term = snapshot->term;
+    shim->is_snapshot_damaged = log_store_defends(shim->store, DEFENCE_SNAPSHOT_HASH) &&
+                                !seal_check(&snapshot_format, snapshot->bufs[0].base, snapshot->bufs[0].len, NULL);
     request->get->cb(request->get, snapshot, status);
     finish(request);
 }

@@ -34,9 +34,21 @@ static bool screen_snapshot(Shim *shim, unsigned member, const Pb__LogRpc *rpc)
         seal_check(&snapshot_format, rpc->snapshot.data, rpc->snapshot.len, &error))
         return true;
     if (error->code == SEAL_ERROR_NEWER)
-        shim_fail(shim, "the leader's snapshot %s; upgrade this member", error->message);
+        shim_fail(shim, FAULT_FINAL, "the leader's snapshot %s; upgrade this member", error->message);
     else
         warn_of_rubbish(shim, member);
+    return false;
+}
+
+/* It takes a voter that forgot, unnoticed, what it had stored. libraft would free the entries twice. */
+static bool contradicts_commits(Shim *shim, const Pb__LogRpc *rpc)
+{
+    for (size_t i = 0; i <= rpc->n_entries && rpc->log_index + i <= raft_commit_index(&shim->raft); i++) {
+        raft_term own = terms_find(shim->terms, rpc->log_index + i);
+
+        if (own != 0 && own != (i ? rpc->entries[i - 1]->term : rpc->log_term))
+            return true;
+    }
     return false;
 }
 
@@ -45,6 +57,11 @@ static bool screen(Shim *shim, unsigned member, Pb__LogRpc *rpc)
 {
     switch (rpc->kind) {
     case PB__LOG_RPC__KIND__APPEND:
+        if (rpc->term >= raft_current_term(&shim->raft) && log_store_defends(shim->store, DEFENCE_COMMITTED_CONFLICT) &&
+            contradicts_commits(shim, rpc)) {
+            shim_fail(shim, FAULT_STALE, "its log contradicts the leader's, so some data folder was an old copy");
+            return false;
+        }
         /* libraft would lower its commit index to the end of the message. */
         if (rpc->log_index + rpc->n_entries < raft_commit_index(&shim->raft) &&
             log_store_defends(shim->store, DEFENCE_KEEP_COMMIT_INDEX))
@@ -55,7 +72,7 @@ static bool screen(Shim *shim, unsigned member, Pb__LogRpc *rpc)
         return true;
     case PB__LOG_RPC__KIND__VOTE_RESULT:
         /* libraft reads a candidate's state here, whatever its role. */
-        return shim->raft.state == RAFT_CANDIDATE || !log_store_defends(shim->store, DEFENCE_DROP_LATE_VOTES);
+        return shim->raft.state == RAFT_CANDIDATE;
     case PB__LOG_RPC__KIND__SNAPSHOT:
         return screen_snapshot(shim, member, rpc);
     default:
@@ -76,7 +93,7 @@ static void receive_rpc(Shim *shim, unsigned member, Pb__LogRpc rpc)
         warn_of_rubbish(shim, member);
         return;
     }
-    shim->is_answering_old_term = is_of_old_term && log_store_defends(shim->store, DEFENCE_ANSWER_OLD_TERMS);
+    shim->is_answering_old_term = is_of_old_term;
     if (screen(shim, member, &rpc) && wire_unpack(&rpc, &message)) {
         if (!is_of_old_term && (message.type == RAFT_APPEND_ENTRIES || message.type == RAFT_INSTALL_SNAPSHOT)) {
             shim->leader_term = rpc.term;

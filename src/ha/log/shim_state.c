@@ -41,7 +41,8 @@ void shim_submit(Shim *shim, GBytes *entry)
         raft_apply(&shim->raft, &submission->request, &(struct raft_buffer){header, submission->size}, 1, NULL);
     raft_set_heartbeat_timeout(&shim->raft, HEARTBEAT_MS);
     if (result != 0) {
-        shim_fail(shim, "cannot add to the log: %s; restart this member", raft_strerror(result));
+        shim_fail(shim, FAULT_DISK, "cannot add to the log: %s; check this member's disk and memory",
+                  raft_strerror(result));
         g_free(submission);
         return;
     }
@@ -83,18 +84,45 @@ static bool read_header(const void *entry, size_t size, EntryHeader *header)
     return header->kind <= ENTRY_EMPTY && header->size <= size - sizeof *header;
 }
 
-void shim_read_tail(const Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user)
+void shim_read_tail(Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user)
 {
     for (const GList *link = shim->tail.entries.head; link; link = link->next) {
         size_t size = 0;
-        const uint8_t *bytes = g_bytes_get_data(((const TailEntry *)link->data)->entry, &size);
+        const TailEntry *copy = link->data;
+        const uint8_t *bytes = g_bytes_get_data(copy->entry, &size);
         EntryHeader header;
 
-        if (!read_header(bytes, size, &header))
+        if (!read_header(bytes, size, &header) || !crashes_enter(&shim->crashes, copy->index))
             return;
         if (header.kind == ENTRY_DATA)
             entry(user, bytes + sizeof header, header.size);
+        crashes_leave(&shim->crashes, false);
     }
+}
+
+void shim_reset_state(Shim *shim)
+{
+    shim->applied_index = 0;
+    tail_drop_from(&shim->tail, 0);
+    if (shim->hooks.reset)
+        shim->hooks.reset(shim->hooks.user);
+}
+
+static bool begin_to_apply(Shim *shim, raft_index index)
+{
+    if (!crashes_enter(&shim->crashes, index))
+        shim_fail(shim, FAULT_FINAL,
+                  "this member crashed twice at entry %llu of the log; report it, then upgrade or restart", index);
+    return !*shim->failure;
+}
+
+static void finish_applying(Shim *shim, raft_index index)
+{
+    crashes_leave(&shim->crashes, true);
+    if (*shim->failure)
+        return;
+    shim->applied_index = index;
+    tail_drop_through(&shim->tail, index);
 }
 
 /* Always succeeds: after an error libraft would silently stop applying. */
@@ -106,11 +134,11 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
 
     *result = NULL;
     if (!read_header(entry->base, entry->len, &header)) {
-        shim_fail(shim, "entry %llu of the log has an unknown format; upgrade this member", index);
-    } else if (shim_is_running(shim)) {
-        tail_drop_through(&shim->tail, index);
+        shim_fail(shim, FAULT_FINAL, "entry %llu of the log has an unknown format; upgrade this member", index);
+    } else if (shim_is_running(shim) && index > shim->applied_index && begin_to_apply(shim, index)) {
         if (header.kind == ENTRY_DATA)
             shim->hooks.apply(shim->hooks.user, index, (const uint8_t *)entry->base + sizeof header, header.size);
+        finish_applying(shim, index);
     }
 
     g_array_append_val(shim->applied_sizes, entry->len);
@@ -118,6 +146,19 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
     if (shim->applied_bytes >= SNAPSHOT_BYTES)
         raft_set_snapshot_threshold(&shim->raft, 1);
     return 0;
+}
+
+/* The state in memory is sound. libraft takes a snapshot only after another entry. */
+void shim_replace_snapshot(Shim *shim)
+{
+    if (!shim->is_snapshot_damaged)
+        return;
+    shim->is_snapshot_damaged = false;
+    if (shim->raft.legacy.snapshot_threshold == 1 || shim->snapshot_puts > 0)
+        return;
+    g_warning("replacing the snapshot reason=\"it is damaged; check the disk of %s\"", shim->store->name);
+    raft_set_snapshot_threshold(&shim->raft, 1);
+    shim_submit(shim, NULL);
 }
 
 static unsigned count_trailing_entries(const Shim *shim)
@@ -135,8 +176,9 @@ static int fsm_snapshot(struct raft_fsm *fsm, struct raft_buffer **buffers, unsi
 {
     Shim *shim = SHIM_OF(fsm, fsm);
 
-    if (!shim_is_running(shim) || (shim->raft.configuration_uncommitted_index != 0 &&
-                                   log_store_defends(shim->store, DEFENCE_SNAPSHOT_MEMBERSHIP)))
+    if (!shim_is_running(shim) || shim->applied_index > raft_last_applied(&shim->raft) ||
+        (shim->raft.configuration_uncommitted_index != 0 &&
+         log_store_defends(shim->store, DEFENCE_SNAPSHOT_MEMBERSHIP)))
         return RAFT_BUSY;
     shim->captured = shim->hooks.capture(shim->hooks.user);
     if (!shim->captured)
@@ -153,19 +195,21 @@ static void restore(Shim *shim, const struct raft_buffer *sealed)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) state = NULL;
+    raft_index index = shim->restore_index;
 
     if (!log_store_defends(shim->store, DEFENCE_SNAPSHOT_HASH) ||
         seal_check(&snapshot_format, sealed->base, sealed->len, &error))
         state = seal_open(sealed->base, sealed->len, &error);
-    if (g_error_matches(error, SEAL_ERROR, SEAL_ERROR_NEWER))
-        shim_fail(shim, "the snapshot in %s %s; upgrade this member", shim->store->name, error->message);
-    else if (!state)
-        shim_fail(shim, "the snapshot is damaged; move %s aside and restart, to rejoin", shim->store->name);
-    else if (!shim->hooks.restore(shim->hooks.user, shim->restore_index, g_bytes_get_data(state, NULL),
-                                  g_bytes_get_size(state)))
-        shim_fail(shim, "the snapshot in %s is not one that this qsmd reads; upgrade this member", shim->store->name);
-    /* What follows a snapshot means nothing without it. */
-    tail_drop_through(&shim->tail, *shim->failure ? UINT64_MAX : shim->restore_index);
+    if (g_error_matches(error, SEAL_ERROR, SEAL_ERROR_NEWER)) {
+        shim_fail(shim, FAULT_FINAL, "the snapshot in %s %s; upgrade this member", shim->store->name, error->message);
+    } else if (!state) {
+        shim_fail(shim, FAULT_DAMAGE, "the snapshot is damaged");
+    } else if (index > shim->applied_index && begin_to_apply(shim, index)) {
+        if (!shim->hooks.restore(shim->hooks.user, index, g_bytes_get_data(state, NULL), g_bytes_get_size(state)))
+            shim_fail(shim, FAULT_FINAL, "the snapshot in %s is not one that this qsmd reads; upgrade this member",
+                      shim->store->name);
+        finish_applying(shim, index);
+    }
 }
 
 static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *sealed)
@@ -174,6 +218,8 @@ static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *sealed)
 
     if (shim_is_running(shim))
         restore(shim, sealed);
+    if (shim->restore_index > shim->applied_index) /* What follows a snapshot means nothing without it. */
+        tail_drop_from(&shim->tail, 0);
     raft_free(sealed->base);
     count_from_snapshot(shim);
     return 0;

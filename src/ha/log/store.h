@@ -5,10 +5,30 @@
 
 #include "ha/log/consensus.h"
 
+enum { LINEAGE_TAGS = 16 };
+
 typedef struct {
-    uint64_t id;                            /* This member's Raft id. 0 in a new store. */
     uint64_t founders[CLUSTER_MAX_MEMBERS]; /* Their ids, which identify the cluster. All 0 until it has formed. */
+    uint64_t generation;                    /* How often it was recovered. */
+    uint64_t tags[LINEAGE_TAGS];            /* A random number for each recovery, newest first. */
+} Lineage;
+
+typedef enum {
+    FOLDER_SOUND,
+    FOLDER_RECOVERING, /* The log has yet to get the entry that makes this member the only voter. */
+    FOLDER_STALE,      /* The log must not be used for Raft again, unless the operator recovers from it. */
+} FolderState;
+
+typedef struct {
+    uint64_t id; /* This member's Raft id. 0 in a new store. */
+    Lineage lineage;
+    FolderState state;
 } LogIdentity;
+
+typedef struct {
+    uint64_t index;       /* Of the entry or snapshot that the state machine is working on, or 0. */
+    uint64_t crash_index; /* The one at which the process last died, until it is applied. */
+} LogMark;
 
 /* The defences against libraft's faults that a simulation can reach. docs/raft.md describes them. */
 typedef enum {
@@ -24,8 +44,9 @@ typedef enum {
     DEFENCE_STOP_ON_DISK_ERROR = 1 << 9,
     DEFENCE_KEEP_COMMIT_INDEX = 1 << 10,
     DEFENCE_TELL_HIGHER_TERM = 1 << 11,
-    DEFENCE_DROP_LATE_VOTES = 1 << 12,
-    DEFENCE_ANSWER_OLD_TERMS = 1 << 13,
+    DEFENCE_LONE_VOTER_TERM = 1 << 12,
+    DEFENCE_COMMITTED_CONFLICT = 1 << 13,
+    DEFENCE_END = 1 << 14,
 } Defence;
 
 struct LogStore {
@@ -33,11 +54,15 @@ struct LogStore {
 
     LogIdentity (*load_identity)(LogStore *store);
     bool (*save_identity)(LogStore *store, const LogIdentity *identity, GError **error); /* Atomic and durable. */
+    /* Quick, and never fails. It survives the death of the process, but need not survive that of the host. */
+    void (*save_mark)(LogStore *store, const LogMark *mark);
+    LogMark (*load_mark)(LogStore *store);
     uint64_t (*random)(LogStore *store);
 
-    /* Fills in the storage half of `disk`, after erasing the log if `erase` is set: bootstrap, load, start (which
-     * gets no callbacks), set_term, set_vote, append, truncate, snapshot_put, snapshot_get and close. Nothing calls its
-     * `init`. Requests and close complete later, never inside the call, and appends complete in order. */
+    /* Fills in the storage half of `disk`, after moving the log aside if `erase` is set: bootstrap, recover, load,
+     * start (which gets no callbacks), set_term, set_vote, append, truncate, snapshot_put, snapshot_get and close.
+     * Nothing calls its `init`. Requests and close complete later, never inside the call, and appends complete in
+     * order. A damaged file gives SEAL_ERROR_DAMAGED. */
     bool (*open_disk)(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error);
     void (*release_disk)(LogStore *store, struct raft_io *disk); /* Once it has closed. */
 

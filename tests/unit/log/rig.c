@@ -54,6 +54,11 @@ static bool on_restore(void *user, uint64_t index, const uint8_t *data, size_t s
     return true;
 }
 
+static void on_reset(void *user)
+{
+    g_byte_array_set_size(((RigMember *)user)->state, 0);
+}
+
 static void on_changed(void *user, const LogStatus *status)
 {
     ((RigMember *)user)->status = *status;
@@ -80,7 +85,8 @@ void rig_start(Rig *rig, unsigned index)
 {
     RigMember *member = &rig->members[index];
     Cluster cluster = loopback_cluster(rig->count, index);
-    ConsensusHooks hooks = {on_apply, on_capture, on_encode, on_restore, on_changed, on_send, on_wake, member};
+    ConsensusHooks hooks = {on_apply, on_capture, on_encode, on_restore, on_changed,
+                            on_send,  on_wake,    on_reset,  member};
 
     g_byte_array_set_size(member->state, 0);
     member->status = (LogStatus){.leader = -1};

@@ -139,6 +139,71 @@ static void test_open_segment_that_is_cut_short_stops_the_log(void **state)
     await_stop(rig, 0, "cut short");
 }
 
+static void test_damaged_logs_are_moved_aside_and_only_the_last_is_kept(void **state)
+{
+    static const char *const patterns[] = {"raft/snapshot-*[0-9]", "raft/0*", "raft/metadata1"};
+    Rig *rig = *state;
+    RigMember *member = &rig->members[0];
+    char kept[PATH_MAX], label[PATH_MAX];
+
+    rig->snapshot_entries = 4;
+    rig_start_all(rig);
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        uint64_t id = member->store->load_identity(member->store).id;
+
+        while (!*find_file(rig, "raft/snapshot-*[0-9]"))
+            rig_commit(rig, 0, 1000);
+        rig_commit(rig, 0, 1000);
+        rig_stop(rig, 0);
+        assert_true(g_file_set_contents(find_file(rig, patterns[i]), "thirty-two bytes of sheer damage", -1, NULL));
+        g_snprintf(label, sizeof label, "%s/raft/label-%zu", member->path, i);
+        assert_true(g_file_set_contents(label, "", 0, NULL));
+        rig_start(rig, 0);
+        AWAIT(&rig->loop, member->store->load_identity(member->store).id != id && member->status.role == LOG_FOLLOWER);
+        rig_commit(rig, 0, 10);
+        g_snprintf(kept, sizeof kept, "raft.discarded/label-%zu", i);
+        assert_true(*find_file(rig, kept));
+        assert_int_equal(*find_file(rig, "raft.discarded/label-0") != 0, i == 0);
+    }
+}
+
+static void test_recovery_outlasts_a_restart_and_old_folders_rejoin(void **state)
+{
+    Rig *rig = *state;
+    RigMember *member = &rig->members[0];
+
+    rig_start_all(rig);
+    rig_commit(rig, 0, 100);
+    rig_stop(rig, 1);
+    rig_stop(rig, 2);
+    AWAIT(&rig->loop, consensus_recover(member->consensus, clock_now_ms(), NULL));
+    rig_wake(member);
+    rig_commit(rig, 0, 10);
+    rig_stop(rig, 0);
+    for (unsigned i = 0; i < RIG_MEMBERS; i++)
+        rig_start(rig, i);
+    AWAIT(&rig->loop, rig->members[1].state->len == 110 && rig->members[2].state->len == 110);
+    rig_commit(rig, 1, 10);
+    rig_stop(rig, 0);
+    rig_commit(rig, 1, 10);
+}
+
+static void test_mark_of_a_second_crash_is_read_from_the_folder(void **state)
+{
+    Rig *rig = *state;
+
+    rig->count = 1;
+    rig_start_all(rig);
+    rig_commit(rig, 0, 10);
+    rig_commit(rig, 0, 20);
+    uint64_t index = rig->members[0].status.applied_index;
+    rig->members[0].store->save_mark(rig->members[0].store, &(LogMark){index, index});
+    rig_stop(rig, 0);
+    rig_start(rig, 0);
+    await_stop(rig, 0, "crashed twice");
+    assert_int_equal(rig->members[0].state->len, 10);
+}
+
 static void test_disk_error_stops_one_member_and_the_rest_go_on(void **state)
 {
     Rig *rig = *state;
@@ -161,6 +226,9 @@ int main(void)
         RIG_TEST(test_founder_that_stopped_halfway_through_forming_finishes_later),
         RIG_TEST(test_damaged_snapshot_stops_the_log),
         RIG_TEST(test_open_segment_that_is_cut_short_stops_the_log),
+        RIG_TEST(test_damaged_logs_are_moved_aside_and_only_the_last_is_kept),
+        RIG_TEST(test_recovery_outlasts_a_restart_and_old_folders_rejoin),
+        RIG_TEST(test_mark_of_a_second_crash_is_read_from_the_folder),
         RIG_TEST(test_disk_error_stops_one_member_and_the_rest_go_on),
     };
 

@@ -1,0 +1,74 @@
+#include "ha/log/parts.h"
+
+bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error)
+{
+    LogStore *store = consensus->shim.store;
+
+    if (!store->save_identity(store, identity, error))
+        return false;
+    consensus->forming.identity = *identity;
+    return true;
+}
+
+static bool save_or_fail(Consensus *consensus, const LogIdentity *identity)
+{
+    Shim *shim = &consensus->shim;
+    g_autoptr(GError) error = NULL;
+
+    if (!*shim->failure && !startup_save_identity(consensus, identity, &error))
+        shim_fail(shim, FAULT_DISK, "%s", error->message);
+    return !*shim->failure;
+}
+
+static bool is_founder(const Consensus *consensus, const LogIdentity *identity)
+{
+    return identity->lineage.founders[consensus->cluster.self] == identity->id;
+}
+
+void startup_open(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+    LogIdentity identity = shim->store->load_identity(shim->store);
+
+    consensus->forming.identity = identity;
+    if (identity.id == 0) {
+        identity.id = shim_new_id(shim);
+        if (!save_or_fail(consensus, &identity))
+            return;
+    }
+    shim_open(shim, identity.id, !forming_is_done(&consensus->forming));
+}
+
+/* Saving the founders is the step that counts: a log made before a crash, without them, is erased at the next start. */
+static bool try_to_form(Consensus *consensus)
+{
+    LogIdentity decided;
+
+    if (!forming_decide(&consensus->forming, &decided))
+        return false;
+    if (is_founder(consensus, &decided))
+        shim_bootstrap(&consensus->shim, decided.lineage.founders);
+    return save_or_fail(consensus, &decided);
+}
+
+void startup_run(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+
+    if (shim->stage != SHIM_OPEN || *shim->failure || !(forming_is_done(&consensus->forming) || try_to_form(consensus)))
+        return;
+    LogIdentity identity = consensus->forming.identity;
+    if (identity.state == FOLDER_RECOVERING) {
+        shim_make_only_voter(shim);
+        identity.state = FOLDER_SOUND;
+        save_or_fail(consensus, &identity);
+    }
+    shim_start(shim, is_founder(consensus, &identity));
+    consensus->election.start_term = raft_current_term(&shim->raft);
+    if (shim_is_running(shim))
+        consensus->standing = election_own_standing(shim);
+    if (identity.state == FOLDER_STALE) /* It was started only for what it holds. */
+        shim_fail(shim, FAULT_STALE, "its data folder is out of date");
+    greeting_send_all(consensus);
+    greeting_take_attendance(consensus);
+}
