@@ -1,4 +1,5 @@
 #include <arpa/inet.h>
+#include <nss.h>
 
 #include "peer/peers.h"
 #include "unit/peer/loopback.h"
@@ -141,19 +142,54 @@ static void test_link_follows_a_member_that_stops_and_returns(void **state)
     assert_int_equal(count_logged(pair, "silent"), 0);
 }
 
+static void start_on_hosts(Pair *pair, unsigned self, const char *first, const char *second)
+{
+    Cluster cluster = loopback_cluster(2, self);
+
+    for (unsigned i = 0; i < 2; i++) {
+        g_strlcpy(cluster.members[i].host, i ? second : first, MEMBER_HOST_BYTES);
+        cluster.members[i].port = (uint16_t)(20000 + (unsigned)getpid() % 5000 * 2 + i);
+    }
+    start_as(pair, &pair->loop, cluster, 1);
+}
+
+static void link_on_host(Pair *pair, const char *host)
+{
+    for (unsigned i = 0; i < 2; i++)
+        start_on_hosts(pair, i, host, host);
+    AWAIT(&pair->loop, pair->ends[0].is_up && pair->ends[1].is_up);
+    send_zeros(pair, 0, 1);
+    AWAIT(&pair->loop, pair->ends[1].messages->len == 1);
+}
+
 static void test_members_may_be_listed_by_name(void **state)
+{
+    link_on_host(*state, "localhost");
+}
+
+static void test_members_may_be_listed_by_ipv6_address(void **state)
+{
+    struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    int fd = socket(AF_INET6, SOCK_STREAM, 0);
+    bool has_ipv6 = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    if (!has_ipv6)
+        skip();
+    link_on_host(*state, "::1");
+}
+
+static void test_name_that_does_not_resolve_is_logged_once_and_its_member_may_call(void **state)
 {
     Pair *pair = *state;
 
-    for (unsigned i = 0; i < 2; i++) {
-        Cluster cluster = loopback_cluster(2, i);
-
-        for (unsigned j = 0; j < 2; j++)
-            cluster.members[j] =
-                (ClusterMember){{(char)('a' + j)}, "localhost", (uint16_t)(20000 + getpid() % 5000 * 2)};
-        cluster.members[1].port++;
-        start_as(pair, &pair->loop, cluster, 1);
-    }
+    start_on_hosts(pair, 0, "127.0.0.1", "sm1.invalid");
+    AWAIT(&pair->loop, count_logged(pair, "peer=sm1 reason=\"its host name does not resolve"));
+    for (int i = 0; i < 9; i++) /* A lookup takes up to three turns of the loop. */
+        uv_run(&pair->loop, UV_RUN_ONCE);
+    assert_int_equal(count_logged(pair, "does not resolve"), 1);
+    start_on_hosts(pair, 1, "127.0.0.1", "127.0.0.1");
     AWAIT(&pair->loop, pair->ends[0].is_up && pair->ends[1].is_up);
 }
 
@@ -222,6 +258,36 @@ static void test_member_that_does_not_read_loses_its_link(void **state)
     assert_int_equal(count_logged(pair, "does not read"), 1);
 }
 
+static void give_reader_a_turn(uv_timer_t *timer)
+{
+    uv_run(timer->data, UV_RUN_NOWAIT);
+}
+
+/* A turn reads at most 256 KiB, so the large message takes longer than a silent link lasts. */
+static void test_member_that_reads_slowly_keeps_its_link_and_gets_small_messages_first(void **state)
+{
+    enum { LARGE_BYTES = 10 << 20, TURN_MS = 100 };
+    static uv_timer_t turns;
+    Pair *pair = *state;
+    GPtrArray *messages = pair->ends[1].messages;
+
+    link_and_freeze(pair);
+    uv_timer_init(&pair->loop, &turns);
+    uv_unref((uv_handle_t *)&turns);
+    turns.data = &pair->other_loop;
+    uv_timer_start(&turns, give_reader_a_turn, TURN_MS, TURN_MS);
+    send_zeros(pair, 1, LARGE_BYTES);
+    for (unsigned small = 1; small <= 2; small++) {
+        send_zeros(pair, 2, small);
+        AWAIT(&pair->loop, messages->len == small);
+        assert_int_equal(g_bytes_get_size(messages->pdata[small - 1]), small);
+    }
+    AWAIT(&pair->loop, messages->len == 3);
+    uv_close((uv_handle_t *)&turns, NULL);
+    assert_int_equal(g_bytes_get_size(messages->pdata[2]), LARGE_BYTES);
+    assert_int_equal(pair->ends[0].changes + pair->ends[1].changes, 2);
+}
+
 static void test_silent_member_loses_its_link(void **state)
 {
     Pair *pair = *state;
@@ -251,13 +317,19 @@ int main(void)
         PAIR_TEST(test_large_message_does_not_delay_another_channel),
         PAIR_TEST(test_link_follows_a_member_that_stops_and_returns),
         PAIR_TEST(test_members_may_be_listed_by_name),
+        PAIR_TEST(test_members_may_be_listed_by_ipv6_address),
+        PAIR_TEST(test_name_that_does_not_resolve_is_logged_once_and_its_member_may_call),
         PAIR_TEST(test_wrong_key_gets_no_link),
         PAIR_TEST(test_other_member_list_gets_no_link),
         PAIR_TEST(test_rubbish_is_logged_once_and_harms_no_link),
         PAIR_TEST(test_member_that_does_not_read_loses_its_link),
+        PAIR_TEST(test_member_that_reads_slowly_keeps_its_link_and_gets_small_messages_first),
         PAIR_TEST(test_silent_member_loses_its_link),
         PAIR_TEST(test_port_in_use_is_refused_with_a_remedy),
     };
 
+    /* Names come from /etc/hosts alone, so no query leaves this host. */
+    if (__nss_configure_lookup("hosts", "files") != 0)
+        return 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
