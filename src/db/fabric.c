@@ -74,6 +74,12 @@ static void load_port(Follower *follower, Port *port, const Pb__Node__Port *reco
         pkeys[i] = (uint16_t)record->pkeys[i];
     port_set_pkeys(port, pkeys, (unsigned)record->n_pkeys);
     port->has_pkeys = record->has_pkeys;
+    if (record->n_freed_pkey_slots)
+        port->freed_pkey_slots = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+    for (size_t i = 0; i < record->n_freed_pkey_slots; i++)
+        g_array_append_val(port->freed_pkey_slots, (uint16_t){(uint16_t)record->freed_pkey_slots[i]});
+    port->qos_plan = record->qos_plan;
+    port->has_qos = record->has_qos;
     if (record->peer_node)
         g_array_append_val(follower->cables, ((Cable){port, record->peer_node, record->peer_port}));
 }
@@ -135,7 +141,12 @@ void db_tables_follow(Fabric *fabric, const DbView *before, const DbView *after)
     db_compare(before, after, DB_KEY(DB_MFT_BLOCK, 0), 0, follow_table, fabric);
 }
 
-/* `pkeys` has room for the port's keys. */
+static unsigned freed_count(const Port *port)
+{
+    return port->freed_pkey_slots ? port->freed_pkey_slots->len : 0;
+}
+
+/* `pkeys` has room for the port's keys and its freed slots. */
 static Pb__Node__Port port_record(const Port *port, uint32_t *pkeys)
 {
     Pb__Node__Port record = PB__NODE__PORT__INIT;
@@ -156,6 +167,12 @@ static Pb__Node__Port port_record(const Port *port, uint32_t *pkeys)
     record.pkeys = pkeys;
     record.n_pkeys = port->pkey_count;
     record.has_pkeys = port->has_pkeys;
+    record.freed_pkey_slots = pkeys + port->pkey_count;
+    record.n_freed_pkey_slots = freed_count(port);
+    for (unsigned i = 0; i < freed_count(port); i++)
+        record.freed_pkey_slots[i] = g_array_index(port->freed_pkey_slots, uint16_t, i);
+    record.qos_plan = port->qos_plan;
+    record.has_qos = port->has_qos;
     return record;
 }
 
@@ -166,7 +183,7 @@ void db_node_put(DbBatch *batch, const Node *node)
     size_t pkey_count = 1;
 
     FOR_EACH_PORT (port, node)
-        pkey_count += port->pkey_count;
+        pkey_count += port->pkey_count + freed_count(port);
     g_autofree uint32_t *pkeys = g_new(uint32_t, pkey_count);
     uint32_t *next_pkeys = pkeys;
 
@@ -176,7 +193,7 @@ void db_node_put(DbBatch *batch, const Node *node)
         ports[record.n_ports] = port_record(port, next_pkeys);
         pointers[record.n_ports] = &ports[record.n_ports];
         record.n_ports++;
-        next_pkeys += port->pkey_count;
+        next_pkeys += port->pkey_count + freed_count(port);
     }
     record.ports = pointers;
     record.node_info = field_of(node->answer.bytes, sizeof node->answer.bytes);
@@ -203,4 +220,5 @@ void db_node_delete(DbBatch *batch, uint64_t guid)
     db_delete(batch, DB_KEY(DB_HELD_BLOCKS, guid));
     db_delete_all(batch, DB_KEY(DB_LFT_PAGE, guid), 1);
     db_delete_all(batch, DB_KEY(DB_MFT_BLOCK, guid), 1);
+    db_delete_all(batch, DB_KEY(DB_QOS_TABLE, guid), 1);
 }

@@ -55,6 +55,20 @@ static uint32_t rate_mbps(const SmpData *data, bool has_extended_speeds)
            (extended ? extended : speeds[get(data, IB_PORT_LINK_SPEED_ACTIVE_F)]);
 }
 
+static LinkRates enabled_rates(const SmpData *data)
+{
+    return (LinkRates){(uint8_t)get(data, IB_PORT_LINK_WIDTH_ENABLED_F),
+                       (uint8_t)get(data, IB_PORT_LINK_SPEED_ENABLED_F),
+                       (uint8_t)get(data, IB_PORT_LINK_SPEED_EXT_ENABLED_F)};
+}
+
+static LinkRates supported_rates(const SmpData *data)
+{
+    return (LinkRates){(uint8_t)get(data, IB_PORT_LINK_WIDTH_SUPPORTED_F),
+                       (uint8_t)get(data, IB_PORT_LINK_SPEED_SUPPORTED_F),
+                       (uint8_t)get(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F)};
+}
+
 PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
 {
     uint32_t state = get(data, IB_PORT_STATE_F);
@@ -64,6 +78,8 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
                      .gid_prefix = get64(data, IB_PORT_GID_PREFIX_F),
                      .lid = (uint16_t)get(data, IB_PORT_LID_F),
                      .sm_lid = (uint16_t)get(data, IB_PORT_SMLID_F),
+                     .m_key_lease = (uint16_t)get(data, IB_PORT_MKEY_LEASE_F),
+                     .m_key_protection = (uint8_t)get(data, IB_PORT_MKEY_PROT_BITS_F),
                      .lmc = (uint8_t)get(data, IB_PORT_LMC_F),
                      .sm_sl = (uint8_t)get(data, IB_PORT_SMSL_F),
                      .subnet_timeout = (uint8_t)get(data, IB_PORT_SUBN_TIMEOUT_F),
@@ -73,6 +89,8 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
                      .vl_stall_count = (uint8_t)get(data, IB_PORT_VL_STALL_COUNT_F),
                      .physical_error_threshold = (uint8_t)get(data, IB_PORT_LOCAL_PHYS_ERR_F),
                      .overrun_threshold = (uint8_t)get(data, IB_PORT_OVERRUN_ERR_F),
+                     .vl_high_limit = (uint8_t)get(data, IB_PORT_VL_HIGH_LIMIT_F),
+                     .enabled = enabled_rates(data),
                      .enforces_inbound = get(data, IB_PORT_PART_EN_INB_F),
                      .enforces_outbound = get(data, IB_PORT_PART_EN_OUTB_F)},
         .capabilities = get(data, IB_PORT_CAPMASK_F),
@@ -80,6 +98,9 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
         .state = state > PORT_ACTIVE ? PORT_ACTIVE : (PortState)state, /* 5 is Active, riding out an error. */
         .mtu_capacity = (uint8_t)get(data, IB_PORT_MTU_CAP_F),
         .vl_capacity = (uint8_t)get(data, IB_PORT_VL_CAP_F),
+        .low_arbitration_capacity = (uint8_t)get(data, IB_PORT_VL_ARBITRATION_LOW_CAP_F),
+        .high_arbitration_capacity = (uint8_t)get(data, IB_PORT_VL_ARBITRATION_HIGH_CAP_F),
+        .supported = supported_rates(data),
         .is_link_up = get(data, IB_PORT_PHYS_STATE_F) == PHYSICAL_LINK_UP || state >= PORT_INIT,
     };
 }
@@ -101,12 +122,21 @@ SmpData port_info_at_rest(const SmpData *answer)
     return data;
 }
 
+static void set_enabled_rates(SmpData *data, LinkRates rates)
+{
+    set(data, IB_PORT_LINK_WIDTH_ENABLED_F, rates.widths);
+    set(data, IB_PORT_LINK_SPEED_ENABLED_F, rates.speeds);
+    set(data, IB_PORT_LINK_SPEED_EXT_ENABLED_F, rates.extended_speeds);
+}
+
 static void set_port_settings(SmpData *data, const PortSettings *settings)
 {
     mad_set_field64(data->bytes, 0, IB_PORT_MKEY_F, settings->m_key);
     mad_set_field64(data->bytes, 0, IB_PORT_GID_PREFIX_F, settings->gid_prefix);
     set(data, IB_PORT_LID_F, settings->lid);
     set(data, IB_PORT_SMLID_F, settings->sm_lid);
+    set(data, IB_PORT_MKEY_LEASE_F, settings->m_key_lease);
+    set(data, IB_PORT_MKEY_PROT_BITS_F, settings->m_key_protection);
     set(data, IB_PORT_LMC_F, settings->lmc);
     set(data, IB_PORT_SMSL_F, settings->sm_sl);
     set(data, IB_PORT_SUBN_TIMEOUT_F, settings->subnet_timeout);
@@ -116,23 +146,60 @@ static void set_port_settings(SmpData *data, const PortSettings *settings)
     set(data, IB_PORT_VL_STALL_COUNT_F, settings->vl_stall_count);
     set(data, IB_PORT_LOCAL_PHYS_ERR_F, settings->physical_error_threshold);
     set(data, IB_PORT_OVERRUN_ERR_F, settings->overrun_threshold);
+    set(data, IB_PORT_VL_HIGH_LIMIT_F, settings->vl_high_limit);
+    set_enabled_rates(data, settings->enabled);
     set(data, IB_PORT_PART_EN_INB_F, settings->enforces_inbound);
     set(data, IB_PORT_PART_EN_OUTB_F, settings->enforces_outbound);
 }
 
+/* In a Set 0 changes nothing, and only extended speeds can be none. */
+static uint8_t rate_code(uint8_t wanted, uint8_t enabled, uint8_t supported, uint8_t all)
+{
+    if (wanted == enabled)
+        return 0;
+    if (!wanted)
+        return NO_EXTENDED_SPEEDS;
+    return wanted == supported ? all : wanted;
+}
+
+static uint8_t rates_of_code(uint8_t code, uint8_t enabled, uint8_t supported, uint8_t all)
+{
+    if (all == ALL_EXTENDED_SPEEDS && code == NO_EXTENDED_SPEEDS)
+        return 0;
+    if (!code)
+        return enabled;
+    return code == all ? supported : code;
+}
+
+static LinkRates convert_rates(uint8_t (*convert)(uint8_t, uint8_t, uint8_t, uint8_t), LinkRates rates,
+                               LinkRates enabled, LinkRates supported)
+{
+    return (LinkRates){
+        convert(rates.widths, enabled.widths, supported.widths, ALL_WIDTHS),
+        convert(rates.speeds, enabled.speeds, supported.speeds, ALL_SPEEDS),
+        convert(rates.extended_speeds, enabled.extended_speeds, supported.extended_speeds, ALL_EXTENDED_SPEEDS)};
+}
+
 SmpData port_info_encode(const SmpData *answer, const PortSettings *settings, PortState state, bool reregister)
 {
-    static const enum MAD_FIELDS kept_by_zero[] = {IB_PORT_PHYS_STATE_F, IB_PORT_LINK_DOWN_DEF_F,
-                                                   IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_SPEED_ENABLED_F,
-                                                   IB_PORT_LINK_SPEED_EXT_ENABLED_F};
     SmpData data = *answer;
 
     set_port_settings(&data, settings);
-    for (size_t i = 0; i < sizeof kept_by_zero / sizeof *kept_by_zero; i++)
-        set(&data, kept_by_zero[i], 0);
+    set_enabled_rates(&data,
+                      convert_rates(rate_code, settings->enabled, enabled_rates(answer), supported_rates(answer)));
+    set(&data, IB_PORT_PHYS_STATE_F, 0);
+    set(&data, IB_PORT_LINK_DOWN_DEF_F, 0);
     set(&data, IB_PORT_STATE_F, state);
     set(&data, IB_PORT_CLIENT_REREG_F, reregister);
     return data;
+}
+
+PortSettings port_settings_asked(const SmpData *request, const PortSettings *before)
+{
+    PortInfo asked = port_info_decode(request, false);
+
+    asked.settings.enabled = convert_rates(rates_of_code, asked.settings.enabled, before->enabled, asked.supported);
+    return asked.settings;
 }
 
 bool port_settings_equal(const PortSettings *a, const PortSettings *b)
@@ -142,7 +209,9 @@ bool port_settings_equal(const PortSettings *a, const PortSettings *b)
            a->vls == b->vls && a->head_of_queue_life == b->head_of_queue_life &&
            a->vl_stall_count == b->vl_stall_count && a->physical_error_threshold == b->physical_error_threshold &&
            a->overrun_threshold == b->overrun_threshold && a->enforces_inbound == b->enforces_inbound &&
-           a->enforces_outbound == b->enforces_outbound;
+           a->enforces_outbound == b->enforces_outbound && a->m_key_lease == b->m_key_lease &&
+           a->m_key_protection == b->m_key_protection && a->vl_high_limit == b->vl_high_limit &&
+           memcmp(&a->enabled, &b->enabled, sizeof a->enabled) == 0;
 }
 
 uint64_t port_settings_hash(const PortSettings *settings)
@@ -151,6 +220,24 @@ uint64_t port_settings_hash(const PortSettings *settings)
 
     set_port_settings(&data, settings);
     return XXH3_64bits(data.bytes, sizeof data.bytes);
+}
+
+uint64_t port_info_m_key(const SmpData *data)
+{
+    return get64(data, IB_PORT_MKEY_F);
+}
+
+bool port_info_may_hide_m_key(const SmpData *answer)
+{
+    return get(answer, IB_PORT_MKEY_PROT_BITS_F) == 1 && !port_info_m_key(answer);
+}
+
+SmpData port_info_with_m_key(const SmpData *answer, uint64_t m_key)
+{
+    SmpData data = *answer;
+
+    mad_set_field64(data.bytes, 0, IB_PORT_MKEY_F, m_key);
+    return data;
 }
 
 SwitchInfo switch_info_decode(const SmpData *data)
@@ -166,6 +253,7 @@ SwitchInfo switch_info_decode(const SmpData *data)
         .has_enhanced_port0 = get(data, IB_SW_ENHANCED_PORT0_F),
         .can_enforce_inbound = get(data, IB_SW_PARTITION_ENF_INB_F),
         .can_enforce_outbound = get(data, IB_SW_PARTITION_ENF_OUTB_F),
+        .can_map_all_inputs = get(data, IB_SW_OPT_SLTOVL_MAPPING_F) & 1,
     };
 }
 

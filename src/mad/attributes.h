@@ -22,17 +22,28 @@ typedef enum { PORT_KEEP_STATE, PORT_DOWN, PORT_INIT, PORT_ARMED, PORT_ACTIVE } 
 
 enum {
     CAPABILITY_IS_SM = 1 << 1,
+    CAPABILITY_SL_MAPPING = 1 << 6,
     CAPABILITY_EXTENDED_SPEEDS = 1 << 14,
     CAPABILITY_REREGISTER = 1 << 25,
     CAPABILITY_MFT_TOP = 1 << 30,
 };
 
+/* Each has a bit for every width or speed. */
+typedef struct {
+    uint8_t widths, speeds, extended_speeds;
+} LinkRates;
+
+/* In place of those bits: all that the port supports, and no extended speed. */
+enum { ALL_WIDTHS = 255, ALL_SPEEDS = 15, ALL_EXTENDED_SPEEDS = 31, NO_EXTENDED_SPEEDS = 30 };
+
 /* The fields of PortInfo that the subnet manager owns. */
 typedef struct {
     uint64_t m_key, gid_prefix;
-    uint16_t lid, sm_lid;
-    uint8_t lmc, sm_sl, subnet_timeout;
+    uint16_t lid, sm_lid, m_key_lease;
+    uint8_t lmc, sm_sl, subnet_timeout, m_key_protection;
     uint8_t mtu, vls, head_of_queue_life, vl_stall_count, physical_error_threshold, overrun_threshold;
+    uint8_t vl_high_limit;
+    LinkRates enabled;
     bool enforces_inbound, enforces_outbound;
 } PortSettings;
 
@@ -41,7 +52,8 @@ typedef struct {
     uint32_t capabilities; /* On a switch, valid for port 0 only. */
     uint32_t rate_mbps;    /* 0 if the width or speed is unknown. */
     PortState state;
-    uint8_t mtu_capacity, vl_capacity;
+    uint8_t mtu_capacity, vl_capacity, low_arbitration_capacity, high_arbitration_capacity;
+    LinkRates supported;
     bool is_link_up;
 } PortInfo;
 
@@ -51,8 +63,15 @@ uint32_t port_info_modifier(uint8_t port, bool has_extended_speeds);
 SmpData port_info_at_rest(const SmpData *answer);
 /* A Set writes every field, so it starts from an answer, and asks for no change wherever the port allows that. */
 SmpData port_info_encode(const SmpData *answer, const PortSettings *settings, PortState state, bool reregister);
+/* What the Set `request` asks of a port that had `before`. */
+PortSettings port_settings_asked(const SmpData *request, const PortSettings *before);
 bool port_settings_equal(const PortSettings *a, const PortSettings *b);
 uint64_t port_settings_hash(const PortSettings *settings); /* Stored, so it never changes. */
+
+uint64_t port_info_m_key(const SmpData *data);
+/* At protection level 1 a port answers a Get that has the wrong key, but shows 0 as its own. */
+bool port_info_may_hide_m_key(const SmpData *answer);
+SmpData port_info_with_m_key(const SmpData *answer, uint64_t m_key);
 
 typedef struct {
     uint16_t lft_top, mft_top;
@@ -63,6 +82,7 @@ typedef struct {
     SwitchSettings settings;
     uint16_t lft_capacity, mft_capacity, pkey_capacity;
     bool has_port_change, has_enhanced_port0, can_enforce_inbound, can_enforce_outbound;
+    bool can_map_all_inputs; /* One Set can give an output its SL-to-VL table for every input. */
 } SwitchInfo;
 
 SwitchInfo switch_info_decode(const SmpData *data);

@@ -1,11 +1,17 @@
 #include "model/fabric.h"
 
+static void free_keys(Port *port)
+{
+    g_free(port->pkeys);
+    g_clear_pointer(&port->freed_pkey_slots, g_array_unref);
+}
+
 static void free_node(Fabric *fabric, Node *node)
 {
     if (node->notes)
         fabric->free_notes(node->notes);
     FOR_EACH_PORT (port, node)
-        g_free(port->pkeys);
+        free_keys(port);
     if (node->sw) {
         g_ptr_array_unref(node->sw->lft_pages);
         g_ptr_array_unref(node->sw->mft_blocks);
@@ -80,7 +86,7 @@ void fabric_reset_port(Fabric *fabric, Port *port)
     port_unlink(port);
     fabric_set_guid(fabric, port, 0);
     fabric_set_lid(fabric, port, 0, 0);
-    g_free(port->pkeys);
+    free_keys(port);
     *port = (Port){.node = port->node, .number = port->number};
 }
 

@@ -32,7 +32,10 @@ struct Port {
     uint8_t mtu;     /* Agreed with the far end. */
     uint16_t *pkeys; /* By index, up to the last that is in use. Free slots are 0. */
     uint16_t pkey_count;
-    bool has_pkeys; /* The device is known to hold them. */
+    bool has_pkeys;           /* The device is known to hold them. */
+    bool has_qos;             /* Likewise. */
+    GArray *freed_pkey_slots; /* uint16_t, oldest first. May be NULL. */
+    uint64_t qos_plan;        /* A hash of its QoS tables, which have records of their own. 0 if it has none. */
 };
 
 typedef struct {

@@ -1,11 +1,22 @@
 #include "model/report.h"
 
+const char *finding_kind_name(FindingKind kind)
+{
+    static const char *const names[] = {"lids", "pkeys", "enforcement", "sls", "routes", "settings", "features"};
+
+    G_STATIC_ASSERT(G_N_ELEMENTS(names) == FINDING_KINDS);
+    return names[kind];
+}
+
 FabricReport *fabric_report_new(void)
 {
     FabricReport *report = g_atomic_rc_box_new0(FabricReport);
 
     report->managers = g_array_new(FALSE, FALSE, sizeof(ManagerPort));
     report->faults = g_ptr_array_new_with_free_func(g_free);
+    report->pending_ports = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (unsigned kind = 0; kind < FINDING_KINDS; kind++)
+        report->findings[kind].examples = g_ptr_array_new_with_free_func(g_free);
     return report;
 }
 
@@ -20,6 +31,9 @@ static void clear_report(void *data)
 
     g_array_unref(report->managers);
     g_ptr_array_unref(report->faults);
+    g_array_unref(report->pending_ports);
+    for (unsigned kind = 0; kind < FINDING_KINDS; kind++)
+        g_ptr_array_unref(report->findings[kind].examples);
 }
 
 void fabric_report_unref(FabricReport *report)

@@ -10,6 +10,7 @@ typedef enum {
     SM_SCOUT,    /* Discover the fabric, to learn who else manages it, and change nothing that one may rely on. */
     SM_CARRY_ON, /* Manage a fabric that only this cluster has written to. */
     SM_ADOPT,    /* Manage a fabric that anyone may have written to. */
+    SM_OBSERVE,  /* Tell, once, what adopting the fabric would change. It sends only Gets and commits nothing. */
 } SmDuty;
 
 /* A port that has a subnet manager, or belongs to a member. */
@@ -20,6 +21,25 @@ typedef struct {
     SmpRoute route;
 } ManagerPort;
 
+/* What an observer counts. */
+typedef enum {
+    FINDING_LID,         /* Ports whose LIDs would change. */
+    FINDING_PKEY,        /* Entries of P_Key tables. */
+    FINDING_ENFORCEMENT, /* Switch ports. */
+    FINDING_SL,          /* Ports with another SL toward the SM, and SL-to-VL and arbitration tables. */
+    FINDING_ROUTE,       /* Entries of unicast tables, for LIDs in use. */
+    FINDING_SETTING,     /* Ports whose state, M_Key, prefix or link parameters would change. */
+    FINDING_FEATURE,     /* Ports and switches that use something that is not supported here. */
+    FINDING_KINDS
+} FindingKind;
+
+typedef struct {
+    uint64_t count;
+    GPtrArray *examples; /* Sentences, for the first few. */
+} Findings;
+
+const char *finding_kind_name(FindingKind kind); /* One word, as "routes". */
+
 typedef struct {
     uint64_t epoch;    /* That the sweep works for, or 0 on a standby. */
     uint64_t surveys;  /* Completed in this process. When it rises, `managers` is fresh. */
@@ -28,8 +48,14 @@ typedef struct {
     bool is_up;        /* A whole sweep has ended in this epoch. */
     unsigned switches, end_ports;
     unsigned pkey_shortfalls; /* Ports that do not hold the keys that the policy gives them. */
-    GArray *managers;         /* ManagerPort, without this member's. */
-    GPtrArray *faults;        /* Sentences. */
+    GArray *pending_ports;    /* Their GUIDs. */
+    bool is_blocked; /* A first takeover has stopped, having changed nothing, at the ports that `faults` lists. */
+    /* What this member's port wants; and, while that is being changed, the other key that it may have, or else 0. */
+    uint64_t own_m_key, own_other_m_key;
+    bool is_observation; /* An observer has finished. Unless `faults` has any, `findings` covers the whole fabric. */
+    Findings findings[FINDING_KINDS];
+    GArray *managers;  /* ManagerPort, without this member's. */
+    GPtrArray *faults; /* Sentences. */
 } FabricReport;
 
 FabricReport *fabric_report_new(void);

@@ -3,6 +3,7 @@
 #include "sm/mft.h"
 #include "sm/observe.h"
 #include "sm/pkeys.h"
+#include "sm/qos.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 
@@ -24,8 +25,10 @@ static void audit_port(Sm *sm, Port *port)
     if ((!port->node->sw && !port->guid) || is_mute(port))
         return;
     ask_port_info(sm, port);
-    for (unsigned block = 0; port->has_pkeys && block < pkey_blocks(port); block++)
+    for (unsigned block = 0; port->has_pkeys && block < pkey_blocks(sm, port); block++)
         ask_pkey_block(sm, port, block);
+    if (port->has_qos)
+        ask_qos_sample(sm, port);
 }
 
 /* The cursor runs over the ports, then the LFT blocks, then the MFT blocks. */
@@ -97,8 +100,10 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         is_right = check_lft(port->node->sw, request->modifier, answer);
     else if (request->attribute == UMAD_SM_ATTR_MCAST_FT)
         is_right = check_mft(port->node, request->modifier, answer);
+    else if (request->attribute == UMAD_SM_ATTR_PKEY_TABLE)
+        is_right = port->has_pkeys = port->has_pkeys && pkey_block_is_as_planned(sm, port, request, answer);
     else
-        is_right = port->has_pkeys = port->has_pkeys && pkey_block_is_as_planned(port, request, answer);
+        is_right = port->has_qos = port->has_qos && qos_table_is_as_planned(sm, port, request, answer);
     if (!is_right) {
         touch(sm, port->node);
         sm->wants_survey = sm->wanted_scope.asks_every_switch = true;

@@ -3,9 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/message.h"
-#include "proto/mastership.pb-c.h"
 #include "sm/guids.h"
+#include "sm/policy_changes.h"
 #include "sm/report.h"
 #include "sm/steps.h"
 
@@ -18,10 +17,13 @@ static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint_swi
 static const Step *const sweep_job[] = {
     &step_survey,
     &step_read_pkeys,
+    &step_check_pkey_room,
     &step_plan_all,
+    &step_withdraw_pkeys,
     &step_write_pkeys,
     &step_write_own_port,
     &step_write_ports,
+    &step_write_qos,
     &step_read_lfts,
     &step_read_mfts,
     &step_write_unused_lft_blocks,
@@ -35,11 +37,18 @@ static const Step *const sweep_job[] = {
     &step_write_guids,
     &step_arm_ends,
     &step_activate_ends,
+    &step_change_m_keys,
     &step_finish,
     NULL,
 };
 
-static const Step *const partition_job[] = {&step_plan_pkeys, &step_write_pkeys, &step_finish, NULL};
+static const Step *const partition_job[] = {&step_plan_pkeys, &step_withdraw_pkeys, &step_write_pkeys,
+                                            &step_finish_pkeys, NULL};
+
+static const Step *const observe_job[] = {
+    &step_survey,    &step_read_pkeys,     &step_check_pkey_room,  &step_plan_all, &step_preview_ports,
+    &step_write_qos, &step_preview_routes, &step_preview_features, NULL,
+};
 
 static const Step *const tree_job[] = {
     &step_plan_trees, &step_read_mfts, &step_shrink_mfts, &step_grow_mfts, &step_open_switches, &step_finish, NULL,
@@ -48,34 +57,6 @@ static const Step *const tree_job[] = {
 static const Step *const guid_job[] = {&step_write_guids, NULL};
 
 static const Step *const audit_job[] = {&step_audit, NULL};
-
-static bool follow_members(Sm *sm)
-{
-    const DbKey *key = DB_KEY(DB_MASTERSHIP, 0);
-
-    if (sm->policy_view && db_get(sm->policy_view, key) == db_get(sm->view, key))
-        return false;
-    scoped_message Pb__Mastership *record = db_get_message(sm->view, key, &pb__mastership__descriptor);
-    g_autoptr(GArray) before = g_steal_pointer(&sm->member_guids);
-
-    sm->member_guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (size_t i = 0; record && i < record->n_members; i++)
-        g_array_append_val(sm->member_guids, record->members[i]->port_guid);
-    return before->len != sm->member_guids->len ||
-           (before->len && memcmp(before->data, sm->member_guids->data, before->len * sizeof(uint64_t)) != 0);
-}
-
-bool jobs_follow_policy(Sm *sm)
-{
-    if (sm->policy_view == sm->view)
-        return false;
-    bool has_new_members = follow_members(sm);
-    bool has_new_policy = db_policy_follow(&sm->policy, sm->policy_view, sm->view);
-
-    g_clear_pointer(&sm->policy_view, db_view_unref);
-    sm->policy_view = db_view_ref(sm->view);
-    return has_new_members || has_new_policy;
-}
 
 static void start(Sm *sm, const Step *const *job)
 {
@@ -118,13 +99,16 @@ static void end_sweep(Sm *sm)
 
 static void end_job(Sm *sm)
 {
-    schedule_retry(sm);
+    if (sm->duty != SM_OBSERVE)
+        schedule_retry(sm);
     if (sm->job == sweep_job)
         end_sweep(sm);
-    if (!sm->wants_pkeys && sm->is_up)
+    if (!sm->wants_pkeys && !sm->replans_ports && sm->is_up)
         sm->written_revision = sm->policy.revision;
-    if (sm->job == sweep_job || sm->job == partition_job)
+    if (sm->job == sweep_job || sm->job == observe_job)
         report_send(sm);
+    if (sm->job == partition_job)
+        report_send_revision(sm);
     sm->job = NULL;
 }
 
@@ -145,11 +129,13 @@ static const Step *const *next_job(Sm *sm)
     /* The other jobs build on the last plan, so the Fabric must not have moved on from it. */
     bool is_planned = sm->is_up && sm->is_surveyed && sm->layout && sm->duty != SM_SCOUT;
 
-    sm->wants_pkeys |= jobs_follow_policy(sm);
+    if (sm->duty == SM_OBSERVE)
+        return sm->preview && sm->wants_survey ? observe_job : NULL;
+    policy_follow(sm);
     run_timers(sm);
     /* A flood of traps must not keep tenants and groups waiting for ever, so a sweep plans those too. */
     if (sm->wants_survey) {
-        sm->wants_plan |= sm->wants_pkeys || sm->wants_trees;
+        sm->wants_plan |= sm->wants_pkeys || sm->wants_trees || sm->replans_ports;
         return sweep_job;
     }
     if (!is_planned)

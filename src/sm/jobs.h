@@ -5,5 +5,3 @@
 void jobs_start_takeover(Sm *sm);
 /* Runs the job in hand, and then the most urgent ones, until it has to wait. Returns when a timer wants the next. */
 int64_t jobs_run(Sm *sm);
-/* Brings `policy` and `member_guids` up to the newest view. True if they changed. */
-bool jobs_follow_policy(Sm *sm);

@@ -49,15 +49,15 @@ void observe_description(Sm *sm, Node *node, const SmpData *answer)
 
 void distrust_pkeys(Sm *sm, Port *port)
 {
-    if (port->has_pkeys)
+    if (port->has_pkeys || port->has_qos)
         touch(sm, port->node);
-    port->has_pkeys = false;
+    port->has_pkeys = port->has_qos = false;
 }
 
 void distrust_tables(Sm *sm, Node *node)
 {
     FOR_EACH_PORT (port, node)
-        port->has_pkeys = false;
+        port->has_pkeys = port->has_qos = false;
     if (node->sw) {
         memset(node->sw->lft_held, 0, sizeof node->sw->lft_held);
         memset(node->sw->mft_held, 0, sizeof node->sw->mft_held);

@@ -8,6 +8,6 @@ void observe_port(Sm *sm, Port *port, const SmpData *answer);
 void observe_switch(Sm *sm, Node *node, const SmpData *answer);
 void observe_description(Sm *sm, Node *node, const SmpData *answer);
 
-/* Its P_Key and forwarding tables are read before they are next relied on. */
+/* Its P_Key, QoS and forwarding tables are read before they are next relied on. */
 void distrust_tables(Sm *sm, Node *node);
-void distrust_pkeys(Sm *sm, Port *port);
+void distrust_pkeys(Sm *sm, Port *port); /* And its QoS tables. */

@@ -2,10 +2,14 @@
 #pragma once
 #include "sm/sweep.h"
 
-unsigned pkey_capacity(const Port *port); /* 0 for a port whose table is not managed. */
-unsigned pkey_blocks(const Port *port);
+/* pkeys.c */
+unsigned pkey_blocks(const Sm *sm, const Port *port);       /* 0 for a port whose table is not managed. */
+uint16_t *pkeys_as_planned(const Sm *sm, const Port *port); /* All its blocks. The caller frees them. */
 void ask_pkey_block(Sm *sm, Port *port, unsigned block);
 /* Whether the answer to ask_pkey_block() shows what is planned. */
-bool pkey_block_is_as_planned(const Port *port, const Smp *request, const SmpData *answer);
+bool pkey_block_is_as_planned(const Sm *sm, const Port *port, const Smp *request, const SmpData *answer);
 
-void pkeys_plan(Sm *sm);
+/* pkey_plan.c. Both list the nodes that have a table to write in `pkey_nodes`. */
+void pkeys_plan_tenants(Sm *sm); /* Only the ports whose partitions have changed. */
+void pkeys_plan_sweep(Sm *sm);   /* Those, and what the survey found changed. */
+void pkeys_forget_work(Sm *sm);

@@ -3,8 +3,10 @@
 #include "base/message.h"
 #include "db/fabric.h"
 #include "sm/lft.h"
+#include "sm/m_keys.h"
 #include "sm/multicast.h"
 #include "sm/pkeys.h"
+#include "sm/qos_plan.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 #include "sm/unicast.h"
@@ -40,6 +42,30 @@ static void store_nodes(Sm *sm)
     g_array_set_size(sm->dirty, 0);
 }
 
+/* An observer's plan goes into a view of its own. */
+static void send_batch(Sm *sm)
+{
+    DbBatch *batch = g_steal_pointer(&sm->batch);
+
+    if (sm->duty == SM_OBSERVE) {
+        sm_follow(sm, batch->view);
+        sm_committed(sm, true);
+        db_batch_free(batch);
+    } else {
+        sm->is_committing = true;
+        sm->hooks.commit(sm->hooks.user, sm->epoch, batch);
+    }
+}
+
+void plan_commit_progress(Sm *sm)
+{
+    store_nodes(sm);
+    if (db_batch_is_empty(sm->batch))
+        g_clear_pointer(&sm->batch, db_batch_free);
+    else
+        send_batch(sm);
+}
+
 static void commit(Sm *sm, bool is_finished)
 {
     scoped_message Pb__Sweep *last = last_sweep(sm);
@@ -56,8 +82,7 @@ static void commit(Sm *sm, bool is_finished)
     record.number = sm->sweep_number;
     record.is_finished = is_finished;
     db_put_message(sm->batch, DB_KEY(DB_SWEEP, 0), &record.base);
-    sm->is_committing = true;
-    sm->hooks.commit(sm->hooks.user, sm->epoch, g_steal_pointer(&sm->batch));
+    send_batch(sm);
 }
 
 static void plan_links(Sm *sm, Node *node)
@@ -82,7 +107,10 @@ static void plan_all(Sm *sm)
     FOR_EACH_NODE (node, sm->fabric)
         plan_links(sm, node);
     unicast_plan(sm);
-    pkeys_plan(sm);
+    pkeys_plan_sweep(sm);
+    m_keys_plan(sm);
+    qos_plan(sm);
+    sm->replans_ports = false;
     multicast_mark_all(sm);
     multicast_plan(sm);
     routing_store(sm);
@@ -92,7 +120,7 @@ static void plan_all(Sm *sm)
 static void plan_pkeys(Sm *sm)
 {
     sm->batch = db_batch_new(sm->view);
-    pkeys_plan(sm);
+    pkeys_plan_tenants(sm);
     commit(sm, false);
 }
 
@@ -107,6 +135,7 @@ static void plan_trees(Sm *sm)
 void plan_forget_findings(Sm *sm)
 {
     lft_forget_waves(sm);
+    pkeys_forget_work(sm);
     FOR_EACH_NODE (node, sm->fabric) {
         NodeNotes *notes = node->notes;
 
@@ -128,7 +157,15 @@ static void finish(Sm *sm)
     commit(sm, true);
 }
 
+static void finish_pkeys(Sm *sm)
+{
+    pkeys_forget_work(sm);
+    sm->batch = db_batch_new(sm->view);
+    commit(sm, true);
+}
+
 const Step step_plan_all = {.begin = plan_all};
 const Step step_plan_pkeys = {.begin = plan_pkeys};
 const Step step_plan_trees = {.begin = plan_trees};
 const Step step_finish = {.begin = finish};
+const Step step_finish_pkeys = {.begin = finish_pkeys};

@@ -1,4 +1,5 @@
-/* PortInfo Sets: addresses and link parameters, the steps to Active, and pointing ports at a new master. */
+#include "sm/ports.h"
+
 #include "sm/observe.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
@@ -11,15 +12,15 @@ static bool is_managed(Port *port)
 }
 
 /* Hosts keep the old address of the SA until they are told to register again. */
-static bool needs_reregister(Port *port, const PortSettings *wanted)
+static bool needs_reregister(const Sm *sm, Port *port, const PortSettings *wanted)
 {
-    return port->guid && port->info.capabilities & CAPABILITY_REREGISTER &&
+    return port->guid && !sm->policy.options.no_clients_rereg && port->info.capabilities & CAPABILITY_REREGISTER &&
            (port_notes(port)->needs_reregister || wanted->sm_lid != port->info.settings.sm_lid);
 }
 
 static void set_port(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
 {
-    bool reregister = state == PORT_KEEP_STATE && needs_reregister(port, wanted);
+    bool reregister = state == PORT_KEEP_STATE && needs_reregister(sm, port, wanted);
     SmpData data = port_info_encode(&port->answer, wanted, state, reregister);
 
     /* It stays set until the port answers: if only the answer is lost, the SM LID no longer shows the need. */
@@ -28,28 +29,27 @@ static void set_port(Sm *sm, Port *port, const PortSettings *wanted, PortState s
              port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
 }
 
-static void write_settings(Sm *sm, Port *port)
+void port_write_settings(Sm *sm, Port *port)
 {
     if (!is_managed(port) || !sm->self->lid)
         return;
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    if (!port_has_settings(port, &wanted) || needs_reregister(port, &wanted))
+    if (!port_has_settings(port, &wanted) || needs_reregister(sm, port, &wanted))
         set_port(sm, port, &wanted, PORT_KEEP_STATE);
 }
 
-static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
     if (request->method == UMAD_METHOD_GET) {
         if (answer)
             observe_port(sm, port, answer);
     } else if (answer) {
-        PortInfo asked = port_info_decode(&request->data, false);
+        PortSettings asked = port_settings_asked(&request->data, &port->info.settings);
 
         port_set_answer(port, answer);
-        port->written =
-            port_settings_equal(&asked.settings, &port->info.settings) ? 0 : port_settings_hash(&asked.settings);
-        if (asked.state == PORT_KEEP_STATE)
+        port->written = port_settings_equal(&asked, &port->info.settings) ? 0 : port_settings_hash(&asked);
+        if (port_info_decode(&request->data, false).state == PORT_KEEP_STATE)
             port_notes(port)->needs_reregister = false;
         touch(sm, port->node);
     } else if (!is_mute(port)) {
@@ -60,7 +60,7 @@ static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *
 
 static void begin_own_port(Sm *sm)
 {
-    write_settings(sm, sm->self);
+    port_write_settings(sm, sm->self);
 }
 
 static bool visit_to_write(Sm *sm, Node *node)
@@ -68,20 +68,20 @@ static bool visit_to_write(Sm *sm, Node *node)
     Port *port = step_next_port(node);
 
     if (port && port != sm->self)
-        write_settings(sm, port);
+        port_write_settings(sm, port);
     return port != NULL;
 }
 
-const Step step_write_own_port = {begin_own_port, NULL, on_port_info, NULL};
-const Step step_write_ports = {step_queue_nodes, visit_to_write, on_port_info, NULL};
+const Step step_write_own_port = {begin_own_port, NULL, port_take_answer, NULL};
+const Step step_write_ports = {step_queue_nodes, visit_to_write, port_take_answer, NULL};
 
-/* No traffic may cross a port whose keys, enforcement or switch tables are not yet as planned. */
+/* No traffic may cross a port whose keys, enforcement, QoS or switch tables are not yet as planned. */
 static bool is_ready(Sm *sm, Port *port)
 {
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    return is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_capacity(port)) &&
-           !(port->node->sw && node_notes(port->node)->is_dark);
+    return is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_blocks(sm, port)) &&
+           (port->has_qos || !port->qos_plan) && !(port->node->sw && node_notes(port->node)->is_dark);
 }
 
 static void raise_state(Sm *sm, Port *port, PortState state)
@@ -127,10 +127,10 @@ static bool visit_to_activate_ends(Sm *sm, Node *node)
     return visit_to_raise(sm, node, false, PORT_ACTIVE);
 }
 
-const Step step_arm_trunks = {step_queue_switches, visit_to_arm_trunks, on_port_info, NULL};
-const Step step_activate_trunks = {step_queue_switches, visit_to_activate_trunks, on_port_info, NULL};
-const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, on_port_info, NULL};
-const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, on_port_info, NULL};
+const Step step_arm_trunks = {step_queue_switches, visit_to_arm_trunks, port_take_answer, NULL};
+const Step step_activate_trunks = {step_queue_switches, visit_to_activate_trunks, port_take_answer, NULL};
+const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, port_take_answer, NULL};
+const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, port_take_answer, NULL};
 
 /* A takeover comes before any survey, so a route may lead to another port than the replica says. The LID in a fresh
  * answer shows that it does not. Whatever fails that test is left to the sweep that follows. */
@@ -150,10 +150,10 @@ static void on_repoint(Sm *sm, Port *port, const Smp *request, const SmpData *an
     PortInfo found = answer ? port_info_decode(answer, false) : (PortInfo){0};
 
     if (request->method == UMAD_METHOD_SET && answer) {
-        on_port_info(sm, port, request, answer);
+        port_take_answer(sm, port, request, answer);
     } else if (is_as_planned(port, &found)) {
         observe_port(sm, port, answer);
-        write_settings(sm, port);
+        port_write_settings(sm, port);
     } else {
         port_notes(port)->must_read = true;
     }

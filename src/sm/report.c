@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "db/m_keys.h"
+#include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
 
@@ -16,10 +18,11 @@ static bool has_manager(const Sm *sm, const Port *port)
     return port->info.capabilities & CAPABILITY_IS_SM;
 }
 
-static const char *fault_of(Port *port)
+static const char *fault_of(const Sm *sm, Port *port)
 {
     static const char *const link_faults[] = {
-        [LINK_UNANSWERED] = "the link is up but the far end does not answer; check that node",
+        [LINK_UNANSWERED] = "the link is up but the far end does not answer; check that node, or, if it has an M_Key "
+                            "that is not known here, wait for the key's lease to end",
         [LINK_DUPLICATE_GUID] =
             "the far end has a GUID that is in use elsewhere, and is left out; replace or reflash it",
         [LINK_BAD_NODE_INFO] =
@@ -30,57 +33,133 @@ static const char *fault_of(Port *port)
 
     if (notes->fault != LINK_FINE)
         return link_faults[notes->fault];
+    if (notes->is_mute && port_info_may_hide_m_key(&port->answer))
+        return "has an M_Key that is not known here; it is adopted when the key's lease ends, or after a reboot";
     if (notes->is_mute)
         return "does not answer; it keeps its LID and routes, and is asked again with each sweep";
+    if (notes->would_lose_pkey)
+        return "would lose a P_Key that it uses, since its table or its switch port's is too small, so the takeover "
+               "has "
+               "stopped; take it out of some partitions, or set part_enforce off";
+    if (!sm->is_up)
+        return NULL;
     if (port->guid && !port->lid)
         return "no LID is left for it; lower the LMC or remove the switch with the smallest table";
     if (notes->lacks_pkey_room)
         return "its P_Key table, or its switch port's, is too small for its partitions, so it lacks some";
+    if (notes->drops_pkeys)
+        return "accepts P_Keys but does not keep them all; check its firmware";
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))
         return "the link is up but could not be made Active; see the log for refused SMPs";
     return NULL;
 }
 
-static void add_fault(FabricReport *report, Port *port)
+char *port_sentence(const Port *port, const char *text)
 {
-    const char *fault = fault_of(port);
-
-    report->pkey_shortfalls += port_notes(port)->lacks_pkey_room || (pkey_capacity(port) && !port->has_pkeys);
-    if (!fault || report->faults->len > MAX_FAULTS)
-        return;
     g_autofree char *name = text_printable(port->node->description);
 
-    g_ptr_array_add(report->faults, report->faults->len == MAX_FAULTS
-                                        ? g_strdup("more faults are not listed")
-                                        : g_strdup_printf("0x%016" PRIx64 " \"%s\" port %u: %s", port->node->info.guid,
-                                                          name, port->number, fault));
+    return g_strdup_printf("0x%016" PRIx64 " \"%s\" port %u: %s", port->node->info.guid, name, port->number, text);
 }
 
-void report_send(Sm *sm)
+static void add_fault(const Sm *sm, FabricReport *report, Port *port)
 {
-    g_autoptr(FabricReport) report = fabric_report_new();
+    const char *fault = fault_of(sm, port);
+
+    if (fault && report->faults->len <= MAX_FAULTS)
+        g_ptr_array_add(report->faults, report->faults->len == MAX_FAULTS ? g_strdup("more faults are not listed")
+                                                                          : port_sentence(port, fault));
+}
+
+static bool lacks_keys(const Sm *sm, Port *port)
+{
+    return port && pkey_blocks(sm, port) &&
+           (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys);
+}
+
+static void add_end_port(Sm *sm, FabricReport *report, Port *port)
+{
+    if (report->is_up && (lacks_keys(sm, port) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer))))
+        g_array_append_val(report->pending_ports, port->guid);
+    if (port == sm->self || !has_manager(sm, port) || !path_exists(sm, port))
+        return;
+    ManagerPort manager = {port->guid, port->info.settings.lid, port->info.capabilities & CAPABILITY_IS_SM,
+                           path_to(sm, port)};
+
+    manager.route.m_key = m_key_of(sm, port);
+    g_array_append_val(report->managers, manager);
+}
+
+static void add_ports(Sm *sm, FabricReport *report)
+{
+    unsigned wide_ports = 0;
+
+    if (sm->has_started && !sm->is_surveyed)
+        g_ptr_array_add(report->faults, g_strdup("this member's own link is down or its switch does not answer"));
+    FOR_EACH_NODE (node, sm->fabric) {
+        FOR_EACH_PORT (port, node) {
+            if (report->is_up || report->is_blocked || report->is_observation)
+                add_fault(sm, report, port);
+            if (port->guid)
+                add_end_port(sm, report, port);
+            wide_ports += port->peer && port->info.settings.vls > sm->policy.options.max_op_vls;
+        }
+    }
+    report->pkey_shortfalls = report->pending_ports->len;
+    if (report->is_up && wide_ports)
+        g_ptr_array_add(report->faults,
+                        g_strdup_printf("%u ports run more VLs than max_op_vls allows, since a change would cut their "
+                                        "traffic; reset their links when that suits",
+                                        wide_ports));
+}
+
+static void describe(const Sm *sm, FabricReport *report)
+{
+    PortKeys own = db_m_keys_get(sm->view, sm->port_guid);
 
     report->epoch = sm->has_started ? sm->epoch : 0;
     report->surveys = sm->surveys_done;
     report->sweeps = sm->sweep_number;
     report->revision = sm->written_revision;
     report->is_up = sm->is_up && sm->is_surveyed;
+    report->is_blocked = sm->is_blocked;
     report->switches = sm->fabric->switches->len;
     report->end_ports = fabric_end_ports(sm->fabric);
-    if (sm->has_started && !sm->is_surveyed)
-        g_ptr_array_add(report->faults, g_strdup("this member's own link is down or its switch does not answer"));
-    FOR_EACH_NODE (node, sm->fabric) {
-        FOR_EACH_PORT (port, node) {
-            if (report->is_up)
-                add_fault(report, port);
-            if (!port->guid || port == sm->self || !has_manager(sm, port) || !path_exists(sm, port))
-                continue;
-            ManagerPort manager = {port->guid, port->info.settings.lid, port->info.capabilities & CAPABILITY_IS_SM,
-                                   path_to(sm, port)};
+    report->own_m_key = m_key_of_self(sm);
+    if (own.previous)
+        report->own_other_m_key = report->own_m_key == own.previous ? own.key : own.previous;
+}
 
-            manager.route.m_key = sm->policy.options.m_key;
-            g_array_append_val(report->managers, manager);
-        }
-    }
+static void publish(Sm *sm, FabricReport *report)
+{
+    g_clear_pointer(&sm->report, fabric_report_unref);
+    sm->report = report;
     sm->hooks.report(sm->hooks.user, report);
+}
+
+void report_send(Sm *sm)
+{
+    bool is_observation = sm->preview != NULL;
+    FabricReport *report = is_observation ? g_steal_pointer(&sm->preview) : fabric_report_new();
+
+    report->is_observation = is_observation;
+    describe(sm, report);
+    add_ports(sm, report);
+    publish(sm, report);
+}
+
+void report_send_revision(Sm *sm)
+{
+    const FabricReport *last = sm->report;
+
+    if (!last || !last->is_up || last->pkey_shortfalls || sm->has_failures || sm->has_pkey_shortfall) {
+        report_send(sm);
+        return;
+    }
+    FabricReport *report = fabric_report_new();
+
+    describe(sm, report);
+    g_array_append_vals(report->managers, last->managers->data, last->managers->len);
+    for (unsigned i = 0; i < last->faults->len; i++)
+        g_ptr_array_add(report->faults, g_strdup(last->faults->pdata[i]));
+    publish(sm, report);
 }

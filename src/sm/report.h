@@ -3,3 +3,7 @@
 #include "sm/sweep.h"
 
 void report_send(Sm *sm);
+/* After a change of tenants. If all went well, no port is looked at. */
+void report_send_revision(Sm *sm);
+
+char *port_sentence(const Port *port, const char *text); /* `text`, after the port's name. The caller frees it. */

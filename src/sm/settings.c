@@ -1,8 +1,10 @@
 #include "sm/settings.h"
 
+#include "db/m_keys.h"
 #include "sm/pkeys.h"
+#include "sm/qos_plan.h"
 
-enum { VL_STALL_COUNT = 7, ERROR_THRESHOLD = 8, MTU_256 = 1, VL0_ONLY = 1 };
+enum { MTU_256 = 1, VL0_ONLY = 1 };
 
 /* Changing the MTU or the VLs of a link past Init would take it down, so an end that is there decides. */
 uint8_t agreed_mtu(const Port *port)
@@ -15,36 +17,81 @@ uint8_t agreed_mtu(const Port *port)
     return MAX(MIN(here, there), MTU_256);
 }
 
-static uint8_t agreed_vls(const Port *port)
+uint8_t agreed_vls(const Sm *sm, const Port *port)
 {
-    const PortInfo *far = &port->peer->info;
-    uint8_t there = far->state > PORT_INIT ? far->settings.vls : far->vl_capacity;
+    const PortInfo *near = &port->info, *far = port->peer ? &port->peer->info : NULL;
+    uint8_t limit = (uint8_t)sm->policy.options.max_op_vls;
 
-    return MAX(MIN(port->info.vl_capacity, there), VL0_ONLY);
+    if (near->state != PORT_INIT)
+        return MAX(near->settings.vls, VL0_ONLY);
+    if (!far)
+        return MAX(MIN(near->settings.vls, limit), VL0_ONLY);
+    uint8_t there = far->state > PORT_INIT ? far->settings.vls : MIN(far->vl_capacity, limit);
+
+    return MAX(MIN(near->vl_capacity, there), VL0_ONLY);
+}
+
+uint8_t wanted_lmc(const Sm *sm, const Port *port)
+{
+    const Switch *sw = port->node->sw;
+
+    return !sw || (sw->info.has_enhanced_port0 && sm->policy.options.lmc_esp0) ? (uint8_t)sm->policy.options.lmc : 0;
+}
+
+/* A port that supports none of what is forced is left as it is. */
+static void force_rate(uint8_t *enabled, uint8_t supported, uint32_t forced)
+{
+    if (forced & supported)
+        *enabled = (uint8_t)(forced & supported);
+}
+
+static void want_rates(const FabricOptions *options, const Port *port, LinkRates *enabled)
+{
+    const LinkRates *supported = &port->info.supported;
+
+    force_rate(&enabled->widths, supported->widths, options->force_link_width);
+    force_rate(&enabled->speeds, supported->speeds, options->force_link_speed);
+    if (!(port_capabilities(port) & port_capabilities(port->peer) & CAPABILITY_EXTENDED_SPEEDS))
+        return;
+    if (options->force_link_speed_ext == NO_EXTENDED_SPEEDS)
+        enabled->extended_speeds = 0;
+    else
+        force_rate(&enabled->extended_speeds, supported->extended_speeds, options->force_link_speed_ext);
+}
+
+static void want_enforcement(const Sm *sm, const Port *port, PortSettings *settings)
+{
+    const SwitchInfo *info = &port->node->sw->info;
+    unsigned enforcement = fabric_options_enforcement(&sm->policy.options);
+
+    if (!pkey_blocks(sm, port)) {
+        settings->enforces_inbound = settings->enforces_outbound = false;
+    } else if (port->has_pkeys || sm->duty == SM_OBSERVE) {
+        settings->enforces_inbound = info->can_enforce_inbound && enforcement & ENFORCE_IN;
+        settings->enforces_outbound = info->can_enforce_outbound && enforcement & ENFORCE_OUT;
+    }
 }
 
 static void want_link(const Sm *sm, const Port *port, PortSettings *settings)
 {
     const FabricOptions *options = &sm->policy.options;
-    const Switch *sw = port->node->sw;
-    bool faces_end_port = !port->peer->node->sw;
+    bool is_trunk = port->node->sw && port->peer->node->sw;
 
-    if (port->info.state == PORT_INIT) {
-        settings->mtu = port->mtu;
-        settings->vls = agreed_vls(port);
+    settings->physical_error_threshold = (uint8_t)options->local_phy_errors_threshold;
+    settings->overrun_threshold = (uint8_t)options->overrun_errors_threshold;
+    want_rates(options, port, &settings->enabled);
+    if (port->node->info.type != NODE_CA)
+        settings->head_of_queue_life =
+            (uint8_t)(is_trunk ? options->head_of_queue_lifetime : options->leaf_head_of_queue_lifetime);
+    if (port->node->sw) {
+        settings->vl_stall_count = (uint8_t)(is_trunk ? options->vl_stall_count : options->leaf_vl_stall_count);
+        want_enforcement(sm, port, settings);
     }
-    settings->physical_error_threshold = settings->overrun_threshold = ERROR_THRESHOLD;
-    if (!sw)
-        return;
-    settings->vl_stall_count = VL_STALL_COUNT;
-    settings->head_of_queue_life =
-        (uint8_t)(faces_end_port ? options->leaf_head_of_queue_lifetime : options->head_of_queue_lifetime);
-    if (!pkey_capacity(port)) {
-        settings->enforces_inbound = settings->enforces_outbound = false;
-    } else if (port->has_pkeys) {
-        settings->enforces_inbound = sw->info.can_enforce_inbound;
-        settings->enforces_outbound = sw->info.can_enforce_outbound;
-    }
+}
+
+bool port_carries_data(const Port *port)
+{
+    return port->peer || (port->node->sw && port->number == 0 && port->node->sw->info.has_enhanced_port0);
 }
 
 PortSettings port_settings_wanted(const Sm *sm, const Port *port)
@@ -53,7 +100,10 @@ PortSettings port_settings_wanted(const Sm *sm, const Port *port)
     PortSettings settings = port->info.settings;
 
     if (port->guid) {
-        settings.m_key = options->m_key;
+        /* Not the policy's: a port is only given a key that a successor would know to try. */
+        settings.m_key = db_m_keys_get(sm->view, port->guid).key;
+        settings.m_key_lease = (uint16_t)options->m_key_lease_period;
+        settings.m_key_protection = (uint8_t)options->m_key_protection_level;
         settings.gid_prefix = options->subnet_prefix;
         settings.lid = port->lid;
         settings.lmc = port->lmc;
@@ -61,10 +111,14 @@ PortSettings port_settings_wanted(const Sm *sm, const Port *port)
         settings.sm_sl = (uint8_t)options->sm_sl;
         settings.subnet_timeout = (uint8_t)options->subnet_timeout;
     }
+    if (port_carries_data(port) && port->info.state == PORT_INIT) {
+        settings.mtu = port->mtu;
+        settings.vls = agreed_vls(sm, port);
+    }
+    if (port_carries_data(port) && options->qos)
+        settings.vl_high_limit = qos_high_limit(sm, port);
     if (port->peer)
         want_link(sm, port, &settings);
-    else if (port->node->sw && port->node->sw->info.has_enhanced_port0 && port->info.state == PORT_INIT)
-        settings.mtu = port->mtu;
     return settings;
 }
 

@@ -4,10 +4,12 @@
 #include "sm/jobs.h"
 #include "sm/layout.h"
 #include "sm/links.h"
+#include "sm/m_keys.h"
 #include "sm/multicast.h"
 #include "sm/observe.h"
 #include "sm/paths.h"
 #include "sm/plan.h"
+#include "sm/policy_changes.h"
 #include "sm/report.h"
 
 Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
@@ -23,6 +25,8 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
     sm->dirty = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->unaudited = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
+    sm->m_keys = m_keys_new();
+    sm->pkey_nodes = g_ptr_array_new();
     sm->refusal_logged_ms = sm->trap_logged_ms = INT64_MIN / 2;
     return sm;
 }
@@ -38,8 +42,12 @@ static void drop_own_work(Sm *sm)
     g_clear_pointer(&sm->fabric_view, db_view_unref);
     g_array_set_size(sm->dirty, 0);
     g_array_set_size(sm->unaudited, 0);
+    g_clear_pointer(&sm->tenant_ports, g_array_unref);
+    g_clear_pointer(&sm->report, fabric_report_unref);
+    g_clear_pointer(&sm->preview, fabric_report_unref);
+    m_keys_forget_own_work(sm->m_keys);
     sm->self = NULL;
-    sm->has_started = sm->is_up = sm->is_surveyed = sm->is_scouted = false;
+    sm->has_started = sm->is_up = sm->is_surveyed = sm->is_scouted = sm->is_blocked = false;
     sm->written_revision = 0;
 }
 
@@ -53,6 +61,8 @@ void sm_free(Sm *sm)
     g_array_unref(sm->dirty);
     g_array_unref(sm->unaudited);
     g_array_unref(sm->doubts);
+    g_ptr_array_unref(sm->pkey_nodes);
+    m_keys_free(sm->m_keys);
     g_free(sm);
 }
 
@@ -68,7 +78,7 @@ static void follow_as_standby(Sm *sm)
         return;
     bool has_changed = db_fabric_follow(sm->fabric, sm->fabric_view, sm->view) || !sm->fabric_view;
 
-    has_changed |= jobs_follow_policy(sm) || sm->has_new_port;
+    has_changed |= policy_follow(sm) || m_keys_have_changed(sm->fabric_view, sm->view) || sm->has_new_port;
     sm->has_new_port = false;
     note_fabric_view(sm);
     plan_load(sm);
@@ -91,6 +101,7 @@ void sm_follow(Sm *sm, DbView *view)
         multicast_follow(sm, sm->view, view);
         sm->wants_guids |= guids_follow(sm, sm->view, view);
     }
+    m_keys_follow(sm->m_keys, sm->view, view);
     db_view_unref(sm->view);
     sm->view = db_view_ref(view);
 }
@@ -125,13 +136,18 @@ static void start_managing(Sm *sm)
 
 static void start_duty(Sm *sm)
 {
-    sm->has_started = sm->wants_survey = sm->wants_plan = true;
+    sm->has_started = sm->wants_survey = sm->wants_plan = sm->replans_ports = true;
     sm->sweep_at_ms = sm->retry_at_ms = NEVER;
     sm->retry_wait_ms = 0;
     sm->wanted_scope = (SurveyScope){
         .asks_every_switch = true, .reads_everything = sm->duty != SM_CARRY_ON && !sm->is_scouted, .retries = true};
-    if (sm->duty != SM_SCOUT)
+    if (sm->duty == SM_OBSERVE) {
+        sm->preview = fabric_report_new();
+        FOR_EACH_NODE (node, sm->fabric)
+            distrust_tables(sm, node);
+    } else if (sm->duty != SM_SCOUT) {
         start_managing(sm);
+    }
 }
 
 void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch)

@@ -20,7 +20,8 @@ void sm_free(Sm *sm);
 
 void sm_set_port(Sm *sm, uint64_t port_guid);
 void sm_follow(Sm *sm, DbView *view); /* Borrows the view. */
-/* Sets are fenced by `epoch`, which the last view has reached. Giving SM_SCOUT or SM_ADOPT again starts afresh. */
+/* Sets are fenced by `epoch`, which the last view has reached. Giving SM_SCOUT or SM_ADOPT again starts afresh.
+ * An observer needs a view with a policy, and plans on top of it; give it that view again before each new look. */
 void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch);
 /* If it is committed, the last view includes it. If not, the epoch has passed. */
 void sm_committed(Sm *sm, bool is_committed);

@@ -6,10 +6,22 @@
 extern const Step step_survey;
 
 /* plan.c. A plan is committed before the next step. */
-extern const Step step_plan_all, step_plan_pkeys, step_plan_trees, step_finish;
+extern const Step step_plan_all, step_plan_pkeys, step_plan_trees, step_finish, step_finish_pkeys;
 
 /* pkeys.c */
-extern const Step step_read_pkeys, step_write_pkeys;
+extern const Step step_read_pkeys, step_withdraw_pkeys, step_write_pkeys;
+
+/* pkey_plan.c. It ends the job if a first takeover would take a key from a live port for lack of room. */
+extern const Step step_check_pkey_room;
+
+/* qos.c */
+extern const Step step_write_qos;
+
+/* m_key_plan.c. It commits as it goes. */
+extern const Step step_change_m_keys;
+
+/* preview.c */
+extern const Step step_preview_ports, step_preview_routes, step_preview_features;
 
 /* ports.c */
 extern const Step step_repoint_self, step_repoint_switches, step_repoint_hosts;

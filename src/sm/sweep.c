@@ -3,6 +3,8 @@
 #include <infiniband/umad_str.h>
 #include <inttypes.h>
 
+#include "mad/vendor.h"
+#include "sm/m_keys.h"
 #include "sm/paths.h"
 
 enum { NODE_WINDOW = 8, REFUSAL_LOG_INTERVAL_MS = 10000 };
@@ -65,6 +67,8 @@ Port *step_next_port(Node *node)
 
 static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)
 {
+    if (attribute_is_optional(smp->attribute))
+        return;
     sm->has_failures = true;
     if (!port || smp->attribute == UMAD_SM_ATTR_NODE_INFO)
         return;
@@ -80,14 +84,27 @@ static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)
     }
 }
 
-static void on_done(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+/* The answer as the steps take it. */
+static SmpData amend(const Sm *sm, const Smp *request, const SmpData *answer)
 {
-    Sm *sm = request->owner;
-    Port *port = request->subject;
+    /* A port may hide the key that a Set has just given it. */
+    if (request->attribute == UMAD_SM_ATTR_PORT_INFO && request->method == UMAD_METHOD_SET &&
+        port_info_may_hide_m_key(answer))
+        return port_info_with_m_key(answer, port_info_m_key(&request->data));
+    /* PortStateChange is for the switch's manager to see and clear. */
+    if (request->attribute == UMAD_SM_ATTR_SWITCH_INFO && sm->duty == SM_OBSERVE) {
+        SwitchSettings settings = switch_info_decode(answer).settings;
 
-    if (outcome == SMP_CANCELLED)
-        return;
-    sm->completions++;
+        return switch_info_encode(answer, &settings, false);
+    }
+    return *answer;
+}
+
+static void conclude(Sm *sm, const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    Port *port = request->subject;
+    SmpData data = outcome == SMP_OK ? amend(sm, &request->smp, answer) : (SmpData){0};
+
     if (outcome != SMP_OK)
         note_failure(sm, port, &request->smp, outcome);
     if (port) {
@@ -98,7 +115,58 @@ static void on_done(const SmpRequest *request, SmpOutcome outcome, const SmpData
             g_queue_push_tail(&sm->queue, port->node);
         notes->is_parked = false;
     }
-    (*sm->step)->answered(sm, port, &request->smp, outcome == SMP_OK ? answer : NULL);
+    (*sm->step)->answered(sm, port, &request->smp, outcome == SMP_OK ? &data : NULL);
+}
+
+/* An SMP that is being repeated with other M_Keys. */
+typedef struct {
+    Sm *sm;
+    KeyRing untried;
+} Fallback;
+
+static void on_fallback_done(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer);
+
+static bool try_next_key(Fallback *fallback, const SmpRequest *request)
+{
+    SmpRequest again = *request;
+
+    if (!key_ring_take(&fallback->untried, &again.smp.route.m_key))
+        return false;
+    again.done = on_fallback_done;
+    again.owner = g_memdup2(fallback, sizeof *fallback);
+    vl15_request(fallback->sm->vl15, &again);
+    return true;
+}
+
+static void take_outcome(Sm *sm, Fallback *fallback, const SmpRequest *request, SmpOutcome outcome,
+                         const SmpData *answer)
+{
+    if (outcome == SMP_CANCELLED)
+        return;
+    sm->completions++;
+    if (m_key_may_be_wrong(request->subject, &request->smp, outcome, answer)) {
+        Fallback first = {.sm = sm};
+
+        if (!fallback)
+            first.untried = m_keys_besides(sm, request->subject, &request->smp);
+        if (try_next_key(fallback ? fallback : &first, request))
+            return;
+    } else if (outcome == SMP_OK) {
+        m_keys_learn(sm, request->subject, &request->smp, answer, fallback != NULL);
+    }
+    conclude(sm, request, outcome, answer);
+}
+
+static void on_fallback_done(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    g_autofree Fallback *fallback = request->owner;
+
+    take_outcome(fallback->sm, fallback, request, outcome, answer);
+}
+
+static void on_done(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
+{
+    take_outcome(request->owner, NULL, request, outcome, answer);
 }
 
 static void request_smp(Sm *sm, Port *port, const Smp *smp)
@@ -113,7 +181,7 @@ static void request_smp(Sm *sm, Port *port, const Smp *smp)
         .subject = port,
     };
 
-    request.smp.route.m_key = sm->policy.options.m_key;
+    request.smp.route.m_key = m_key_for_smp(sm, port, smp);
     if (port)
         node_notes(port->node)->in_flight++;
     vl15_request(sm->vl15, &request);
@@ -126,6 +194,7 @@ void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier)
 
 void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data)
 {
+    g_assert(sm->duty != SM_OBSERVE);
     sm->sets++;
     request_smp(sm, port, &(Smp){path_to(sm, port), UMAD_METHOD_SET, attribute, modifier, *data});
 }

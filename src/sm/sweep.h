@@ -15,10 +15,10 @@ typedef enum { LINK_FINE, LINK_UNANSWERED, LINK_DUPLICATE_GUID, LINK_BAD_NODE_IN
 typedef struct {
     uint64_t confirmed;    /* The last survey that found its link. */
     uint16_t *found_pkeys; /* The device's whole table, while it is being read or changed. */
-    unsigned pkey_blocks_awaited;
-    bool is_shunned; /* See link_is_shunned(). */
-    LinkFault fault; /* Why nothing is known behind a link that is up. */
-    bool must_read, is_mute, needs_reregister, lacks_pkey_room;
+    bool is_shunned;       /* See link_is_shunned(). */
+    LinkFault fault;       /* Why nothing is known behind a link that is up. */
+    bool must_read, is_mute, needs_reregister;
+    bool lacks_pkey_room, drops_pkeys, would_lose_pkey;
 } PortNotes;
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     uint32_t index;   /* In the routing graph. */
     unsigned cursor;  /* How far the step has come on this node. */
     unsigned in_flight;
-    bool is_parked, is_dirty, is_new;
+    bool is_parked, is_dirty, is_new, has_pkey_work;
     bool is_dark; /* A switch with no Active link: no traffic can depend on its tables. */
 
     /* What a switch holds in blocks that are not yet as planned. */
@@ -64,6 +64,8 @@ typedef struct {
     bool retries; /* What did not answer before is asked again. */
 } SurveyScope;
 
+typedef struct MKeys MKeys;
+
 struct Sm {
     Vl15 *vl15;
     SmHooks hooks;
@@ -80,6 +82,9 @@ struct Sm {
     Policy policy;
     GArray *member_guids;
     Port *self;
+    MKeys *m_keys;
+    FabricReport *report;  /* The last that was sent, or NULL. */
+    FabricReport *preview; /* What an observer has found so far. */
 
     /* The job in hand. */
     const Step *const *job, *const *step;
@@ -93,6 +98,8 @@ struct Sm {
 
     /* What the next jobs are for. */
     bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
+    bool replans_ports;   /* Keys and QoS are planned for all, and not only for the nodes that changed. */
+    GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
     int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;
@@ -114,6 +121,8 @@ struct Sm {
     RouteWaves *waves;
     unsigned wave;
     bool is_up, has_lost_switch;
+    GPtrArray *pkey_nodes; /* Those with a P_Key table to write. */
+    bool has_pkey_shortfall, is_blocked;
 
     int64_t refusal_logged_ms, trap_logged_ms;
     uint64_t unlogged_traps;

@@ -9,9 +9,9 @@ static void test_a_port_set_asks_for_no_change_of_state_width_or_speed(void **st
     SmpData answer;
 
     memset(&answer, 0xff, sizeof answer);
-    PortSettings settings = {.lid = 0x1234, .sm_lid = 0x0567, .mtu = 4, .vls = 3};
+    PortSettings settings = {.lid = 0x1234, .sm_lid = 0x0567, .mtu = 4, .vls = 3, .enabled = {255, 15, 31}};
     SmpData set = port_info_encode(&answer, &settings, PORT_KEEP_STATE, false);
-    PortInfo asked = port_info_decode(&set, false);
+    PortSettings asked = port_settings_asked(&set, &settings);
 
     assert_memory_equal(set.bytes + 16, "\x12\x34\x05\x67", 4);
     assert_int_equal(set.bytes[29], 0);        /* LinkWidthEnabled */
@@ -20,7 +20,7 @@ static void test_a_port_set_asks_for_no_change_of_state_width_or_speed(void **st
     assert_int_equal(set.bytes[35] & 0x0f, 0); /* LinkSpeedEnabled */
     assert_int_equal(set.bytes[51] & 0x80, 0); /* ClientReregister */
     assert_int_equal(set.bytes[63] & 0x1f, 0); /* LinkSpeedExtEnabled */
-    assert_true(port_settings_equal(&asked.settings, &settings));
+    assert_true(port_settings_equal(&asked, &settings));
 }
 
 static void test_an_extended_speed_counts_only_with_the_capability(void **state G_GNUC_UNUSED)

@@ -1,6 +1,6 @@
 #include "unit/testing.h"
 
-#include "sm/pkey_table.h"
+#include "model/pkey_table.h"
 
 enum { SIZE = 4, INDEX0 = 1 << 16 };
 
@@ -8,10 +8,11 @@ enum { SIZE = 4, INDEX0 = 1 << 16 };
 static bool arrange(uint16_t *table, unsigned size, unsigned room, const unsigned *keys)
 {
     g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+    g_autoptr(GArray) freed = g_array_new(FALSE, FALSE, sizeof(uint16_t));
 
     for (; *keys; keys++)
         g_array_append_val(wanted, ((PkeyGrant){(uint16_t)*keys, *keys & INDEX0}));
-    return pkey_table_arrange(table, size, room, wanted);
+    return pkey_table_arrange(&(PkeyTable){table, size, freed}, room, wanted);
 }
 
 #define ARRANGE(table, room, ...) arrange(table, SIZE, room, (unsigned[]){__VA_ARGS__, 0})
@@ -22,7 +23,7 @@ static void test_a_key_keeps_its_index_when_its_membership_changes(void **state 
     uint16_t table[SIZE] = {0xffff, 0, 0x8002};
 
     assert_true(ARRANGE(table, SIZE, 0x8001, 0x0002, 0x7fff));
-    assert_table(table, 0x7fff, 0x8001, 0x0002);
+    assert_table(table, 0x7fff, 0, 0x0002, 0x8001);
 }
 
 static void test_a_slot_that_is_freed_is_reused_last(void **state G_GNUC_UNUSED)
@@ -74,28 +75,21 @@ static void test_a_table_holds_only_wanted_keys_and_survivors_never_move(void **
     g_rand_free(random);
 }
 
-static void test_a_guid_outranks_its_class_and_members_are_full_in_the_default(void **state G_GNUC_UNUSED)
+static void test_of_two_keys_that_ask_for_index0_the_holder_stays(void **state G_GNUC_UNUSED)
 {
-    GPtrArray *partitions = partitions_new();
-    Partition *tenant = partition_new("tenant", 5), *fallback = partition_new("Default", PKEY_DEFAULT);
-    GArray *wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+    uint16_t table[SIZE] = {0x8002, 0x8001, 0xffff};
 
-    tenant->classes[PORTS_CAS] = MEMBERSHIP_FULL;
-    g_array_append_val(tenant->members, ((PartitionMember){42, MEMBERSHIP_LIMITED}));
-    g_array_append_val(fallback->members, ((PartitionMember){42, MEMBERSHIP_LIMITED}));
-    g_ptr_array_add(partitions, tenant);
-    g_ptr_array_add(partitions, fallback);
-    PkeyGrants *grants = pkey_grants_new(partitions);
+    assert_true(ARRANGE(table, SIZE, 0x8001 | INDEX0, 0x8002 | INDEX0, 0xffff));
+    assert_table(table, 0x8002, 0x8001, 0xffff);
+}
 
-    pkey_grants_for(grants, 42, PORTS_CAS, true, wanted);
-    assert_int_equal(wanted->len, 2);
-    assert_int_equal(g_array_index(wanted, PkeyGrant, 0).pkey, 0x0005);
-    assert_int_equal(g_array_index(wanted, PkeyGrant, 1).pkey, 0xffff);
-    pkey_grants_for(grants, 43, PORTS_SWITCHES, false, wanted);
-    assert_int_equal(wanted->len, 0);
-    pkey_grants_free(grants);
-    g_array_unref(wanted);
-    g_ptr_array_unref(partitions);
+static void test_withdrawing_takes_rights_away_and_gives_none(void **state G_GNUC_UNUSED)
+{
+    uint16_t between[SIZE];
+
+    pkey_table_withdraw((uint16_t[]){0x8001, 0x0002, 0x8003, 0}, (uint16_t[]){0x0001, 0x8002, 0x8004, 0x8005}, SIZE,
+                        between);
+    assert_table(between, 0x0001, 0x0002);
 }
 
 int main(void)
@@ -106,7 +100,8 @@ int main(void)
         cmocka_unit_test(test_without_room_the_default_and_held_keys_come_first),
         cmocka_unit_test(test_indx0_is_obeyed),
         cmocka_unit_test(test_a_table_holds_only_wanted_keys_and_survivors_never_move),
-        cmocka_unit_test(test_a_guid_outranks_its_class_and_members_are_full_in_the_default),
+        cmocka_unit_test(test_of_two_keys_that_ask_for_index0_the_holder_stays),
+        cmocka_unit_test(test_withdrawing_takes_rights_away_and_gives_none),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

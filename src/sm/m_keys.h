@@ -1,0 +1,41 @@
+/* sm/m_keys.h: which M_Key an SMP carries, and which each port is given. No key is ever logged. */
+#pragma once
+#include "sm/sweep.h"
+
+/* m_keys.c */
+MKeys *m_keys_new(void);
+void m_keys_free(MKeys *keys);
+void m_keys_follow(MKeys *keys, const DbView *before, const DbView *after);
+void m_keys_forget_own_work(MKeys *keys);
+bool m_keys_have_changed(const DbView *before, const DbView *after);
+
+/* The key that a port most likely wants. `port` may be any of a switch's, or NULL for one that is not known. */
+uint64_t m_key_of(const Sm *sm, const Port *port);
+uint64_t m_key_of_self(const Sm *sm);
+
+enum { KEY_RING_KEYS = 8 };
+
+typedef struct {
+    uint64_t keys[KEY_RING_KEYS];
+    unsigned count, taken;
+} KeyRing;
+
+bool key_ring_take(KeyRing *ring, uint64_t *key); /* False after the last. */
+
+/* `port` is as the steps give it: for a NodeInfo it is the near end of the cable, or NULL at hop 0. */
+uint64_t m_key_for_smp(const Sm *sm, const Port *port, const Smp *smp);
+bool m_key_may_be_wrong(const Port *port, const Smp *smp, SmpOutcome outcome, const SmpData *answer);
+KeyRing m_keys_besides(const Sm *sm, const Port *port, const Smp *smp); /* Those worth trying, best first. */
+void m_keys_learn(Sm *sm, const Port *port, const Smp *smp, const SmpData *answer, bool has_tried_others);
+
+/* The ports whose keys are being changed now. */
+typedef struct {
+    GPtrArray *ports;
+    unsigned next_node;
+    bool is_written;
+} KeyChange;
+
+KeyChange *m_keys_change(Sm *sm);
+
+/* m_key_plan.c. It puts on record the key that each port has, or the policy's for one that has none. */
+void m_keys_plan(Sm *sm);

@@ -1,0 +1,230 @@
+#include <inttypes.h>
+
+#include "model/pkey_table.h"
+#include "sm/pkeys.h"
+#include "sm/plan.h"
+#include "sm/steps.h"
+
+typedef struct {
+    Sm *sm;
+    GArray *members, *wanted;
+    PkeyGrants *grants;
+} Planner;
+
+static Planner planner_start(Sm *sm, const GArray *only)
+{
+    Planner planner = {sm, g_array_copy(sm->member_guids), g_array_new(FALSE, FALSE, sizeof(PkeyGrant)), NULL};
+
+    g_array_append_val(planner.members, sm->self->guid);
+    planner.grants = pkey_grants_new(&sm->policy, planner.members, only);
+    return planner;
+}
+
+static void planner_clear(Planner *planner)
+{
+    pkey_grants_free(planner->grants);
+    g_array_unref(planner->members);
+    g_array_unref(planner->wanted);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Planner, planner_clear)
+
+static size_t table_bytes(const Sm *sm, const Port *port)
+{
+    return pkey_blocks(sm, port) * PKEY_BLOCK_KEYS * sizeof(uint16_t);
+}
+
+/* The device's table if that is known, with each planned key that it lacks back in its place if that is free. */
+static uint16_t *starting_table(const Sm *sm, Port *port)
+{
+    const uint16_t *found = port_notes(port)->found_pkeys;
+    uint16_t *table = pkeys_as_planned(sm, port);
+    unsigned size = pkey_capacity(&sm->policy.options, port);
+
+    for (unsigned i = 0; found && i < size; i++)
+        if (found[i] || (table[i] && pkey_table_find(found, size, table[i]) >= 0))
+            table[i] = found[i];
+    return table;
+}
+
+static void note_work(Sm *sm, Node *node)
+{
+    if (!node_notes(node)->has_pkey_work)
+        g_ptr_array_add(sm->pkey_nodes, node);
+    node_notes(node)->has_pkey_work = true;
+}
+
+static bool plan_table(Sm *sm, Port *port, unsigned room, const GArray *wanted)
+{
+    PortNotes *notes = port_notes(port);
+    g_autofree uint16_t *before = pkeys_as_planned(sm, port), *keys = starting_table(sm, port);
+
+    if (port->guid && !port->freed_pkey_slots)
+        port->freed_pkey_slots = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+    PkeyTable table = {keys, pkey_capacity(&sm->policy.options, port), port->freed_pkey_slots};
+    bool fits = pkey_table_arrange(&table, room, wanted);
+
+    if (port->has_pkeys && memcmp(keys, before, table_bytes(sm, port)) == 0)
+        return fits;
+    if (port->has_pkeys)
+        notes->found_pkeys = g_steal_pointer(&before);
+    port_set_pkeys(port, keys, table.size);
+    port->has_pkeys = notes->found_pkeys && memcmp(keys, notes->found_pkeys, table_bytes(sm, port)) == 0;
+    notes->drops_pkeys = false;
+    if (port->has_pkeys)
+        g_clear_pointer(&notes->found_pkeys, g_free);
+    else
+        note_work(sm, port->node);
+    touch(sm, port->node);
+    return fits;
+}
+
+/* Leaves in `wanted` only what the end port got. */
+static void drop_unplaced(GArray *wanted, const Port *port)
+{
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < wanted->len; i++)
+        if (pkey_table_find(port->pkeys, port->pkey_count, g_array_index(wanted, PkeyGrant, i).pkey) >= 0)
+            g_array_index(wanted, PkeyGrant, kept++) = g_array_index(wanted, PkeyGrant, i);
+    g_array_set_size(wanted, kept);
+}
+
+static Port *facing_port(const Port *port)
+{
+    return port->peer && port->peer->node->sw ? port->peer : NULL;
+}
+
+static void plan_end_port(Planner *planner, Port *port)
+{
+    Sm *sm = planner->sm;
+    Port *facing = facing_port(port);
+    GArray *wanted = planner->wanted;
+
+    pkey_grants_for(planner->grants, port->guid, port->node->info.type, wanted);
+    port_notes(port)->lacks_pkey_room = !plan_table(sm, port, pkey_room(&sm->policy.options, port, wanted), wanted);
+    if (port_notes(port)->lacks_pkey_room) {
+        sm->has_pkey_shortfall = true;
+        drop_unplaced(wanted, port);
+    }
+    if (facing && pkey_blocks(sm, facing)) {
+        pkey_grants_for_switch(wanted);
+        plan_table(sm, facing, UINT_MAX, wanted);
+    } else if (facing && (facing->has_pkeys || facing->pkey_count)) {
+        port_set_pkeys(facing, NULL, 0);
+        facing->has_pkeys = false;
+        touch(sm, facing->node);
+    }
+}
+
+void pkeys_plan_tenants(Sm *sm)
+{
+    g_autoptr(GArray) guids = g_steal_pointer(&sm->tenant_ports);
+
+    if (guids)
+        guids_sort(guids);
+    g_auto(Planner) planner = planner_start(sm, guids);
+
+    sm->tenant_ports = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    sm->wants_pkeys = sm->has_pkey_shortfall = false;
+    for (unsigned i = 0; guids && i < guids->len; i++) {
+        Port *port = fabric_port(sm->fabric, g_array_index(guids, uint64_t, i));
+
+        if (port)
+            plan_end_port(&planner, port);
+    }
+    if (guids)
+        return;
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (port->guid)
+                plan_end_port(&planner, port);
+}
+
+static bool needs_plan(Sm *sm, Port *port)
+{
+    Port *facing = facing_port(port);
+
+    return !port->has_pkeys || node_notes(port->node)->is_dirty ||
+           (facing && pkey_blocks(sm, facing) && !facing->has_pkeys);
+}
+
+void pkeys_plan_sweep(Sm *sm)
+{
+    if (sm->replans_ports)
+        g_clear_pointer(&sm->tenant_ports, g_array_unref);
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (sm->tenant_ports && port->guid && needs_plan(sm, port))
+                g_array_append_val(sm->tenant_ports, port->guid);
+    pkeys_plan_tenants(sm);
+}
+
+void pkeys_forget_work(Sm *sm)
+{
+    FOR_EACH_IN (node, sm->pkey_nodes) {
+        node_notes(node)->has_pkey_work = false;
+        FOR_EACH_PORT (port, node)
+            g_clear_pointer(&port_notes(port)->found_pkeys, g_free);
+    }
+    g_ptr_array_set_size(sm->pkey_nodes, 0);
+}
+
+static bool holds_partition(const uint16_t *keys, unsigned size, uint16_t pkey)
+{
+    return pkey_table_find(keys, size, pkey) >= 0 || pkey_table_find(keys, size, pkey ^ PKEY_FULL) >= 0;
+}
+
+static bool would_lose_key(Planner *planner, Port *port)
+{
+    const FabricOptions *options = &planner->sm->policy.options;
+    const uint16_t *found = port_notes(port)->found_pkeys;
+    GArray *wanted = planner->wanted;
+
+    if (!port->guid || !found || port->info.state != PORT_ACTIVE)
+        return false;
+    pkey_grants_for(planner->grants, port->guid, port->node->info.type, wanted);
+
+    g_autofree uint16_t *keys = starting_table(planner->sm, port);
+    unsigned size = pkey_capacity(options, port);
+
+    if (pkey_table_arrange(&(PkeyTable){keys, size, NULL}, pkey_room(options, port, wanted), wanted))
+        return false;
+    for (unsigned i = 0; i < wanted->len; i++) {
+        uint16_t pkey = g_array_index(wanted, PkeyGrant, i).pkey;
+
+        if (holds_partition(found, size, pkey) && !holds_partition(keys, size, pkey))
+            return true;
+    }
+    return false;
+}
+
+/* OpenSM turns enforcement off where a switch port's table is too small. Here the host would lose keys instead, which
+ * the operator must get to decide. */
+static void check_room(Sm *sm)
+{
+    if (sm->sweep_number)
+        return;
+    g_auto(Planner) planner = planner_start(sm, NULL);
+    bool was_blocked = sm->is_blocked;
+    uint64_t first = 0;
+    unsigned count = 0;
+
+    FOR_EACH_NODE (node, sm->fabric) {
+        FOR_EACH_PORT (port, node) {
+            port_notes(port)->would_lose_pkey = would_lose_key(&planner, port);
+            if (port_notes(port)->would_lose_pkey && !count++)
+                first = port->guid;
+        }
+    }
+    sm->is_blocked = count > 0;
+    if (!sm->is_blocked || sm->duty == SM_OBSERVE)
+        return;
+    if (!was_blocked)
+        g_warning("takeover stopped ports=%u first=0x%016" PRIx64
+                  " reason=\"they would lose P_Keys in use for lack of room; qsmctl status lists them\"",
+                  count, first);
+    plan_forget_findings(sm);
+    job_skip_to(sm, NULL);
+}
+
+const Step step_check_pkey_room = {.drained = check_room};

@@ -1,0 +1,7 @@
+/* sm/ports.h: PortInfo Sets: addresses and link parameters, the steps to Active, and pointing ports at a new master. */
+#pragma once
+#include "sm/sweep.h"
+
+/* For steps. It sends a Set unless the port has what is wanted, and the answer is for port_take_answer(). */
+void port_write_settings(Sm *sm, Port *port);
+void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer);
