@@ -3,18 +3,21 @@
 #include "route/stages.h"
 
 /* Scans the links from `first` to `end` in a circle. */
-static uint8_t scan(const RouteMesh *mesh, const Reach *row, uint32_t at, uint32_t first, uint32_t end, uint32_t turn)
+static inline uint8_t scan(const RouteMesh *mesh, const Reach *row, uint32_t at, uint32_t first, uint32_t end,
+                           uint32_t turn)
 {
     if (first == end)
         return ROUTE_NO_PORT;
 
-    uint32_t start = first + turn % (end - first), link = start;
+    const MeshLink *links = mesh->links, *start = &links[first + turn % (end - first)];
+    const Reach here = row[at];
 
-    do {
-        if (route_is_candidate(row, at, &mesh->links[link]))
-            return mesh->links[link].port;
-        link = link + 1 == end ? first : link + 1;
-    } while (link != start);
+    for (const MeshLink *link = start; link < &links[end]; link++)
+        if (reach_allows(here, link, row[link->peer]))
+            return link->port;
+    for (const MeshLink *link = &links[first]; link < start; link++)
+        if (reach_allows(here, link, row[link->peer]))
+            return link->port;
     return ROUTE_NO_PORT;
 }
 

@@ -55,7 +55,7 @@ void routing_free(Routing *routing)
     g_free(routing);
 }
 
-static uint32_t link_towards(const Routing *routing, uint32_t at, const RouteEnd *host)
+static inline uint32_t link_towards(const Routing *routing, uint32_t at, const RouteEnd *host)
 {
     if (at == host->at)
         return MESH_NO_LINK;

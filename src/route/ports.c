@@ -2,14 +2,18 @@
  * links: one cheap path is the trunk, and other switches join it where they can. */
 #include "route/stages.h"
 
+typedef struct {
+    uint32_t link, next;
+    uint16_t weight;
+    uint8_t port;
+} Candidate;
+
 /* A switch's way to the host that is being routed. */
 typedef struct {
     uint64_t cost;
-    uint32_t link, next;
-    uint32_t flow;
+    Candidate way;
+    uint32_t flow, hosts;
     uint32_t priced; /* The seat holds for as long as this is at least Chooser.pass. */
-    uint16_t weight;
-    uint8_t port;
 } Seat;
 
 /* A switch's candidates towards one destination switch, listed when they are first needed. */
@@ -18,9 +22,11 @@ typedef struct {
     uint32_t count;
 } Listing;
 
+/* A link that climbs to the switch in whose list it is. */
 typedef struct {
-    uint32_t link, peer;
-} Candidate;
+    uint32_t from, index;
+    MeshLink link;
+} Climb;
 
 typedef struct {
     Routing *routing;
@@ -32,12 +38,14 @@ typedef struct {
     const Reach *row;
     Listing *listings;
     Candidate *candidates; /* A switch's list starts where its links do. */
+    Climb *climbs;
+    uint32_t *first_climb; /* By switch, and one more for the end. */
 
     Seat *seats;
     uint32_t pass;   /* Rises whenever prices go stale. */
     uint32_t fixed;  /* The value of Seat.priced that marks a final choice for this host. */
     uint32_t *queue; /* The fixed switches, each after its next hop. */
-    uint32_t queue_count;
+    uint32_t queue_count, fixed_senders;
     uint32_t *trunk; /* By distance. */
 } Chooser;
 
@@ -48,74 +56,76 @@ static uint32_t list_candidates(Chooser *chooser, uint32_t at)
 
     if (listing->target != chooser->target) {
         const MeshSpan span = mesh->spans[at];
+        const Reach *row = chooser->row, here = row[at];
         uint32_t count = 0;
 
-        for (uint32_t link = span.first; link < span.end; link++)
-            if (route_is_candidate(chooser->row, at, &mesh->links[link]))
-                chooser->candidates[span.first + count++] = (Candidate){link, mesh->links[link].peer};
+        for (uint32_t i = span.first; i < span.end; i++) {
+            const MeshLink *link = &mesh->links[i];
+
+            if (reach_allows(here, link, row[link->peer]))
+                chooser->candidates[span.first + count++] = (Candidate){i, link->peer, link->weight, link->port};
+        }
         *listing = (Listing){chooser->target, count};
     }
     return listing->count;
 }
 
-static void take_link(Chooser *chooser, Seat *seat, uint32_t link, uint64_t cost)
-{
-    seat->cost = cost;
-    seat->link = link;
-    seat->next = chooser->mesh->links[link].peer;
-    seat->weight = chooser->mesh->links[link].weight;
-    seat->port = chooser->mesh->links[link].port;
-}
-
 /* Finds the cheapest path from `at` that keeps to the choices of fixed switches. */
 static void price(Chooser *chooser, uint32_t at)
 {
+    const uint64_t *loads = chooser->routing->loads;
+    const uint32_t pass = chooser->pass;
+    Seat *seats = chooser->seats;
     const Candidate *candidates = &chooser->candidates[chooser->mesh->spans[at].first];
     uint32_t count = list_candidates(chooser, at), best = 0;
     uint64_t least = UINT64_MAX;
 
     for (uint32_t i = 0; i < count; i++) {
-        const Seat *onward = &chooser->seats[candidates[i].peer];
+        const Seat *onward = &seats[candidates[i].next];
 
-        if (onward->priced < chooser->pass)
-            price(chooser, candidates[i].peer);
-        uint64_t cost = onward->cost + chooser->routing->loads[candidates[i].link];
+        if (onward->priced < pass)
+            price(chooser, candidates[i].next);
+        uint64_t cost = onward->cost + loads[candidates[i].link];
 
-        best = cost < least ? candidates[i].link : best;
+        best = cost < least ? i : best;
         least = MIN(cost, least);
     }
-    take_link(chooser, &chooser->seats[at], best, least);
-    chooser->seats[at].priced = chooser->pass;
+    seats[at].cost = least;
+    seats[at].way = candidates[best];
+    seats[at].priced = pass;
 }
 
 static void fix(Chooser *chooser, uint32_t at)
 {
     chooser->seats[at].priced = chooser->fixed;
-    chooser->seats[at].flow = chooser->routing->hosts_at[at].count;
+    chooser->seats[at].flow = chooser->seats[at].hosts;
+    chooser->fixed_senders += chooser->seats[at].hosts > 0;
     chooser->queue[chooser->queue_count++] = at;
 }
 
 /* Lower switches for which `at` is a candidate take it, unless another fixed switch is cheaper. */
 static void invite(Chooser *chooser, uint32_t at, uint32_t on_trunk)
 {
-    const RouteMesh *mesh = chooser->mesh;
-    const MeshSpan span = mesh->spans[at];
-    const uint8_t height = mesh->order[at].height;
+    const Climb *climb = &chooser->climbs[chooser->first_climb[at]],
+                *end = &chooser->climbs[chooser->first_climb[at + 1]];
 
-    for (uint32_t i = span.first; i < span.end; i++) {
-        uint32_t lower = mesh->links[i].peer, link = mesh->links[i].back;
+    if (climb == end)
+        return;
+    const uint64_t *loads = chooser->routing->loads, onward = chooser->seats[at].cost;
+    const Reach *row = chooser->row, there = row[at];
 
-        if (mesh->order[lower].height >= height || lower == on_trunk ||
-            !reach_allows(chooser->row[lower], &mesh->links[link], chooser->row[at]))
+    for (; climb < end; climb++) {
+        if (climb->from == on_trunk || !reach_allows(row[climb->from], &climb->link, there))
             continue;
-        Seat *seat = &chooser->seats[lower];
-        uint64_t cost = chooser->seats[at].cost + chooser->routing->loads[link];
+        Seat *seat = &chooser->seats[climb->from];
+        uint64_t cost = onward + loads[climb->index];
 
         if (seat->priced != chooser->fixed)
-            fix(chooser, lower);
-        else if (cost > seat->cost || (cost == seat->cost && link > seat->link))
+            fix(chooser, climb->from);
+        else if (cost > seat->cost || (cost == seat->cost && climb->index > seat->way.link))
             continue;
-        take_link(chooser, seat, link, cost);
+        seat->cost = cost;
+        seat->way = (Candidate){climb->index, at, climb->link.weight, climb->link.port};
     }
 }
 
@@ -125,7 +135,7 @@ static void join_trunk(Chooser *chooser, uint32_t sample)
     uint32_t length = reach_distance(chooser->row[sample]), head = 0;
 
     for (uint32_t at = sample, distance = length; distance > 0;) {
-        at = chooser->seats[at].next;
+        at = chooser->seats[at].way.next;
         chooser->trunk[--distance] = at;
     }
     for (uint32_t distance = 1; head < chooser->queue_count; distance++) {
@@ -135,21 +145,20 @@ static void join_trunk(Chooser *chooser, uint32_t sample)
         if (on_trunk != ROUTE_NO_SWITCH)
             fix(chooser, on_trunk);
         for (; head < level_end; head++)
-            if (chooser->mesh->order[chooser->queue[head]].height > 0)
-                invite(chooser, chooser->queue[head], on_trunk);
+            invite(chooser, chooser->queue[head], on_trunk);
     }
 }
 
 static void fix_path(Chooser *chooser, uint32_t at)
 {
-    if (chooser->seats[chooser->seats[at].next].priced != chooser->fixed)
-        fix_path(chooser, chooser->seats[at].next);
+    if (chooser->seats[chooser->seats[at].way.next].priced != chooser->fixed)
+        fix_path(chooser, chooser->seats[at].way.next);
     fix(chooser, at);
 }
 
 static void route_other_senders(Chooser *chooser)
 {
-    for (uint32_t i = 0; i < chooser->sender_count; i++) {
+    for (uint32_t i = 0; chooser->fixed_senders < chooser->sender_count; i++) {
         uint32_t at = chooser->senders[i];
 
         if (chooser->seats[at].priced == chooser->fixed)
@@ -166,13 +175,22 @@ static void write_entries(Chooser *chooser, uint16_t lid)
     uint64_t *loads = routing->loads;
     const uint32_t *queue = chooser->queue;
     Seat *seats = chooser->seats;
+    /* A full computation owns every page and has no home, and spends much of its time here. */
+    uint8_t *const *pages =
+        routing->home
+            ? NULL
+            : (uint8_t *const *)&routing->tables->pages[route_page_index(routing->tables, 0, lid / ROUTE_PAGE_LIDS)];
 
     for (uint32_t i = chooser->queue_count - 1; i > 0; i--) {
-        const Seat seat = seats[queue[i]];
+        const Candidate way = seats[queue[i]].way;
+        const uint32_t flow = seats[queue[i]].flow;
 
-        loads[seat.link] += (uint64_t)seat.flow * seat.weight;
-        seats[seat.next].flow += seat.flow;
-        routing_write(routing, queue[i], lid, seat.port);
+        loads[way.link] += (uint64_t)flow * way.weight;
+        seats[way.next].flow += flow;
+        if (pages)
+            pages[queue[i]][lid % ROUTE_PAGE_LIDS] = way.port;
+        else
+            routing_write(routing, queue[i], lid, way.port);
     }
 }
 
@@ -180,7 +198,7 @@ static void route_host(Chooser *chooser, uint16_t lid, uint32_t sample)
 {
     chooser->pass = chooser->fixed + 1;
     chooser->fixed += 3;
-    chooser->queue_count = 0;
+    chooser->queue_count = chooser->fixed_senders = 0;
     chooser->seats[chooser->target].cost = 0;
     fix(chooser, chooser->target);
     price(chooser, sample);
@@ -233,6 +251,20 @@ static void route_hosts_of(Chooser *chooser, uint32_t target, const bool *is_new
     }
 }
 
+static void list_climbs(Chooser *chooser)
+{
+    const RouteMesh *mesh = chooser->mesh;
+    uint32_t count = 0;
+
+    for (uint32_t at = 0; at < mesh->switch_count; at++) {
+        for (const MeshLink *link = &mesh->links[mesh->spans[at].first]; link < &mesh->links[mesh->spans[at].end];
+             link++)
+            if (mesh->order[link->peer].height < mesh->order[at].height)
+                chooser->climbs[count++] = (Climb){link->peer, link->back, mesh->links[link->back]};
+        chooser->first_climb[at + 1] = count;
+    }
+}
+
 void routing_choose_ports(Routing *routing, const bool *is_new)
 {
     const RouteMesh *mesh = routing->mesh;
@@ -241,21 +273,29 @@ void routing_choose_ports(Routing *routing, const bool *is_new)
                        .senders = g_new(uint32_t, mesh->switch_count),
                        .listings = g_new0(Listing, mesh->switch_count),
                        .candidates = g_new0(Candidate, mesh->link_count),
+                       .climbs = g_new(Climb, mesh->link_count),
+                       .first_climb = g_new0(uint32_t, mesh->switch_count + (size_t)1),
                        .seats = g_new0(Seat, mesh->switch_count),
                        .queue = g_new0(uint32_t, mesh->switch_count),
                        .trunk = g_new0(uint32_t, mesh->switch_count)};
 
     for (uint32_t rank = 0; rank < mesh->switch_count; rank++) {
-        chooser.listings[rank].target = ROUTE_NO_SWITCH;
-        if (routing->hosts_at[mesh->by_rank[rank]].count > 0)
-            chooser.senders[chooser.sender_count++] = mesh->by_rank[rank];
+        uint32_t at = mesh->by_rank[rank];
+
+        chooser.listings[at].target = ROUTE_NO_SWITCH;
+        chooser.seats[at].hosts = routing->hosts_at[at].count;
+        if (chooser.seats[at].hosts > 0)
+            chooser.senders[chooser.sender_count++] = at;
     }
+    list_climbs(&chooser);
     if (chooser.sender_count > 1)
         for (uint32_t i = 0; i < chooser.sender_count; i++)
             route_hosts_of(&chooser, chooser.senders[i], is_new);
     g_free(chooser.senders);
     g_free(chooser.listings);
     g_free(chooser.candidates);
+    g_free(chooser.climbs);
+    g_free(chooser.first_climb);
     g_free(chooser.seats);
     g_free(chooser.queue);
     g_free(chooser.trunk);

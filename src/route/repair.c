@@ -32,11 +32,12 @@ static bool is_loaded(const RouteEnd *end, uint32_t lid)
     return end->is_host && lid == end->lid;
 }
 
-static void check_entry(Repair *repair, uint32_t at, const RouteEnd *end, uint32_t lid)
+/* For an entry that is away from home or no candidate. */
+static void review_entry(Repair *repair, uint32_t at, const RouteEnd *end, uint32_t lid)
 {
     Routing *routing = repair->routing, *before = repair->before;
     uint8_t port = route_entry(routing->tables, at, lid), home = route_entry(routing->home, at, lid);
-    bool goes_home = home != port && is_candidate_port(routing, end->at, at, home);
+    bool goes_home = is_candidate_port(routing, end->at, at, home);
 
     if (!goes_home && is_candidate_port(routing, end->at, at, port))
         return;
@@ -53,14 +54,26 @@ static void check_entry(Repair *repair, uint32_t at, const RouteEnd *end, uint32
 static void check_switch(Repair *repair, uint32_t target, uint32_t at)
 {
     const Routing *routing = repair->routing;
-    const EndSpan span = routing->ends_at[target];
+    const RouteEnd *first = &routing->ends[routing->ends_at[target].first],
+                   *last = first + routing->ends_at[target].count;
+    const RouteTables tables = *routing->tables, home = *routing->home;
+    const MeshLink *links = &routing->mesh->links[routing->mesh->spans[at].first];
+    const uint8_t *slots = routing->mesh->slots[at];
+    const Reach *row = routing_row(routing, target);
 
     if (at == target || repair->checked[at] == target + 1)
         return;
     repair->checked[at] = target + 1;
-    for (const RouteEnd *end = &routing->ends[span.first]; end < &routing->ends[span.first + span.count]; end++)
-        for (uint32_t lid = end->lid; !repair->is_new[end->lid] && lid < end->lid + route_lid_count(end); lid++)
-            check_entry(repair, at, end, lid);
+    for (const RouteEnd *end = first; end < last; end++) {
+        for (uint32_t lid = end->lid, stop = lid + (1U << end->lmc); lid < stop; lid++) {
+            uint8_t port = route_entry(&tables, at, lid);
+            bool is_settled = port == route_entry(&home, at, lid) && slots[port] != MESH_NO_SLOT &&
+                              route_is_candidate(row, at, &links[slots[port]]);
+
+            if (!is_settled && !repair->is_new[end->lid])
+                review_entry(repair, at, end, lid);
+        }
+    }
 }
 
 static void clear_unused_lids(Routing *routing)
