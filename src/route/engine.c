@@ -51,7 +51,7 @@ static uint32_t measure_imbalance(const Routing *routing)
         uint64_t hosts = routing->hosts_at[at].count, rate = 0;
 
         for (uint32_t link = mesh->spans[at].first; hosts && link < mesh->spans[at].end; link++)
-            rate += MESH_UNIT_RATE / mesh->links[link].weight;
+            rate += (uint64_t)MESH_UNIT_RATE / mesh->links[link].weight;
         if (rate)
             least = MAX(least, hosts * (routing->host_count - hosts) * MESH_UNIT_RATE / rate);
     }
@@ -60,11 +60,22 @@ static uint32_t measure_imbalance(const Routing *routing)
     return (uint32_t)CLAMP(imbalance, IMBALANCE_UNIT, UINT32_MAX);
 }
 
-static bool has_lost_balance(const RouteEngine *engine, uint32_t slack)
+/* What damage and mending do to the balance is no reason to move other routes. */
+static void excuse_imbalance(RouteEngine *engine)
 {
-    uint64_t at_home = engine->history.imbalance;
+    RouteHistory *history = &engine->history;
+    int64_t blame = (int64_t)history->imbalance - history->fair_imbalance;
 
-    return measure_imbalance(engine->routing) > at_home + at_home / slack;
+    history->imbalance = measure_imbalance(engine->routing);
+    history->fair_imbalance = (uint32_t)CLAMP(history->imbalance - blame, IMBALANCE_UNIT, UINT32_MAX);
+}
+
+static bool has_lost_balance(RouteEngine *engine, uint32_t slack)
+{
+    uint64_t fair = engine->history.fair_imbalance;
+
+    engine->history.imbalance = measure_imbalance(engine->routing);
+    return engine->history.imbalance > fair + fair / slack;
 }
 
 static void compute(RouteEngine *engine, const RouteGraph *graph, RouteTables *tables)
@@ -79,10 +90,8 @@ static void compute(RouteEngine *engine, const RouteGraph *graph, RouteTables *t
     for (uint32_t at = 0; at < graph->switch_count; at++)
         news.records[at]->home = news.records[at]->present = order[at];
     engine->routing = routing_compute(graph, order, tables);
-    *history = (RouteHistory){.records = history->records,
-                              .hosts = news.new_hosts,
-                              .links = news.new_links,
-                              .imbalance = measure_imbalance(engine->routing)};
+    *history = (RouteHistory){.records = history->records, .hosts = news.new_hosts, .links = news.new_links};
+    excuse_imbalance(engine);
 }
 
 static void void_entries(RouteTables *tables, const GArray *ends)
@@ -118,7 +127,11 @@ static RouteOutcome repair(RouteEngine *engine, const RouteGraph *graph, RouteTa
     engine->routing->tables = tables;
     engine->routing->home = home;
     routing_repair(engine->routing, before, news.is_new);
-    if (!news.new_links && !(news.new_hosts && has_lost_balance(engine, RELIEF_SLACK)))
+    if (!news.new_links && !news.new_hosts) {
+        excuse_imbalance(engine);
+        return ROUTE_REPAIRED;
+    }
+    if (!news.new_links && !has_lost_balance(engine, RELIEF_SLACK))
         return ROUTE_REPAIRED;
     routing_relieve(engine->routing);
     return has_lost_balance(engine, FULL_SLACK) ? ROUTE_UNBALANCED : ROUTE_REPAIRED;

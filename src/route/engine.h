@@ -20,7 +20,9 @@ typedef struct {
     GArray *records;               /* RouteRecord, by GUID. */
     uint32_t hosts, links;         /* At the last full computation. */
     uint32_t new_hosts, new_links; /* Added to home since. */
-    uint32_t imbalance;            /* Then: the greatest load over the least that was possible, in 256ths. */
+    /* The greatest load over the least that is possible, in 256ths: after the last update, and what it would be if
+     * additions had not changed it. */
+    uint32_t imbalance, fair_imbalance;
 } RouteHistory;
 
 typedef enum {

@@ -36,8 +36,8 @@ RouteEngine *route_records_load(const DbView *view)
     if (!stored || stored->n_is_absent != count || stored->n_heights != count || !is_whole(stored->home, count) ||
         !is_whole(stored->present, count))
         return engine;
-    *history = (RouteHistory){history->records,  stored->hosts,     stored->links,
-                              stored->new_hosts, stored->new_links, stored->imbalance};
+    *history = (RouteHistory){history->records,  stored->hosts,     stored->links,         stored->new_hosts,
+                              stored->new_links, stored->imbalance, stored->fair_imbalance};
     for (size_t i = 0; i < count; i++) {
         RouteRecord *record = route_history_add(history, stored->guids[i]);
         uint8_t height = (uint8_t)stored->heights[i];
@@ -112,6 +112,7 @@ void route_records_store_history(Sm *sm, RouteHistory *history)
     stored.new_hosts = history->new_hosts;
     stored.new_links = history->new_links;
     stored.imbalance = history->imbalance;
+    stored.fair_imbalance = history->fair_imbalance;
     db_put_message(sm->batch, DB_KEY(DB_ROUTE_HISTORY, 0), &stored.base);
 }
 

@@ -239,6 +239,32 @@ static void test_failed_cable_moves_only_the_host_routes_that_used_it(G_GNUC_UNU
     site_clear(&site);
 }
 
+static void test_first_wave_restores_the_routes_between_hosts(G_GNUC_UNUSED void **state)
+{
+    enum { RADIX = 8 };
+    Site site = site_new(plan_three_levels(RADIX), 0, 1);
+
+    sweep(&site);
+    Subnet *whole = subnet_new(site.plan);
+
+    take_plan(whole, site.master);
+    cable_of(&site, 20 * RADIX)->is_down = true;
+    sweep(&site);
+    RouteWaves *waves = plan_waves(site.subnet, whole->tables, false);
+
+    for (uint32_t at = 0; at < whole->graph.switch_count; at++)
+        for (uint32_t lid = 0; lid < whole->lid_count; lid += ROUTE_BLOCK_LIDS)
+            route_waves_advance(waves, 0, at, lid / ROUTE_BLOCK_LIDS, &site.subnet->tables[at][lid],
+                                &whole->tables[at][lid]);
+    g_autoptr(RouteTables) pages = tables_to_pages(whole, whole->tables);
+
+    assert_true(route_waves_count(waves) > 1);
+    assert_int_equal(route_judge(&site.subnet->graph, pages).lost_host_routes, 0);
+    route_waves_free(waves);
+    subnet_free(whole);
+    site_clear(&site);
+}
+
 static void test_new_host_costs_a_block_for_each_switch_and_an_absent_one_none(G_GNUC_UNUSED void **state)
 {
     Site site = site_new(plan_three_levels(8), 0, 1);
@@ -344,6 +370,7 @@ int main(void)
         cmocka_unit_test(test_damage_never_makes_a_loop_and_mending_restores_the_tables),
         cmocka_unit_test(test_successor_plans_as_the_master_would_while_the_fabric_grows),
         cmocka_unit_test(test_failed_cable_moves_only_the_host_routes_that_used_it),
+        cmocka_unit_test(test_first_wave_restores_the_routes_between_hosts),
         cmocka_unit_test(test_new_host_costs_a_block_for_each_switch_and_an_absent_one_none),
         cmocka_unit_test(test_new_spine_gets_its_share_without_a_full_computation),
         cmocka_unit_test(test_hosts_that_arrive_one_by_one_end_up_balanced),

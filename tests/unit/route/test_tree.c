@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "checker.h"
 #include "unit/testing.h"
 
@@ -117,12 +119,90 @@ static void test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_swi
     subnet_free(subnet);
 }
 
+enum { RADIX = 12, LEAVES = RADIX * RADIX / 2, GROUPS = 600, SMALL = 4 };
+
+static GPtrArray *build_small_trees(const Subnet *subnet)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    GPtrArray *built = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    RouteTrees *trees = route_trees_new(&subnet->graph, subnet->order);
+
+    for (uint32_t group = 0; group < GROUPS; group++) {
+        uint32_t members[SMALL];
+
+        for (uint32_t i = 0; i < SMALL; i++)
+            members[i] = 1 + pick(random, LEAVES - 1);
+        g_ptr_array_add(built, build(trees, group, members, SMALL));
+    }
+    route_trees_free(trees);
+    return built;
+}
+
+/* With port 0, whether it has any branch at the switch. */
+static bool has_branch(const GArray *tree, uint32_t at, uint8_t port)
+{
+    for (const RouteBranch *branch = (RouteBranch *)tree->data; branch < (RouteBranch *)tree->data + tree->len;
+         branch++)
+        if (branch->at == at && (branch->port == port || !port))
+            return true;
+    return false;
+}
+
+static void test_failed_uplink_changes_only_the_trees_that_used_it(G_GNUC_UNUSED void **state)
+{
+    Plan *plan = plan_three_levels(RADIX);
+    Cable *cable = &g_array_index(plan->cables, Cable, 20 * RADIX);
+
+    plan_assign_lids(plan, 0);
+    Subnet *whole = subnet_new(plan);
+    unsigned users = 0;
+
+    cable->is_down = true;
+    Subnet *damaged = subnet_new(plan);
+
+    memcpy(damaged->order, whole->order, plan->switch_count * sizeof(RoutePlace));
+    g_autoptr(GPtrArray) before = build_small_trees(whole), after = build_small_trees(damaged);
+
+    for (uint32_t group = 0; group < GROUPS; group++) {
+        const GArray *old = before->pdata[group];
+        bool was_user = has_branch(old, cable->at[0], cable->port[0]);
+
+        users += was_user;
+        for (guint i = 0; !was_user && i < old->len; i++)
+            assert_true(has_branch(after->pdata[group], g_array_index(old, RouteBranch, i).at,
+                                   g_array_index(old, RouteBranch, i).port));
+    }
+    assert_int_not_equal(users, 0);
+    subnet_free(whole);
+    subnet_free(damaged);
+    plan_free(plan);
+}
+
+static void test_small_trees_keep_off_the_pivot_of_a_damaged_tree(G_GNUC_UNUSED void **state)
+{
+    Plan *plan = plan_three_levels(RADIX);
+    unsigned crossings = 0;
+
+    for (guint i = 2 * RADIX; i < plan->cables->len; i += 19)
+        g_array_index(plan->cables, Cable, i).is_down = true;
+    Subnet *subnet = subnet_routed(plan);
+    g_autoptr(GPtrArray) built = build_small_trees(subnet);
+
+    assert_int_equal(subnet->order[0].rank, 0);
+    for (uint32_t group = 0; group < GROUPS; group++)
+        crossings += has_branch(built->pdata[group], 0, 0);
+    assert_in_range(crossings, 0, GROUPS / 100);
+    subnet_free(subnet);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_trees_join_their_members_and_make_no_loop_with_unicast),
         cmocka_unit_test(test_tree_depends_on_neither_other_groups_nor_the_order_of_members),
         cmocka_unit_test(test_groups_spread_over_tops_and_parallel_cables_despite_a_spare_switch),
+        cmocka_unit_test(test_failed_uplink_changes_only_the_trees_that_used_it),
+        cmocka_unit_test(test_small_trees_keep_off_the_pivot_of_a_damaged_tree),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
