@@ -13,11 +13,8 @@
 
 Sm *planner_new(uint8_t lmc)
 {
-    Sm *sm = g_new0(Sm, 1);
+    Sm *sm = sm_new(vl15_new(NULL, &(Vl15Options){.tag = 1, .timeout_ms = 1}), &(SmHooks){0});
 
-    sm->view = db_view_new(NULL);
-    sm->fabric = fabric_new(g_free);
-    sm->dirty = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->policy.options.lmc = lmc;
     routing_load(sm);
     return sm;
@@ -25,11 +22,10 @@ Sm *planner_new(uint8_t lmc)
 
 void planner_free(Sm *sm)
 {
-    planner_succeed(sm);
-    fabric_free(sm->fabric);
-    db_view_unref(sm->view);
-    g_array_unref(sm->dirty);
-    g_free(sm);
+    Vl15 *vl15 = sm->vl15;
+
+    sm_free(sm);
+    vl15_free(vl15);
 }
 
 static Node *find_node(Sm *sm, uint64_t guid, NodeType type, uint8_t port_count)
