@@ -279,6 +279,7 @@ static const struct {
     {"Dump", "NODES[PORT]", show_ports},
     {"Verify", "", show_verdict},
     {"Counters", "", show_summary},
+    {"Writers", "", show_writers},
     {"Breaches", "", show_breaches},
     {"Forgive", "", forgive},
     {"Help", "", help},
@@ -293,14 +294,15 @@ static bool help(Command *command)
     return true;
 }
 
-bool console_run(Fab *fab, const char *line, GString *output, GError **error)
+bool console_run(Fab *fab, const Writers *writers, const char *line, GString *output, GError **error)
 {
     g_auto(GStrv) words = NULL;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
     if (!g_shell_parse_argv(line, NULL, &words, NULL))
         return error_set(error, "this line cannot be split into words; close its quotes");
-    Command command = {.fab = fab, .words = words + 1, .nodes = nodes, .output = output, .error = error};
+    Command command = {
+        .fab = fab, .writers = writers, .words = words + 1, .nodes = nodes, .output = output, .error = error};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         bool needs_port = g_str_has_prefix(commands[i].usage, "PORT");
 

@@ -16,6 +16,7 @@ enum { MAX_LINE_BYTES = 4096 };
 
 typedef struct {
     Fab *fab;
+    Writers *writers;
     Server *server; /* NULL once it is stopping. */
     GString *input;
     bool ignores_end_of_input;
@@ -53,7 +54,7 @@ static void run_line(Program *program, const char *line)
     if (g_ascii_strcasecmp(line, "Quit") == 0)
         stop(program);
     else
-        console_run(program->fab, line, output, &error);
+        console_run(program->fab, program->writers, line, output, &error);
     g_autofree char *cause = text_printable(error ? error->message : "");
     printf("%s%s%s\n", output->str, error ? "error: " : "ok", cause);
     fflush(stdout);
@@ -143,8 +144,9 @@ static bool set_up(Program *program, int argc, char **argv, GError **error)
     program->fab = load(argv[1], (uint32_t)seed, error);
     if (!program->fab)
         return false;
+    program->writers = writers_new(program->fab);
     for (char **line = commands; line && *line; line++)
-        if (!console_run(program->fab, *line, output, error))
+        if (!console_run(program->fab, program->writers, *line, output, error))
             return false;
     fputs(output->str, stdout);
     program->server = server_new(uv_default_loop(), program->fab, socket_path, error);
@@ -183,5 +185,6 @@ int main(int argc, char **argv)
     else
         fprintf(stderr, "qsm-fabric: %s\n", error->message);
     g_clear_pointer(&program.fab, fab_free);
+    g_clear_pointer(&program.writers, writers_free);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

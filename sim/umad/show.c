@@ -19,6 +19,12 @@ bool show_breaches(Command *command)
     return true;
 }
 
+bool show_writers(Command *command)
+{
+    writers_show(command->writers, command->output);
+    return true;
+}
+
 static void each_port(Command *command, void (*show)(GString *output, const FabPort *port))
 {
     for (unsigned i = 0; i < command->nodes->len; i++)

@@ -117,11 +117,18 @@ class ModelFabric:
     def port(self, node, number=1):
         return fields(self.console(f'Dump "{node}"[{number}]')[0])
 
+    def ports(self, pattern="*"):
+        return [fields(line) for line in self.console(f'Dump "{pattern}"')]
+
     def hosts(self, pattern="*"):
         return [fields(line) for line in self.console(f'HostStatus "{pattern}"')]
 
     def counters(self):
         return fields(self.console("Counters")[0])
+
+    def writers(self):
+        """Who has sent Sets or SA replies, with a new item each time that changed."""
+        return [fields(line) for line in self.console("Writers")]
 
     def verdict(self):
         return fields(self.console("Verify")[0])
