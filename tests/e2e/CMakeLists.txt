@@ -1,5 +1,5 @@
 add_custom_target(e2e_programs)
-add_dependencies(e2e_programs qsmd qsmctl fabprobe smptally)
+add_dependencies(e2e_programs qsmd qsmctl qsm-fabric fabprobe smptally)
 if(QSM_SANITIZE)
     return() # ibsim's library trips the sanitizers.
 endif()

@@ -31,7 +31,10 @@ def processes_in(folder: Path) -> list[str]:
 
 
 class Sandbox(unittest.TestCase):
+    simulator = "ibsim"
+
     def setUp(self) -> None:
+        self.command = (SANDBOX, "--fabric", self.simulator)
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def start(self, *command: Any, **streams: Any) -> "subprocess.Popen[str]":
@@ -49,22 +52,22 @@ class Sandbox(unittest.TestCase):
         return output
 
     def test_without_a_terminal_it_shows_a_takeover(self) -> None:
-        output, _ = self.finish(self.start(SANDBOX), 0)
+        output, _ = self.finish(self.start(*self.command), 0)
         self.assertRegex(output, r"(?s)sm1 +MASTER.*sm2 +MASTER.*Everything was kept")
 
     def test_command_runs_on_a_host_of_a_real_site_and_gives_the_exit_status(self) -> None:
         script = "sminfo; setsid sleep 600 & exit 7"
-        output, _ = self.finish(self.start(SANDBOX, "--fabric", "ibsim", SITE, "--", "sh", "-c", script), 7)
+        output, _ = self.finish(self.start(*self.command, SITE, "--", "sh", "-c", script), 7)
         self.assertRegex(output, r"^sminfo: .* priority 14 state 3 SMINFO_MASTER\n$")
 
     def test_bad_arguments_give_one_line(self) -> None:
         for word in ("missing.topo", "ft2 1", __file__):
-            _, errors = self.finish(self.start(SANDBOX, word), 2)
+            _, errors = self.finish(self.start(*self.command, word), 2)
             self.assertRegex(errors, rf"^run-sandbox: .*{re.escape(word)}.*; .*\n$")
 
     def test_signals_leave_nothing_behind(self) -> None:
         for how in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            sandbox = self.start(SANDBOX, SMALL_TREE, "--", "fabprobe", "watch", "600")
+            sandbox = self.start(*self.command, SMALL_TREE, "--", "fabprobe", "watch", "600")
             self.assertIn("watching", sandbox.stdout.readline())
             sandbox.send_signal(how)
             self.finish(sandbox, 128 + how)
@@ -73,7 +76,8 @@ class Sandbox(unittest.TestCase):
         keyboard, terminal = pty.openpty()
         for descriptor in (keyboard, terminal):
             self.addCleanup(os.close, descriptor)
-        sandbox = self.start("setsid", "--ctty", SANDBOX, SMALL_TREE, stdin=terminal, stdout=terminal, stderr=terminal)
+        streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+        sandbox = self.start("setsid", "--ctty", *self.command, SMALL_TREE, **streams)
 
         def enter(keys: str, expected: str = "") -> None:
             screen = bytearray()
@@ -100,3 +104,7 @@ class Sandbox(unittest.TestCase):
         enter("start-member sm1\n", "Started sm1")
         os.write(keyboard, b"exit 0\n")
         self.finish(sandbox, 0)
+
+
+class SandboxOnTheModel(Sandbox):
+    simulator = "model"

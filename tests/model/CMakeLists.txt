@@ -2,13 +2,13 @@ add_executable(umad_probe umad_probe.c)
 set_target_properties(umad_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_link_libraries(umad_probe PRIVATE PkgConfig::libibumad PkgConfig::glib-2.0)
 add_custom_target(model_tests)
-add_dependencies(model_tests umad_probe qsm-fabric)
+add_dependencies(model_tests umad_probe e2e_programs)
 
 file(GLOB drivers CONFIGURE_DEPENDS test_*.py)
 foreach(driver ${drivers})
     get_filename_component(stem ${driver} NAME_WE)
     string(REGEX REPLACE "^test" model name ${stem})
     add_test(NAME ${name} COMMAND /usr/bin/python3 -B ${driver} -v)
-    set_tests_properties(${name} PROPERTIES LABELS model TIMEOUT 300 ENVIRONMENT
+    set_tests_properties(${name} PROPERTIES LABELS model TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT
                          "G_SLICE=always-malloc;QSM_BUILD=${PROJECT_BINARY_DIR};QSM_SOURCE=${PROJECT_SOURCE_DIR}")
 endforeach()

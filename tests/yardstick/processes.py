@@ -74,8 +74,8 @@ def no_orphans() -> Iterator[None]:
 
 class Workspace:
     def __init__(self) -> None:
-        self.scratch = tempfile.TemporaryDirectory(prefix="yardstick-")
-        self.dir = Path(self.scratch.name)
+        self.cleanups = contextlib.ExitStack()  # They run when the processes have ended.
+        self.dir = Path(self.cleanups.enter_context(tempfile.TemporaryDirectory(prefix="yardstick-")))
         self.env = {**os.environ, "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"}
         self.processes: list[subprocess.Popen[str]] = []
 
@@ -85,7 +85,7 @@ class Workspace:
             process.kill()
             with contextlib.suppress(BrokenPipeError), process:  # Closes its pipes and waits.
                 pass
-        self.scratch.cleanup()
+        self.cleanups.close()
 
     def log(self, name: str) -> Path:
         return self.dir / f"{name}.log"

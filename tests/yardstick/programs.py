@@ -30,6 +30,14 @@ def product() -> Path:
 
 
 @functools.cache
+def model() -> Path:
+    """The build folder that has qsm-fabric and its library."""
+    if not os.environ.get("QSM_BIN"):
+        build(SOURCE, BUILD, "qsm-fabric")
+    return product().parent
+
+
+@functools.cache
 def probes() -> Path:
     """The folder of fabprobe and libsmptally.so."""
     if folder := os.environ.get("YARDSTICK_BIN"):

@@ -2,10 +2,15 @@
 
 import re
 import subprocess
+import sys
 from glob import glob
 
+import programs
 from processes import Workspace, is_running
 from waiting import wait_for
+
+sys.path.append(str(programs.SOURCE / "tests/model"))
+from model_fabric import ConsoleError, ModelFabric  # noqa: E402
 
 
 class Ibsim:
@@ -68,4 +73,38 @@ class Ibsim:
         return str(wait_for(prompted, "an answer from ibsim")[1])
 
 
-SIMULATORS = {"ibsim": Ibsim}
+class Model(ModelFabric):
+    """The project's own strict model. It ends with the workspace."""
+
+    def __init__(self, workspace: Workspace, topology: str) -> None:
+        (workspace.dir / "topology").write_text(topology)
+        super().__init__(workspace.dir / "topology", build=programs.model())
+        workspace.cleanups.callback(self.close)
+        self._library = workspace.dir / "libqsm-umad.so"  # LD_PRELOAD cannot hold a space, as the build's path may.
+        self._library.symlink_to(self.build / "lib" / self._library.name)
+
+    def attach(self, host: str) -> dict[str, str]:
+        whole = self.environment(host)
+        needed = {name: whole[name] for name in ("QSM_FABRIC_SOCKET", "SIM_HOST", "ASAN_OPTIONS")}
+        return {**needed, "LD_PRELOAD": str(self._library)}
+
+    def pull_cable(self, node: str, port: int) -> None:
+        self._order(f'Unlink "{node}"[{port}]')
+
+    def plug_cable(self, node: str, port: int) -> None:
+        self._order(f'ReLink "{node}"[{port}]')
+
+    def set_mute(self, node: str, is_mute: bool) -> None:
+        self._order(f'Mute "{node}" {"on" if is_mute else "off"}')
+
+    def forget_dead_programs(self) -> None:
+        """The model does that by itself."""
+
+    def _order(self, line: str) -> None:
+        try:
+            self.console(line)
+        except ConsoleError as complaint:
+            raise RuntimeError(f"the model refused {line}: {complaint}") from None
+
+
+SIMULATORS = {"ibsim": Ibsim, "model": Model}
