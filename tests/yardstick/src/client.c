@@ -16,6 +16,7 @@ enum {
     PATH_PKEY = 1 << 13
 };
 enum { SERVICE_KEY_FIELDS = 0x7, SERVICE_LEASE = 1 << 4, SERVICE_NAME = 1 << 6 };
+enum { SERVICE_REGISTER = SERVICE_KEY_FIELDS | SERVICE_LEASE | SERVICE_NAME };
 enum {
     DEFAULT_PKEY = 0xffff,
     MEMBER_LEAVE = UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID | UMAD_SA_MCM_COMP_MASK_JOIN_STATE,
@@ -200,7 +201,7 @@ int run_has_group(int id)
     return ask_membership(UMAD_METHOD_GET, UMAD_SA_MCM_COMP_MASK_MGID, DEFAULT_PKEY, (uint32_t)id);
 }
 
-static int ask_service(uint8_t method, uint64_t mask, int id)
+static void send_service(uint8_t method, uint64_t mask, int id)
 {
     /* The default partition, an endless lease, and a name. */
     uint8_t record[176] = {[24] = 0xff, 0xff, [28] = 0xff, 0xff, 0xff, 0xff, [48] = 'p', 'r', 'o', 'b', 'e'};
@@ -208,15 +209,30 @@ static int ask_service(uint8_t method, uint64_t mask, int id)
     memcpy(record, &(uint64_t){htobe64((uint64_t)id)}, 8);
     put_gid(record + 8, IB_DEFAULT_SUBN_PREFIX, own_guid());
     sa_send(sm_lid(), ++tid, method, UMAD_SA_ATTR_SERVICE_REC, mask, record, sizeof(record));
-    return report_answer();
 }
 
 int run_add_service(int id)
 {
-    return ask_service(UMAD_METHOD_SET, SERVICE_KEY_FIELDS | SERVICE_LEASE | SERVICE_NAME, id);
+    send_service(UMAD_METHOD_SET, SERVICE_REGISTER, id);
+    return report_answer();
+}
+
+/* One at a time, so that a manager with a log needs an entry for each. */
+int run_churn_services(int count)
+{
+    int granted = 0;
+
+    for (int i = 0; i < count; i++) {
+        send_service(i % 2 ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET, i % 2 ? SERVICE_KEY_FIELDS : SERVICE_REGISTER,
+                     G_MAXINT);
+        granted += is_good(sa_receive(3000));
+    }
+    printf("{\"granted\":%d}\n", granted);
+    return granted != count;
 }
 
 int run_has_service(int id)
 {
-    return ask_service(UMAD_METHOD_GET, SERVICE_KEY_FIELDS, id);
+    send_service(UMAD_METHOD_GET, SERVICE_KEY_FIELDS, id);
+    return report_answer();
 }

@@ -22,6 +22,7 @@ static const struct {
     {"leave-group", "NUMBER", run_leave_group, "leave it"},
     {"has-group", "NUMBER", run_has_group, "look it up"},
     {"add-service", "NUMBER", run_add_service, "register a service"},
+    {"churn-services", "COUNT", run_churn_services, "register a service and delete it, in COUNT requests"},
     {"has-service", "NUMBER", run_has_service, "look it up"},
 };
 

@@ -79,4 +79,5 @@ int run_join_group(int id);
 int run_leave_group(int id);
 int run_has_group(int id);
 int run_add_service(int id);
+int run_churn_services(int count);
 int run_has_service(int id);
