@@ -114,9 +114,8 @@ typedef struct {
     unsigned next[3];
 } Mentions;
 
-/* That of the lowest partition that is left, with `partition` NULL after the last. Where a port may hold both keys its
- * mentions add up, as in OpenSM. Otherwise the most particular one counts. */
-static Mention next_mention(Mentions *mentions, bool allows_both)
+/* The first mention of the lowest partition that is left. Its `partition` is NULL after the last. */
+static Mention next_mention(Mentions *mentions)
 {
     Mention first = {0};
     const Mention *heads[G_N_ELEMENTS(mentions->lists)] = {0};
@@ -128,13 +127,8 @@ static Mention next_mention(Mentions *mentions, bool allows_both)
         if (!first.partition || heads[i]->partition->pkey < first.partition->pkey)
             first = *heads[i];
     }
-    for (unsigned i = 0; i < G_N_ELEMENTS(heads); i++) {
-        if (!heads[i] || heads[i]->partition != first.partition)
-            continue;
-        mentions->next[i]++;
-        if (allows_both && heads[i]->membership != first.membership)
-            first.membership = MEMBERSHIP_BOTH;
-    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(heads); i++)
+        mentions->next[i] += heads[i] && heads[i]->partition == first.partition;
     return first;
 }
 
@@ -149,11 +143,11 @@ void pkey_grants_for(const PkeyGrants *grants, uint64_t guid, NodeType type, GAr
                                    is_member ? grants->by_class[PORTS_SELF] : NULL, grants->by_class[port_class]}};
 
     g_array_set_size(wanted, 0);
-    for (Mention mention; (mention = next_mention(&mentions, grants->allows_both)).partition;) {
+    for (Mention mention; (mention = next_mention(&mentions)).partition;) {
         has_default = mention.partition->pkey == PKEY_DEFAULT;
         /* Hosts reach the SA through the default partition, whichever member is master. */
         if (has_default && is_member && mention.membership == MEMBERSHIP_LIMITED)
-            mention.membership = MEMBERSHIP_BOTH;
+            mention.membership = MEMBERSHIP_FULL;
         grant(grants, mention.partition->pkey, mention.partition->wants_index0, mention.membership, wanted);
     }
     if (is_member && !has_default)

@@ -31,13 +31,6 @@ uint8_t agreed_vls(const Sm *sm, const Port *port)
     return MAX(MIN(near->vl_capacity, there), VL0_ONLY);
 }
 
-uint8_t wanted_lmc(const Sm *sm, const Port *port)
-{
-    const Switch *sw = port->node->sw;
-
-    return !sw || (sw->info.has_enhanced_port0 && sm->policy.options.lmc_esp0) ? (uint8_t)sm->policy.options.lmc : 0;
-}
-
 /* A port that supports none of what is forced is left as it is. */
 static void force_rate(uint8_t *enabled, uint8_t supported, uint32_t forced)
 {
@@ -51,7 +44,7 @@ static void want_rates(const FabricOptions *options, const Port *port, LinkRates
 
     force_rate(&enabled->widths, supported->widths, options->force_link_width);
     force_rate(&enabled->speeds, supported->speeds, options->force_link_speed);
-    if (!(port_capabilities(port) & port_capabilities(port->peer) & CAPABILITY_EXTENDED_SPEEDS))
+    if (!port->peer || !(port_capabilities(port) & port_capabilities(port->peer) & CAPABILITY_EXTENDED_SPEEDS))
         return;
     if (options->force_link_speed_ext == NO_EXTENDED_SPEEDS)
         enabled->extended_speeds = 0;
@@ -75,11 +68,20 @@ static void want_enforcement(const Sm *sm, const Port *port, PortSettings *setti
 static void want_link(const Sm *sm, const Port *port, PortSettings *settings)
 {
     const FabricOptions *options = &sm->policy.options;
-    bool is_trunk = port->node->sw && port->peer->node->sw;
 
+    if (port->info.state == PORT_INIT) {
+        settings->mtu = port->mtu;
+        settings->vls = agreed_vls(sm, port);
+    }
+    if (options->qos)
+        settings->vl_high_limit = qos_high_limit(sm, port);
     settings->physical_error_threshold = (uint8_t)options->local_phy_errors_threshold;
     settings->overrun_threshold = (uint8_t)options->overrun_errors_threshold;
     want_rates(options, port, &settings->enabled);
+    if (!port->peer)
+        return;
+    bool is_trunk = port->node->sw && port->peer->node->sw;
+
     if (port->node->info.type != NODE_CA)
         settings->head_of_queue_life =
             (uint8_t)(is_trunk ? options->head_of_queue_lifetime : options->leaf_head_of_queue_lifetime);
@@ -111,13 +113,7 @@ PortSettings port_settings_wanted(const Sm *sm, const Port *port)
         settings.sm_sl = (uint8_t)options->sm_sl;
         settings.subnet_timeout = (uint8_t)options->subnet_timeout;
     }
-    if (port_carries_data(port) && port->info.state == PORT_INIT) {
-        settings.mtu = port->mtu;
-        settings.vls = agreed_vls(sm, port);
-    }
-    if (port_carries_data(port) && options->qos)
-        settings.vl_high_limit = qos_high_limit(sm, port);
-    if (port->peer)
+    if (port_carries_data(port))
         want_link(sm, port, &settings);
     return settings;
 }

@@ -5,7 +5,6 @@
 bool port_carries_data(const Port *port); /* It has a cable, or is an enhanced port 0. */
 uint8_t agreed_mtu(const Port *port);
 uint8_t agreed_vls(const Sm *sm, const Port *port);
-uint8_t wanted_lmc(const Sm *sm, const Port *port);
 PortSettings port_settings_wanted(const Sm *sm, const Port *port);
 /* Writing them again would change nothing: the port shows them, or they were the last that it accepted. */
 bool port_has_settings(const Port *port, const PortSettings *wanted);
