@@ -143,8 +143,9 @@ RouteOutcome route_engine_update(RouteEngine *engine, const RouteGraph *graph, R
     RouteOutcome outcome = wants_full ? ROUTE_ASKED : ROUTE_FIRST;
 
     if (graph->switch_count == 0) {
-        g_auto(RouteNews) news = route_history_learn(&engine->history, graph, tables->page_count * ROUTE_PAGE_LIDS);
+        RouteNews news = route_history_learn(&engine->history, graph, tables->page_count * ROUTE_PAGE_LIDS);
 
+        route_news_clear(&news);
         g_clear_pointer(&engine->routing, routing_free);
         return ROUTE_REPAIRED;
     }

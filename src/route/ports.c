@@ -176,10 +176,9 @@ static void write_entries(Chooser *chooser, uint16_t lid)
     const uint32_t *queue = chooser->queue;
     Seat *seats = chooser->seats;
     /* A full computation owns every page and has no home, and spends much of its time here. */
+    const bool is_full = !routing->home;
     uint8_t *const *pages =
-        routing->home
-            ? NULL
-            : (uint8_t *const *)&routing->tables->pages[route_page_index(routing->tables, 0, lid / ROUTE_PAGE_LIDS)];
+        (uint8_t *const *)&routing->tables->pages[route_page_index(routing->tables, 0, lid / ROUTE_PAGE_LIDS)];
 
     for (uint32_t i = chooser->queue_count - 1; i > 0; i--) {
         const Candidate way = seats[queue[i]].way;
@@ -187,7 +186,7 @@ static void write_entries(Chooser *chooser, uint16_t lid)
 
         loads[way.link] += (uint64_t)flow * way.weight;
         seats[way.next].flow += flow;
-        if (pages)
+        if (is_full)
             pages[queue[i]][lid % ROUTE_PAGE_LIDS] = way.port;
         else
             routing_write(routing, queue[i], lid, way.port);
