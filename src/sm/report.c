@@ -21,8 +21,8 @@ static bool has_manager(const Sm *sm, const Port *port)
 static const char *fault_of(const Sm *sm, Port *port)
 {
     static const char *const link_faults[] = {
-        [LINK_UNANSWERED] = "the link is up but the far end does not answer; check that node, or, if it has an M_Key "
-                            "that is not known here, wait for the key's lease to end",
+        [LINK_UNANSWERED] =
+            "the link is up but the far end does not answer; check that node, or for an M_Key that is not known here",
         [LINK_DUPLICATE_GUID] =
             "the far end has a GUID that is in use elsewhere, and is left out; replace or reflash it",
         [LINK_BAD_NODE_INFO] =

@@ -89,17 +89,17 @@ struct Sm {
     /* The job in hand. */
     const Step *const *job, *const *step;
     GQueue queue;
-    unsigned window;
     DbBatch *batch;
+    unsigned window;
     bool is_committing, has_failures;
     uint64_t sets, completions;
     int64_t started_ms;
     GArray *dirty; /* GUIDs of nodes whose records are out of date. */
 
     /* What the next jobs are for. */
-    bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
-    bool replans_ports;   /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
+    bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
+    bool replans_ports; /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
     int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;
@@ -115,13 +115,13 @@ struct Sm {
 
     /* The plan. */
     Layout *layout;
+    RouteWaves *waves;
+    GPtrArray *pkey_nodes; /* Those with a P_Key table to write. */
     uint64_t sweep_number, written_revision;
     uint16_t lft_top;
     unsigned mft_blocks;
-    RouteWaves *waves;
     unsigned wave;
     bool is_up, has_lost_switch;
-    GPtrArray *pkey_nodes; /* Those with a P_Key table to write. */
     bool has_pkey_shortfall, is_blocked;
 
     int64_t refusal_logged_ms, trap_logged_ms;
