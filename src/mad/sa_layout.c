@@ -188,7 +188,7 @@ static bool is_selected(const SaLayout *layout, const SaComponent *component, ui
 
     switch (get_number(query, component - 1)) {
     case UMAD_SA_SELECTOR_GREATER_THAN:
-        return offered > wanted;
+        return wanted && offered > wanted;
     case UMAD_SA_SELECTOR_LESS_THAN:
         return offered < wanted;
     case UMAD_SA_SELECTOR_EXACTLY:

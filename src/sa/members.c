@@ -137,7 +137,9 @@ static bool group_is_as_wanted(const Change *change)
 {
     const SaRequest *request = change->query->request;
     MemberRecord record = record_of(&change->group, (SaGid){0}, (GroupMember){0});
-    uint64_t mask = request->mask & ~(uint64_t)(MEMBER_OWN | MEMBER_MGID | (change->has_group ? 0 : MEMBER_MLID));
+    /* The scope is part of the MGID, whatever the request says beside it. */
+    uint64_t mask =
+        request->mask & ~(uint64_t)(MEMBER_OWN | MEMBER_MGID | MEMBER_SCOPE | (change->has_group ? 0 : MEMBER_MLID));
     SaData data;
 
     sa_encode(&member_record_layout, &record, &data);

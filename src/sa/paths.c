@@ -98,8 +98,9 @@ static bool offer_route(Query *query, Pair *pair, unsigned number)
         return false;
     path->is_reversible = trace.returns; /* Hosts use a path both ways even when they do not ask for that. */
     path->mtu = MIN(trace.bottleneck.mtu, pair->terms.most.mtu);
-    path->rate = sa_rate_within(
-        trace.bottleneck.rate_mbps == RATE_UNLIMITED ? 0 : MIN(trace.bottleneck.rate_mbps, pair->terms.most.rate_mbps));
+    if (trace.bottleneck.rate_mbps == RATE_UNLIMITED)
+        trace.bottleneck.rate_mbps = pair->from->info.rate_mbps;
+    path->rate = sa_rate_within(MIN(trace.bottleneck.rate_mbps, pair->terms.most.rate_mbps));
     return query_offer_at_most(query, path);
 }
 

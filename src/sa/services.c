@@ -86,9 +86,11 @@ SaStatus services_delete(Query *query, Write *write)
     ServiceRecord wanted;
     Service service;
 
-    if (!query_has(query, SERVICE_ID | SERVICE_GID))
-        return SA_TOO_FEW_COMPONENTS;
-    query_decode(query, &wanted);
+    /* osmtest sends back the record that it was given, with only the name in its mask. */
+    if (query_has(query, SERVICE_ID | SERVICE_GID))
+        query_decode(query, &wanted);
+    else
+        sa_decode(&service_record_layout, SA_ALL_COMPONENTS, &query->request->data, &wanted);
     DbKey key = db_service_key(&wanted);
 
     if (!db_service_get(write->view, &key, &service) || !is_visible(query, &service))
