@@ -1,0 +1,13 @@
+# The model's server, with hosts that load the SA and the commands that steer them.
+add_executable(sa_fabric ${PROJECT_SOURCE_DIR}/sim/umad/main.c caller.c commands.c storm.c tables.c)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/sim/umad/main.c PROPERTIES COMPILE_DEFINITIONS console_run=sa_console_run)
+set_target_properties(sa_fabric PROPERTIES OUTPUT_NAME qsm-fabric RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+target_include_directories(sa_fabric PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(sa_fabric PRIVATE qsm_umad)
+add_dependencies(sa_fabric qsm-umad)
+
+add_library(posted_answers MODULE posted_answers.c)
+target_include_directories(posted_answers PRIVATE ${PROJECT_SOURCE_DIR}/sim)
+target_link_libraries(posted_answers PRIVATE ${CMAKE_DL_LIBS})
+add_custom_target(sa_benchmark)
+add_dependencies(sa_benchmark sa_fabric posted_answers qsmd qsmctl)

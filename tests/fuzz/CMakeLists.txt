@@ -1,0 +1,10 @@
+# Always compiled, so that they keep up with the code. Only ./run links them, with clang's libFuzzer.
+foreach(target sa trap)
+    add_library(fuzz_${target}_code OBJECT fuzz_${target}.c)
+    target_link_libraries(fuzz_${target}_code PUBLIC sa_support)
+    if(QSM_FUZZ)
+        add_executable(fuzz_${target})
+        target_link_libraries(fuzz_${target} PRIVATE fuzz_${target}_code)
+        target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+    endif()
+endforeach()
