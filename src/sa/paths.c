@@ -256,13 +256,12 @@ SaStatus paths_read(Query *query)
     return query->examined > SA_MAX_PATHS ? SA_NO_RESOURCES : query_status(query);
 }
 
-static SaStatus read_multipath_ends(const Query *query, unsigned count, SaGid *gids, const Port **ports)
+static SaStatus read_multipath_ends(const Query *query, unsigned count, SaGid *gids)
 {
     for (unsigned i = 0; i < count; i++) {
         if (i == MULTIPATH_MAX_GIDS || !multipath_gid(&query->request->data, query->request->data_size, i, &gids[i]))
             return SA_INVALID;
-        ports[i] = subnet_port(query->subnet, gids[i]);
-        if (!is_end(query, ports[i]))
+        if (!is_end(query, subnet_port(query->subnet, gids[i])))
             return SA_INVALID_GID;
     }
     return SA_OK;
@@ -282,8 +281,7 @@ SaStatus multipaths_read(Query *query)
     const SaRequest *request = query->request;
     SaRequest as_path = *request;
     MultiPathRecord wanted;
-    SaGid gids[MULTIPATH_MAX_GIDS];
-    const Port *ports[MULTIPATH_MAX_GIDS];
+    SaGid gids[MULTIPATH_MAX_GIDS] = {0};
     Pair pairs[MULTIPATH_MAX_GIDS * MULTIPATH_MAX_GIDS / 4];
     unsigned count = 0;
 
@@ -292,7 +290,7 @@ SaStatus multipaths_read(Query *query)
         return SA_TOO_FEW_COMPONENTS;
     query_decode(query, &wanted);
     unsigned sources = wanted.source_count, targets = wanted.target_count;
-    SaStatus status = sources && targets ? read_multipath_ends(query, sources + targets, gids, ports) : SA_INVALID;
+    SaStatus status = sources && targets ? read_multipath_ends(query, sources + targets, gids) : SA_INVALID;
     Search search = {.query = query};
 
     if (status != SA_OK)
@@ -305,7 +303,8 @@ SaStatus multipaths_read(Query *query)
     for (unsigned n = 0; n < sources * targets; n++) {
         unsigned from = n % sources, to = sources + (from + n / sources) % targets;
 
-        if (pair_up(&search, ports[from], ports[to], &pairs[count])) {
+        if (pair_up(&search, subnet_port(query->subnet, gids[from]), subnet_port(query->subnet, gids[to]),
+                    &pairs[count])) {
             pairs[count].path.sgid = gids[from];
             pairs[count++].path.dgid = gids[to];
         }

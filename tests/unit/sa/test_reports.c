@@ -163,8 +163,8 @@ static void test_subscriptions_and_unsent_notices_have_limits(void **state)
     for (unsigned trap = 0; trap <= SA_MAX_PORT_SUBSCRIPTIONS; trap++)
         assert_answer(rig, inform_request(1, (uint16_t)trap, true),
                       trap < SA_MAX_PORT_SUBSCRIPTIONS ? 0 : NO_RESOURCES);
-    for (uint16_t trap = 1; trap < SA_MAX_PORT_SUBSCRIPTIONS; trap++)
-        assert_answer(rig, inform_request(1, trap, false), 0);
+    for (unsigned trap = 1; trap < SA_MAX_PORT_SUBSCRIPTIONS; trap++)
+        assert_answer(rig, inform_request(1, (uint16_t)trap, false), 0);
     for (unsigned i = 0; i < SA_MAX_EVENTS + 5; i++)
         sa_take_notice(rig->sa, rig->now_ms, &notice, LID(2));
     rig_settle(rig);
