@@ -81,6 +81,7 @@ void bench_commit(Bench *bench, unsigned member, int count); /* Until that membe
 unsigned bench_settle(Bench *bench);
 void bench_wipe(Bench *bench, unsigned member);          /* And restarts it. */
 void bench_yield(Bench *bench, unsigned heir);           /* Until it leads. */
+bool bench_recover(Bench *bench, unsigned member);       /* False if it refuses. */
 void bench_recover_alone(Bench *bench, unsigned member); /* Kills the others, and waits until it leads. */
 
 /* Random faults for a while, and then none: all must come back, with all that was ever applied. */

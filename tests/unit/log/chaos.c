@@ -79,10 +79,8 @@ static void harm_folder(Chaos *chaos, BenchMember *member)
 /* Whether or not the others are really gone. */
 static void recover(Chaos *chaos, BenchMember *member)
 {
-    if (!is_awake(member) || chaos->losses[member->index].is_lost ||
-        !consensus_recover(member->consensus, bench_now_ms(chaos->bench), NULL))
+    if (!is_awake(member) || chaos->losses[member->index].is_lost || !bench_recover(chaos->bench, member->index))
         return;
-    bench_wake(member);
     chaos->newest = bench_identity(member).lineage;
     for (unsigned i = 0; i < chaos->bench->count; i++)
         if (i != member->index)

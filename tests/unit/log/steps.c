@@ -93,13 +93,26 @@ void bench_yield(Bench *bench, unsigned heir)
     bench_run_ms(bench, 10);
 }
 
+bool bench_recover(Bench *bench, unsigned index)
+{
+    BenchMember *member = &bench->members[index];
+    const GArray *before = bench_history(member);
+
+    if (!consensus_recover(member->consensus, bench_now_ms(bench), NULL))
+        return false;
+    GArray *after = bench_history(member);
+    for (unsigned i = 0; i < before->len && g_array_index(before, BenchState, i).index <= member->state.index; i++)
+        g_array_append_val(after, g_array_index(before, BenchState, i));
+    bench_wake(member);
+    return true;
+}
+
 void bench_recover_alone(Bench *bench, unsigned member)
 {
     for (unsigned i = 0; i < bench->count; i++)
         if (i != member)
             bench_kill(bench, i, true);
     bench_run_ms(bench, 1000);
-    BENCH_CHECK(bench, consensus_recover(bench->members[member].consensus, bench_now_ms(bench), NULL));
-    bench_wake(&bench->members[member]);
+    BENCH_CHECK(bench, bench_recover(bench, member));
     BENCH_AWAIT(bench, bench_leader(bench) == (int)member);
 }

@@ -49,6 +49,19 @@ static Disk *copy_folder(Bench *bench, unsigned member)
     return copy;
 }
 
+/* Returns the folder that sm1 had in the old cluster. */
+static Disk *found_anew(Bench *bench)
+{
+    Disk *old = copy_folder(bench, 1);
+
+    for (unsigned i = 0; i < bench->count; i++)
+        bench_kill(bench, i, true);
+    for (unsigned i = 0; i < bench->count; i++)
+        bench_wipe(bench, i);
+    bench_settle(bench);
+    return old;
+}
+
 static void put_back(Bench *bench, unsigned member, Disk *copy)
 {
     bench_kill(bench, member, true);
@@ -197,14 +210,9 @@ static void test_members_that_all_want_to_discard_take_turns(void **state)
 static void test_folder_of_another_cluster_is_named_and_untouched(void **state)
 {
     Bench *bench = begin(state, 3);
-    Disk *foreign = copy_folder(bench, 1);
-
-    for (unsigned i = 0; i < 3; i++)
-        bench_kill(bench, i, true);
-    for (unsigned i = 0; i < 3; i++)
-        bench_wipe(bench, i);
-    bench_settle(bench);
+    Disk *foreign = found_anew(bench);
     uint64_t writes = disk_writes(bench->members[1].disk);
+
     put_back(bench, 1, foreign);
     bench_run_ms(bench, 1000);
     discard(bench, 1);
@@ -217,13 +225,8 @@ static void test_folder_of_another_cluster_is_named_and_untouched(void **state)
 static void test_joiner_that_first_meets_a_foreign_folder_ends_up_with_the_cluster(void **state)
 {
     Bench *bench = begin(state, 5);
-    Disk *foreign = copy_folder(bench, 1);
+    Disk *foreign = found_anew(bench);
 
-    for (unsigned i = 0; i < 5; i++)
-        bench_kill(bench, i, true);
-    for (unsigned i = 0; i < 5; i++)
-        bench_wipe(bench, i);
-    bench_settle(bench);
     for (unsigned i = 0; i < 5; i++)
         bench_kill(bench, i, true);
     put_back(bench, 1, foreign);
@@ -291,8 +294,7 @@ static void test_recovery_is_refused_while_there_is_a_better_way(void **state)
     bench_run_ms(bench, 2000);
     assert_refuses_recovery(bench, 1, "sm2 has a newer log");
     assert_refuses_recovery(bench, 4, "no log");
-    assert_true(consensus_recover(bench->members[2].consensus, bench_now_ms(bench), NULL));
-    bench_wake(&bench->members[2]);
+    assert_true(bench_recover(bench, 2));
     assert_int_equal(bench_settle(bench), 2);
 }
 
@@ -326,7 +328,7 @@ static void test_recovery_that_a_crash_interrupts_finishes_at_the_next_start(voi
     bench_kill(bench, 1, true);
     bench_kill(bench, 2, true);
     bench_run_ms(bench, 1000);
-    assert_true(consensus_recover(bench->members[0].consensus, bench_now_ms(bench), NULL));
+    assert_true(bench_recover(bench, 0));
     restart(bench, 0);
     bench_settle(bench);
     bench_wipe(bench, 1);

@@ -20,6 +20,13 @@ static void test_members_agree_and_recover_under_random_faults(void **state G_GN
         run_seed(first + i);
 }
 
+/* In both, a joiner gets a snapshot from before a recovery, and then one from after it. */
+static void test_seeds_that_once_failed_pass(void **state G_GNUC_UNUSED)
+{
+    run_seed(394);
+    run_seed(3066);
+}
+
 static void test_one_seed_gives_one_run(void **state G_GNUC_UNUSED)
 {
     uint32_t seed = test_seed();
@@ -32,6 +39,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_members_agree_and_recover_under_random_faults),
+        cmocka_unit_test(test_seeds_that_once_failed_pass),
         cmocka_unit_test(test_one_seed_gives_one_run),
     };
 
