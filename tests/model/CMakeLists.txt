@@ -9,6 +9,7 @@ foreach(driver ${drivers})
     get_filename_component(stem ${driver} NAME_WE)
     string(REGEX REPLACE "^test" model name ${stem})
     add_test(NAME ${name} COMMAND /usr/bin/python3 -B ${driver} -v)
-    set_tests_properties(${name} PROPERTIES LABELS model TIMEOUT 300 SKIP_RETURN_CODE 77 ENVIRONMENT
+    set_tests_properties(${name} PROPERTIES LABELS model TIMEOUT 300 ENVIRONMENT
                          "G_SLICE=always-malloc;QSM_BUILD=${PROJECT_BINARY_DIR};QSM_SOURCE=${PROJECT_SOURCE_DIR}")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "namespaces cannot be made")
 endforeach()

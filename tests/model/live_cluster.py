@@ -223,7 +223,10 @@ def long_run(body, hosts, shape=SMALL_TREE):
     exit_on_signals()
     with Fabric(generate(shape), "model") as fabric:
         fabric.sim.console(hosts)
-        cluster = LiveCluster(fabric)
+        try:
+            cluster = LiveCluster(fabric)
+        except unittest.SkipTest as reason:
+            sys.exit(str(reason))
         try:
             cluster.start_cold()
             cluster.wait_for_master("sm1")

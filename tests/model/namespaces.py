@@ -5,11 +5,10 @@ import ctypes
 import functools
 import os
 import subprocess
-import sys
+import unittest
 from pathlib import Path
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
-SKIPPED = 77
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -25,7 +24,7 @@ def tool(*command, script=None):
 
 @functools.cache
 def isolate():
-    """Leaves the machine's network and mounts for good. Where that is not allowed, exits as a skipped test."""
+    """Leaves the machine's network and mounts for good. Where that is not allowed, the test is skipped."""
     user, group = os.getuid(), os.getgid()
     try:
         check(libc.unshare(CLONE_NEWNS | CLONE_NEWNET | (CLONE_NEWUSER if user else 0)))
@@ -33,8 +32,7 @@ def isolate():
             for name, text in (("setgroups", "deny"), ("uid_map", f"0 {user} 1"), ("gid_map", f"0 {group} 1")):
                 Path("/proc/self", name).write_text(text)
     except OSError as error:
-        print(f"Skipped: namespaces cannot be made here ({error.strerror}); run this as root", file=sys.stderr)
-        sys.exit(SKIPPED)
+        raise unittest.SkipTest(f"namespaces cannot be made here ({error.strerror}); run this as root") from None
     tool("mount", "--make-rprivate", "/")
 
 
