@@ -36,8 +36,9 @@ typedef struct {
 } Verb;
 
 /* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
-extern const Verb role_verbs[], policy_verbs[];
+extern const Verb role_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
+GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */
 GBytes *reply_no_master(const Commands *commands);
 void command_forward(Commands *commands, Command *command, int member);

@@ -1,8 +1,10 @@
 #include "api/command.h"
+#include "api/offers.h"
 #include "base/clock.h"
 #include "base/message.h"
 
 enum { FORWARD_GRACE_MS = 500, OFFER_TIMEOUT_MS = 3600 * 1000 };
+enum { FORWARD_MAX_BYTES = 30 << 20 }; /* Less than a link between members takes. */
 
 static void command_free(void *data)
 {
@@ -51,18 +53,22 @@ void command_forward(Commands *commands, Command *command, int member)
 }
 
 /* False if the offer should be made again. */
-static bool conclude_offer(const Pb__Request *request, const Pb__Reply *reply)
+static bool conclude_offer(const Pb__Reply *reply)
 {
     if (reply->exit_status == EXIT_REFUSED)
-        g_warning("partitions file not adopted reason=\"%s\"", reply->message);
+        g_warning("files not adopted reason=\"%s\"", reply->message);
     else if (reply->exit_status == EXIT_DONE)
-        g_debug("partitions file accepted file=\"%s\"", request_text(request, "partitions"));
+        g_debug("files accepted outcome=\"%s\"", reply->message);
     return reply->exit_status == EXIT_REFUSED || reply->exit_status == EXIT_DONE;
 }
 
 /* Takes the reply. */
 static void finish(Commands *commands, Command *command, GBytes *bytes)
 {
+    if (command->from_member != NOBODY && g_bytes_get_size(bytes) > FORWARD_MAX_BYTES) {
+        g_bytes_unref(bytes);
+        bytes = reply_new(EXIT_UNKNOWN, NULL, "The answer is too large to pass on; run the command on the master.");
+    }
     scoped_message Pb__Reply *reply = message_unpack(&pb__reply__descriptor, bytes);
     bool is_over = true;
 
@@ -71,7 +77,7 @@ static void finish(Commands *commands, Command *command, GBytes *bytes)
     else if (command->client)
         commands->hooks.reply(commands->hooks.user, command->client, bytes);
     else
-        is_over = conclude_offer(command->request, reply);
+        is_over = conclude_offer(reply);
     g_bytes_unref(bytes);
     if (is_over) {
         g_queue_remove(&commands->pending, command);
@@ -126,17 +132,20 @@ void commands_cancel(Commands *commands, uint64_t client)
     }
 }
 
-void commands_offer_file(Commands *commands, int64_t now_ms, const char *path, GBytes *text)
+void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer, bool only_records)
 {
-    scoped_message Pb__Request *request = request_new("partition apply");
+    /* An older offer must not follow this one, which takes over its purpose. */
+    for (GList *link = commands->pending.head; link; link = link->next) {
+        const Command *older = link->data;
 
-    request_add(request, "partitions", path, text);
-    request_add(request, "offered-by", commands->cluster->members[commands->cluster->self].name, NULL);
-    request->timeout_ms = OFFER_TIMEOUT_MS;
-    g_autoptr(GBytes) bytes = message_pack(&request->base);
-
-    commands_cancel(commands, 0); /* An older offer must not follow this one. */
-    commands_submit(commands, now_ms, 0, bytes);
+        if (older->from_member == NOBODY && !older->client && !request_text(older->request, ONLY_RECORD))
+            only_records = false;
+    }
+    commands_cancel(commands, 0);
+    if (only_records)
+        request_add(offer, ONLY_RECORD, "", NULL);
+    offer->timeout_ms = OFFER_TIMEOUT_MS;
+    add(commands, now_ms, NOBODY, 0, offer);
 }
 
 static Command *find(const Commands *commands, uint64_t id)
@@ -211,10 +220,13 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
             reply = verb_advance(commands, command);
         else if (command->forwarded_to != NOBODY && command->is_overdue)
             reply = no_answer(commands, command->forwarded_to);
+        if (reply && !command->client) /* An offer may be made again. */
+            deadline_ms = MIN(deadline_ms, now_ms + FORWARD_GRACE_MS);
         if (reply)
             finish(commands, command, reply);
         else
-            deadline_ms = MIN(deadline_ms, command->deadline_ms);
+            deadline_ms =
+                MIN(deadline_ms, command->rest_until_ms > now_ms ? command->rest_until_ms : command->deadline_ms);
     }
     return deadline_ms;
 }

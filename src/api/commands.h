@@ -2,6 +2,7 @@
  * that owns the Role. */
 #pragma once
 #include "api/editor.h"
+#include "api/request.h"
 #include "ha/role.h"
 
 typedef struct Commands Commands;
@@ -20,8 +21,8 @@ void commands_free(Commands *commands);
 
 void commands_submit(Commands *commands, int64_t now_ms, uint64_t client, GBytes *request);
 void commands_cancel(Commands *commands, uint64_t client); /* The client has gone. It gets no reply. */
-/* Offers this member's partitions file to the cluster, once there is a master. The outcome is logged. */
-void commands_offer_file(Commands *commands, int64_t now_ms, const char *path, GBytes *text);
+/* Takes the result of offers_new(), and sends it once there is a master. The outcome is logged. */
+void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer, bool only_records);
 
 void commands_receive(Commands *commands, int64_t now_ms, unsigned member, GBytes *message);
 void commands_link_lost(Commands *commands, unsigned member);

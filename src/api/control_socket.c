@@ -7,8 +7,14 @@
 
 #include "base/error.h"
 #include "config/partitions.h"
+#include "config/policy_files.h"
 
-enum { LENGTH_BYTES = 4, MAX_REQUEST_BYTES = PARTITIONS_MAX_BYTES + 65536, MAX_CLIENTS = 256, READ_BYTES = 65536 };
+enum {
+    LENGTH_BYTES = 4,
+    MAX_REQUEST_BYTES = PARTITIONS_MAX_BYTES + QOS_POLICY_MAX_BYTES + 65536,
+    MAX_CLIENTS = 256,
+    READ_BYTES = 65536
+};
 
 struct ControlSocket {
     uv_pipe_t listener;

@@ -1,27 +1,35 @@
-#include "api/editor.h"
-
 #include <inttypes.h>
-#include <xxhash.h>
 
-#include "api/partition_changes.h"
-#include "api/request.h"
+#include "api/changes.h"
+#include "api/edit.h"
 #include "base/error.h"
-#include "base/message.h"
-#include "config/partitions.h"
-#include "db/policy.h"
+#include "db/fabric.h"
+#include "db/history.h"
+#include "db/imports.h"
+
+#define MASTER_CHANGED "The master changed meanwhile; run the command again."
 
 typedef struct {
     uint64_t id;
-    GBytes *request;
-} Edit;
+    Pb__Request *request;
+} Waiting;
+
+/* A policy, and the view that it was decoded from. */
+typedef struct {
+    Policy policy;
+    DbView *view;
+} Decoded;
 
 struct Editor {
     EditorHooks hooks;
     FabricOptions options;
     GPtrArray *first_partitions;
+    const Heritage *heritage;
     DbView *view;
+    Decoded current, proposed;
+    Fabric *fabric; /* As of `current`. */
     uint64_t epoch;
-    GQueue edits;
+    GQueue waiting;
     bool is_committing;
     EditResult *awaited; /* Of the commit in flight. */
 };
@@ -29,26 +37,45 @@ struct Editor {
 void edit_result_free(EditResult *result)
 {
     g_free(result->message);
-    g_ptr_array_unref(result->changes);
+    json_decref(result->json);
+    g_clear_pointer(&result->concerned, g_array_unref);
     g_free(result);
 }
 
-static void edit_free(void *data)
+void heritage_clear(Heritage *heritage)
 {
-    Edit *edit = data;
-
-    g_bytes_unref(edit->request);
-    g_free(edit);
+    g_clear_pointer(&heritage->qos_policy, g_bytes_unref);
+    g_clear_pointer(&heritage->lids, g_array_unref);
+    g_clear_pointer(&heritage->m_keys, g_array_unref);
 }
 
-Editor *editor_new(const FabricOptions *options, GPtrArray *partitions, const EditorHooks *hooks)
+static void waiting_free(void *data)
 {
-    Editor *editor = g_new0(Editor, 1);
+    message_clear(&((Waiting *)data)->request);
+    g_free(data);
+}
 
-    editor->hooks = *hooks;
-    editor->options = *options;
-    editor->first_partitions = partitions;
-    editor->view = db_view_new(NULL);
+static void decode(Decoded *decoded, const DbView *view)
+{
+    decoded->policy.revision = POLICY_STALE; /* Two proposals may have the same number. */
+    db_policy_follow(&decoded->policy, decoded->view, view);
+    db_view_unref(decoded->view);
+    decoded->view = db_view_new(view);
+}
+
+Editor *editor_new(const FabricOptions *options, GPtrArray *partitions, const Heritage *heritage,
+                   const EditorHooks *hooks)
+{
+    Editor *editor = g_new(Editor, 1);
+
+    *editor = (Editor){.hooks = *hooks,
+                       .options = *options,
+                       .first_partitions = partitions,
+                       .heritage = heritage,
+                       .view = db_view_new(NULL),
+                       .current = {{.options = *options, .partitions = partitions_new()}, db_view_new(NULL)},
+                       .proposed = {{.options = *options, .partitions = partitions_new()}, db_view_new(NULL)},
+                       .fabric = fabric_new(NULL)};
     return editor;
 }
 
@@ -56,8 +83,13 @@ void editor_free(Editor *editor)
 {
     g_clear_pointer(&editor->first_partitions, g_ptr_array_unref);
     g_clear_pointer(&editor->awaited, edit_result_free);
-    g_queue_clear_full(&editor->edits, edit_free);
+    g_queue_clear_full(&editor->waiting, waiting_free);
+    policy_clear(&editor->current.policy);
+    policy_clear(&editor->proposed.policy);
+    db_view_unref(editor->current.view);
+    db_view_unref(editor->proposed.view);
     db_view_unref(editor->view);
+    fabric_free(editor->fabric);
     g_free(editor);
 }
 
@@ -67,6 +99,14 @@ void editor_follow(Editor *editor, DbView *view)
     editor->view = db_view_ref(view);
 }
 
+void editor_catch_up(Editor *editor)
+{
+    if (editor->current.view->digest == editor->view->digest)
+        return;
+    db_fabric_follow(editor->fabric, editor->current.view, editor->view);
+    decode(&editor->current, editor->view);
+}
+
 void editor_serve(Editor *editor, uint64_t epoch)
 {
     editor->epoch = epoch;
@@ -74,71 +114,57 @@ void editor_serve(Editor *editor, uint64_t epoch)
 
 void editor_apply(Editor *editor, uint64_t id, GBytes *request)
 {
-    Edit *edit = g_new(Edit, 1);
+    Waiting *waiting = g_new(Waiting, 1);
 
-    *edit = (Edit){id, g_bytes_ref(request)};
-    g_queue_push_tail(&editor->edits, edit);
+    *waiting = (Waiting){id, message_unpack(&pb__request__descriptor, request)};
+    g_queue_push_tail(&editor->waiting, waiting);
 }
 
-static void conclude(EditResult *result, ExitStatus status, char *message)
+void edit_say(Edit *edit, const char *format, ...)
 {
-    g_free(result->message);
-    result->status = status;
-    result->message = message;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_free(edit->result->message);
+    edit->result->message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+void edit_give(Edit *edit, const char *key, json_t *value)
+{
+    json_object_set_new(edit->result->json, key, value);
+}
+
+const EditVerb *edit_verb_find(const Pb__Request *request)
+{
+    static const EditVerb *const families[] = {partition_edits, policy_edits};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+        for (const EditVerb *verb = families[i]; verb->name; verb++)
+            if (g_str_equal(verb->name, request->verb) && request->n_operands >= verb->operands)
+                return verb;
+    return NULL;
+}
+
+bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request)
+{
+    return verb->is_change && !request_text(request, "dry-run");
 }
 
 void editor_committed(Editor *editor, bool is_committed)
 {
+    EditResult *result = g_steal_pointer(&editor->awaited);
+
     editor->is_committing = false;
     if (!is_committed)
         editor->epoch = 0;
-    if (editor->awaited && !is_committed)
-        conclude(editor->awaited, EXIT_UNKNOWN, g_strdup("The master changed meanwhile; run the command again."));
-    if (editor->awaited)
-        editor->hooks.done(editor->hooks.user, g_steal_pointer(&editor->awaited));
-}
-
-static bool put_partitions(Editor *editor, DbBatch *batch, const GPtrArray *partitions, GError **error)
-{
-    FabricOptions options = editor->options;
-    uint64_t revision = db_options_get(editor->view, &options);
-
-    for (unsigned i = 0; i < partitions->len; i++) {
-        const Partition *partition = g_ptr_array_index(partitions, i);
-
-        if (partition->members->len > PARTITION_MAX_MEMBERS || partition->groups->len > PARTITION_MAX_GROUPS)
-            return error_set(error, "partition 0x%04x has more than %u GUIDs or %u groups; use ALL, or split it",
-                             partition->pkey, PARTITION_MAX_MEMBERS, PARTITION_MAX_GROUPS);
+    if (result && !is_committed) {
+        result->status = EXIT_UNKNOWN;
+        json_object_set_new(result->json, "changed", json_null());
+        edit_say(&(Edit){.result = result}, MASTER_CHANGED);
     }
-    db_partitions_put(batch, partitions);
-    if (!db_batch_is_empty(batch))
-        db_options_put(batch, revision + 1, &options);
-    return true;
-}
-
-/* Sites write the same file to every host and restart. So a member's file is adopted only if it has changed since the
- * cluster last accepted it, and nobody has changed the policy meanwhile: a stale file never undoes anything. */
-static bool weigh_offer(Editor *editor, DbBatch *batch, const Pb__Request *offer, GError **error)
-{
-    const DbKey *key = DB_KEY(
-        DB_ACCEPTED_FILES, XXH3_64bits(request_text(offer, "offered-by"), strlen(request_text(offer, "offered-by"))));
-    scoped_message Pb__AcceptedFiles *last = db_get_message(editor->view, key, &pb__accepted_files__descriptor);
-    Pb__AcceptedFiles record = PB__ACCEPTED_FILES__INIT;
-    uint64_t policy = db_partitions_digest(editor->view);
-
-    record.partitions = db_partitions_digest(batch->view);
-    bool is_adopted = record.partitions == policy || (last && last->partitions == policy);
-
-    if (!is_adopted) {
-        db_view_unref(batch->view);
-        batch->view = db_view_new(batch->base);
-    }
-    if (is_adopted || !last)
-        db_put_message(batch, key, &record.base);
-    return is_adopted || error_set(error,
-                                   "%s differs from the cluster's partitions, which may be newer; to adopt it, run "
-                                   "qsmctl partition apply %s",
-                                   request_text(offer, "partitions"), request_text(offer, "partitions"));
+    if (result)
+        editor->hooks.done(editor->hooks.user, result);
 }
 
 static void commit(Editor *editor, DbBatch *batch)
@@ -147,45 +173,125 @@ static void commit(Editor *editor, DbBatch *batch)
     editor->hooks.commit(editor->hooks.user, editor->epoch, batch);
 }
 
-static void judge(Editor *editor, DbBatch *batch, const Pb__Request *request, EditResult *result)
+static void add_to_history(DbBatch *batch, const char *time, const char *author, const char *command,
+                           const char *summary)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) text = request_data(request, "partitions");
-    g_autoptr(GPtrArray) partitions = partitions_parse(request_text(request, "partitions"), text, &error);
+    Pb__Revision note = PB__REVISION__INIT;
 
-    if (!partitions || !put_partitions(editor, batch, partitions, &error) ||
-        (request_text(request, "offered-by") && !weigh_offer(editor, batch, request, &error))) {
-        conclude(result, EXIT_REFUSED, g_strdup(error->message));
-        return;
-    }
-    partition_changes_describe(batch->base, batch->view, result->changes);
-    result->revision = request_text(request, "dry-run") ? 0 : db_options_get(batch->view, &(FabricOptions){0});
-    if (!result->changes->len)
-        conclude(result, EXIT_DONE, g_strdup("The partitions are already as the file says."));
-    else if (request_text(request, "dry-run"))
-        conclude(result, EXIT_DONE, g_strdup("Dry run: nothing was changed."));
-    else
-        conclude(result, EXIT_DONE, g_strdup_printf("Applied as revision %" PRIu64 ".", result->revision));
+    note.time_s = time ? g_ascii_strtoll(time, NULL, 10) : 0;
+    note.author = (char *)author;
+    note.command = (char *)command;
+    note.summary = (char *)summary;
+    db_history_add(batch, &note);
 }
 
-static void make_edit(Editor *editor, const Edit *edit)
+/* Makes a revision of what a verb has put into the batch. */
+static bool finish_change(Editor *editor, Edit *edit, GError **error)
 {
-    scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, edit->request);
-    g_autoptr(DbBatch) batch = db_batch_new(editor->view);
-    EditResult *result = g_new0(EditResult, 1);
+    const Pb__Request *request = edit->request;
+    DbBatch *batch = edit->batch;
+    json_t *changes = changes_describe(batch->base, batch->view);
+    size_t count = json_array_size(changes);
+    bool is_dry_run = request_text(request, "dry-run");
+    FabricOptions options = editor->options;
+    uint64_t revision = db_options_get(batch->view, &options) + (count > 0);
 
-    result->id = edit->id;
-    result->changes = g_ptr_array_new_with_free_func(g_free);
-    if (editor->epoch)
-        judge(editor, batch, request, result);
+    edit_give(edit, "changes", changes);
+    if (count)
+        db_options_put(batch, revision, &options);
+    decode(&editor->proposed, batch->view);
+    if (!changes_forecast(edit, &editor->proposed.policy, error))
+        return false;
+    if (count) {
+        g_autofree char *summary = g_strdup_printf(count > 1 ? "%s, and %zu more" : "%s",
+                                                   json_string_value(json_array_get(changes, 0)), count - 1);
+
+        add_to_history(batch, request_text(request, "time"), request_text(request, "author"), request->verb, summary);
+    }
+    edit->result->revision = is_dry_run ? 0 : revision;
+    edit_give(edit, "changed", json_boolean(count && !is_dry_run));
+    edit_give(edit, "revision", json_integer((json_int_t)(is_dry_run ? edit->policy->revision : revision)));
+    if (edit->result->message)
+        return true;
+    if (count && !is_dry_run)
+        edit_say(edit, "Applied as revision %" PRIu64 ".", revision);
     else
-        conclude(result, EXIT_NO_MASTER, g_strdup("The master changed meanwhile; run the command again."));
-    if (db_batch_is_empty(batch) || request_text(request, "dry-run")) {
+        edit_say(edit, count ? "Dry run: nothing was changed." : "Nothing to change: the policy is so already.");
+    return true;
+}
+
+static void refuse(Edit *edit, ExitStatus status, const char *why)
+{
+    db_view_unref(edit->batch->view);
+    edit->batch->view = db_view_new(edit->batch->base);
+    if (status == EXIT_REFUSED && g_str_equal(edit->request->verb, VERB_OFFER))
+        edit_weigh_offer(edit, true, NULL); /* So that `status` knows of the files. */
+    edit->result->status = status;
+    edit_say(edit, "%s", why);
+}
+
+static void carry_out(Editor *editor, const Waiting *waiting)
+{
+    const Pb__Request *request = waiting->request;
+    const EditVerb *verb = edit_verb_find(request);
+    g_autoptr(DbBatch) batch = db_batch_new(editor->view);
+    g_autoptr(GArray) member_guids = db_member_guids(editor->view);
+    g_autoptr(GError) error = NULL;
+    EditResult *result = g_memdup2(&(EditResult){.id = waiting->id, .json = json_object()}, sizeof *result);
+    Edit edit = {request, &editor->current.policy, editor->fabric, member_guids, batch, result};
+    bool writes = edit_verb_writes(verb, request);
+
+    editor_catch_up(editor);
+    if (verb->is_change)
+        edit_give(&edit, "changed", json_false());
+    if (writes && !editor->epoch)
+        refuse(&edit, EXIT_NO_MASTER, MASTER_CHANGED);
+    else if (!edit.policy->revision && !g_str_equal(verb->name, VERB_OFFER))
+        refuse(&edit, EXIT_REFUSED, "There is no policy yet; wait for the first master, and see its log.");
+    else if (!verb->run(&edit, &error) || (verb->is_change && !finish_change(editor, &edit, &error)))
+        refuse(&edit, EXIT_REFUSED, error->message);
+    if (!writes || db_batch_is_empty(batch)) {
         editor->hooks.done(editor->hooks.user, result);
         return;
     }
+    if (json_is_true(json_object_get(result->json, "changed")))
+        g_message("policy changed revision=%" PRIu64 " by=\"%s\" command=\"%s\" changes=%zu", result->revision,
+                  request_text(request, "author") ? request_text(request, "author") : "", verb->name,
+                  json_array_size(json_object_get(result->json, "changes")));
     editor->awaited = result;
     commit(editor, g_steal_pointer(&batch));
+}
+
+static void import(DbBatch *batch, const Heritage *heritage)
+{
+    g_autoptr(GArray) conflicts = g_array_new(FALSE, FALSE, sizeof(GuidLids));
+    unsigned lids = heritage->lids ? db_import_lids(batch, heritage->lids, conflicts) : 0;
+    unsigned keys = heritage->m_keys ? db_import_m_keys(batch, heritage->m_keys) : 0;
+
+    for (unsigned i = 0; i < conflicts->len; i++)
+        g_warning("guid2lid entry left out guid=0x%016" PRIx64
+                  " lid=%u reason=\"it is invalid, or clashes with another\"",
+                  g_array_index(conflicts, GuidLids, i).guid, g_array_index(conflicts, GuidLids, i).first);
+    if (lids || keys)
+        g_message("imported from OpenSM lids=%u m_keys=%u", lids, keys);
+}
+
+bool editor_found(DbBatch *batch, const FabricOptions *options, const GPtrArray *partitions, const Heritage *heritage,
+                  GError **error)
+{
+    g_autofree char *time = heritage ? g_strdup_printf("%" PRId64, heritage->time_s) : NULL;
+
+    for (unsigned i = 0; i < partitions->len; i++)
+        if (!edit_check_size(g_ptr_array_index(partitions, i), error))
+            return false;
+    db_partitions_put(batch, partitions);
+    db_options_put(batch, 1, options);
+    if (heritage) {
+        db_qos_policy_put(batch, heritage->qos_policy);
+        import(batch, heritage);
+    }
+    add_to_history(batch, time, "the first master", VERB_OFFER, "the first policy");
+    return true;
 }
 
 static void propose_first_policy(Editor *editor)
@@ -193,7 +299,7 @@ static void propose_first_policy(Editor *editor)
     g_autoptr(DbBatch) batch = db_batch_new(editor->view);
     g_autoptr(GError) error = NULL;
 
-    if (put_partitions(editor, batch, editor->first_partitions, &error)) {
+    if (editor_found(batch, &editor->options, editor->first_partitions, editor->heritage, &error)) {
         commit(editor, g_steal_pointer(&batch));
     } else {
         g_warning("partitions refused reason=\"%s\"", error->message);
@@ -207,10 +313,15 @@ void editor_run(Editor *editor)
         g_clear_pointer(&editor->first_partitions, g_ptr_array_unref);
     if (editor->first_partitions && editor->epoch && !editor->is_committing)
         propose_first_policy(editor);
-    while (!editor->is_committing && editor->edits.length) {
-        Edit *edit = g_queue_pop_head(&editor->edits);
+    for (GList *link = editor->waiting.head, *next; link; link = next) {
+        Waiting *waiting = link->data;
 
-        make_edit(editor, edit);
-        edit_free(edit);
+        next = link->next;
+        /* A commit may wait long for a quorum, and questions need none. */
+        if (editor->is_committing && edit_verb_writes(edit_verb_find(waiting->request), waiting->request))
+            continue;
+        g_queue_delete_link(&editor->waiting, link);
+        carry_out(editor, waiting);
+        waiting_free(waiting);
     }
 }

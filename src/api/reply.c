@@ -1,5 +1,7 @@
 #include "api/reply.h"
 
+#include <inttypes.h>
+
 #include "base/message.h"
 #include "base/text.h"
 #include "proto/control.pb-c.h"
@@ -29,4 +31,16 @@ json_t *json_text(const char *text)
     g_autofree char *printable = text_printable(text);
 
     return json_string(printable);
+}
+
+json_t *json_document(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return json_string(valid);
+}
+
+json_t *json_guid(uint64_t guid)
+{
+    return json_sprintf("0x%016" PRIx64, guid);
 }

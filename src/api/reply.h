@@ -2,6 +2,7 @@
 #pragma once
 #include <glib.h>
 #include <jansson.h>
+#include <stdint.h>
 
 /* qsmctl exits with these. `status` has meanings of its own for 0 to 2. */
 typedef enum {
@@ -14,4 +15,6 @@ typedef enum {
 
 /* A packed pb.Reply. Takes `json`, which may be NULL. */
 GBytes *reply_new(unsigned exit_status, json_t *json, const char *format, ...) G_GNUC_PRINTF(3, 4);
-json_t *json_text(const char *text); /* Whatever bytes it has. */
+json_t *json_text(const char *text);     /* Whatever bytes it has. */
+json_t *json_document(const char *text); /* The same, with its lines and tabs. */
+json_t *json_guid(uint64_t guid);

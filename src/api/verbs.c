@@ -1,7 +1,7 @@
 #include "api/command.h"
 #include "api/status.h"
 
-static const Verb *const families[] = {role_verbs, policy_verbs};
+static const Verb *const families[] = {role_verbs};
 
 GBytes *reply_no_master(const Commands *commands)
 {
@@ -18,5 +18,5 @@ GBytes *verb_advance(Commands *commands, Command *command)
         for (const Verb *verb = families[i]; verb->name; verb++)
             if (g_str_equal(verb->name, request->verb) && request->n_operands >= verb->operands)
                 return verb->advance(commands, command);
-    return reply_new(EXIT_REFUSED, NULL, "This qsmd does not know that command; upgrade it.");
+    return editor_verb_advance(commands, command);
 }

@@ -1,253 +1,371 @@
 #include "config/options.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <sys/stat.h>
+#include <getopt.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "config/cluster_list.h"
 #include "config/number.h"
+#include "config/option_table.h"
+#include "config/scanner.h"
+#include "config/text_file.h"
 
-typedef enum { SCOPE_LOCAL, SCOPE_POLICY } Scope;
+enum { FILE_MAX_BYTES = 1 << 20, MAX_UNKNOWN_KEYS = 100, FIRST_FLAG_CODE = 256 };
 
-typedef enum {
-    KIND_NUMBER, /* uint32_t */
-    KIND_HEX,    /* uint64_t, in hex even without 0x, as OpenSM's flags take it. */
-    KIND_SECRET, /* The same, and never shown. */
-    KIND_TEXT,
-    KIND_SWITCH,
-} Kind;
+/* What a line or a flag says. */
+typedef struct {
+    const Option *option;
+    char *name, *value;
+    const char *at; /* In the file. NULL for a flag. */
+} Setting;
 
 typedef struct {
-    const char *key;  /* As in opensm.conf. NULL if it is a flag only. */
-    const char *flag; /* NULL if it has none. */
-    char letter;
-    Scope scope;
-    size_t field;
-    Kind kind;
-    const char *placeholder, *fallback; /* The default is text, read like any other value. */
-    uint32_t min, max;
-    const char *help;
-} Option;
+    Options *options;
+    Scanner scanner;
+    GTree *settings; /* By key, or else by flag: only the last word on each option counts. */
+    GError **error;
+} Reading;
 
-#define LOCAL(field) SCOPE_LOCAL, offsetof(Options, field)
-#define POLICY(field) SCOPE_POLICY, offsetof(Options, fabric.field)
-#define NUMBER(placeholder, fallback, min, max) KIND_NUMBER, placeholder, #fallback, min, max
-#define HEX(placeholder, fallback) KIND_HEX, placeholder, fallback, 0, 0
-#define SECRET(fallback) KIND_SECRET, "KEY", #fallback, 0, 0
-#define TEXT(placeholder, fallback) KIND_TEXT, placeholder, fallback, 0, 0
-#define SWITCH KIND_SWITCH, NULL, NULL, 0, 0
+static const Option *const tables[] = {honoured_options, other_options};
 
-static const Option table[] = {
-    {"sm_priority", "priority", 'p', LOCAL(sm_priority), NUMBER("N", 0, 0, 15), "Rank in the election; higher wins"},
-    {"guid", "guid", 'g', LOCAL(guid), HEX("GUID", NULL), "The local port (default: the first with a link)"},
-    {"ca_name", "ca", 0, LOCAL(ca_name), TEXT("NAME", NULL), "The local adapter, such as mlx5_0"},
-    {"ca_port", "port", 0, LOCAL(ca_port), NUMBER("NUMBER", 0, 0, 254), "The port on that adapter; 0 is any"},
-    {"partition_config_file", "Pconfig", 'P', LOCAL(partition_file), TEXT("FILE", NULL),
-     "The partitions (default: partitions.conf in /etc/opensm or /etc/rdma)"},
-    {"transaction_timeout", "timeout", 't', LOCAL(transaction_timeout), NUMBER("MS", 200, 1, 600000),
-     "How long an SMP waits for its answer"},
-    {"transaction_retries", "retries", 0, LOCAL(transaction_retries), NUMBER("N", 3, 0, 1000),
-     "How often an SMP is sent again"},
-    {"max_wire_smps", "maxsmps", 'n', LOCAL(max_wire_smps), NUMBER("N", 32, 0, INT32_MAX),
-     "SMPs that may await an answer; 0 is no limit"},
-    {"max_switch_smps", "max-switch-smps", 0, LOCAL(max_switch_smps), NUMBER("N", 4, 0, INT32_MAX),
-     "The same for any one switch"},
-    {"member_name", "name", 0, LOCAL(member_name), TEXT("NAME", NULL),
-     "This member (default: the short host name, or \"local\" if alone)"},
-    {"cluster", "cluster", 0, LOCAL(member_list), TEXT("NAME=HOST:PORT,...", NULL),
-     "All members, with IPv6 addresses in brackets (default: run alone)"},
-    {"key_file", "key-file", 0, LOCAL(key_file), TEXT("FILE", NULL), "The cluster key, from qsmctl keygen"},
-    {"data_dir", "data-dir", 0, LOCAL(data_dir), TEXT("DIR", "/var/lib/quorumsm"), "The log and the snapshots"},
-    {"socket", "socket", 0, LOCAL(socket), TEXT("PATH", DEFAULT_SOCKET), "Where qsmctl connects"},
-    {NULL, "verbose", 'v', LOCAL(is_verbose), SWITCH, "Log details too"},
-    {NULL, "version", 0, LOCAL(wants_version), SWITCH, "Print the version and exit"},
-
-    {"subnet_prefix", "subnet_prefix", 0, POLICY(subnet_prefix), HEX("PREFIX", "0xfe80000000000000"),
-     "The upper half of every GID"},
-    {"m_key", NULL, 0, POLICY(m_key), SECRET(0), "The key that guards each port's management"},
-    {"sm_key", "smkey", 'k', POLICY(sm_key), SECRET(1), "The key that subnet managers show each other"},
-    {"sa_key", NULL, 0, POLICY(sa_key), SECRET(1), "The key of trusted SA requests"},
-    {"lmc", "lmc", 'l', POLICY(lmc), NUMBER("N", 0, 0, 7), "Each end port gets 2^N LIDs"},
-    {"sm_sl", "sm_sl", 0, POLICY(sm_sl), NUMBER("SL", 0, 0, 15), "The service level on which hosts reach the SA"},
-    {"subnet_timeout", NULL, 0, POLICY(subnet_timeout), NUMBER("N", 18, 0, 31),
-     "A packet crosses the subnet in 4.096 us x 2^N"},
-    {"packet_life_time", NULL, 0, POLICY(packet_life_time), NUMBER("N", 18, 0, 31),
-     "A packet may stay in a switch for 4.096 us x 2^N; above 19 is for ever"},
-    {"head_of_queue_lifetime", NULL, 0, POLICY(head_of_queue_lifetime), NUMBER("N", 18, 0, 31),
-     "The same at the head of a queue toward a switch"},
-    {"leaf_head_of_queue_lifetime", NULL, 0, POLICY(leaf_head_of_queue_lifetime), NUMBER("N", 16, 0, 31),
-     "The same toward an end port"},
-    {"sweep_interval", "sweep", 's', POLICY(sweep_interval), NUMBER("SECONDS", 10, 0, 1000000),
-     "Time between light sweeps; 0 turns them off"},
-    {"sminfo_polling_timeout", NULL, 0, POLICY(sminfo_polling_timeout), NUMBER("MS", 10000, 1, INT32_MAX),
-     "Time between polls of a foreign master"},
-    {"polling_retry_number", NULL, 0, POLICY(polling_retry_number), NUMBER("N", 4, 1, 1000),
-     "Unanswered polls after which a foreign master counts as dead"},
-};
-enum { OPTIONS = G_N_ELEMENTS(table) };
-
-/* What the command line said about one option. */
-typedef struct {
-    char *text;
-    gboolean is_on;
-    char *help;
-} Given;
-
-static bool option_set(const Option *option, const char *text, Options *options, GError **error)
+static void setting_free(void *data)
 {
-    void *field = G_STRUCT_MEMBER_P(options, option->field);
-    uint64_t value = 0;
+    Setting *setting = data;
 
-    switch (option->kind) {
-    case KIND_NUMBER:
-        if (!number_parse(text, 10, option->min, option->max, &value))
-            return error_set(error, "\"%s\" is not allowed; use a number from %u to %u%s", text, option->min,
-                             option->max, number_hint(text));
-        *(uint32_t *)field = (uint32_t)value;
-        break;
-    case KIND_HEX:
-    case KIND_SECRET:
-        if (!number_parse(text, 16, 0, UINT64_MAX, field))
-            return error_set(error, "\"%s\" is not allowed; use up to 16 hex digits, as in 0x0002c90300a1b2c3",
-                             option->kind == KIND_SECRET ? "..." : text);
-        break;
-    case KIND_TEXT:
-        if (!*text)
-            return error_set(error, "the value is empty; give %s, or leave the option out", option->placeholder);
-        *(char **)field = g_strdup(text);
-        break;
-    case KIND_SWITCH:
-        *(bool *)field = true;
-        break;
-    }
-    return true;
+    g_free(setting->name);
+    g_free(setting->value);
+    g_free(setting);
 }
 
-static char *option_help(const Option *option)
+static void add_setting(Reading *reading, const Option *option, const char *name, const char *value, const char *at)
 {
-    if (option->kind == KIND_NUMBER && option->max < 1000)
-        return g_strdup_printf("%s (%u to %u, default: %s)", option->help, option->min, option->max, option->fallback);
-    if (option->fallback)
-        return g_strdup_printf("%s (default: %s)", option->help, option->fallback);
-    return g_strdup(option->help);
+    const char *identity = at ? name : option->key ? option->key : option->flag;
+    Setting *setting = g_new(Setting, 1);
+
+    *setting = (Setting){option, g_strdup(name), g_strdup(value), at};
+    if (at && g_tree_lookup(reading->settings, identity) &&
+        !((Setting *)g_tree_lookup(reading->settings, identity))->at)
+        setting_free(setting); /* A flag outranks the file. */
+    else
+        g_tree_insert(reading->settings, g_strdup(identity), setting);
 }
 
-static bool read_flags(char **arguments, Given given[OPTIONS], GError **error)
+static bool has_word(const char *words, const char *word)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new("- an InfiniBand subnet manager that runs as a cluster");
-    g_auto(GStrv) rest = g_strdupv(arguments);
-    g_autoptr(GError) cause = NULL;
+    size_t length = strlen(word);
 
-    g_option_context_set_description(
-        context, "Options marked [policy] hold for the whole fabric: a new cluster takes its first master's.\n\n"
-                 "Examples:\n"
-                 "  qsmd\n"
-                 "  qsmd -p 14 --name sm1 --cluster sm1=a:7471,sm2=b:7471,sm3=c:7471 --key-file cluster.key\n");
-    for (size_t i = 0; i < OPTIONS; i++) {
-        const Option *option = &table[i];
-        bool is_switch = option->kind == KIND_SWITCH;
-        g_autofree char *help = option_help(option);
-
-        given[i].help = g_strconcat(help, option->scope == SCOPE_POLICY ? " [policy]" : "", NULL);
-        /* A "file name" is any bytes, whatever the locale. An entry without a flag ends its list at once. */
-        GOptionEntry entries[] = {
-            {option->flag, option->letter, 0, is_switch ? G_OPTION_ARG_NONE : G_OPTION_ARG_FILENAME,
-             is_switch ? (void *)&given[i].is_on : (void *)&given[i].text, given[i].help, option->placeholder},
-            G_OPTION_ENTRY_NULL};
-
-        g_option_context_add_main_entries(context, entries, NULL);
-    }
-    if (!g_option_context_parse_strv(context, &rest, &cause))
-        return error_set(error, "%s; qsmd --help lists the options", cause->message);
-    if (rest[0] && rest[1])
-        return error_set(error, "unexpected argument \"%s\"; qsmd --help lists the options", rest[1]);
-    return true;
+    for (const char *at = words; at && length && (at = strcasestr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
 }
 
-static bool apply_flags(const Given given[OPTIONS], Options *options, GError **error)
+static const Option *find_key(const char *key)
 {
-    options->fabric = (FabricOptions){.part_enforce = ENFORCE_BOTH,
-                                      .max_op_vls = 5,
-                                      .vl_stall_count = 7,
-                                      .leaf_vl_stall_count = 7,
-                                      .local_phy_errors_threshold = 8,
-                                      .overrun_errors_threshold = 8,
-                                      .force_link_speed = 15,
-                                      .force_link_speed_ext = 31,
-                                      .force_link_width = 255,
-                                      .sweep_on_trap = true};
-    for (QosPortKind kind = 0; kind < QOS_PORT_KINDS; kind++)
-        options->fabric.qos_options[kind].high_limit = -1;
-    for (size_t i = 0; i < OPTIONS; i++) {
-        const char *text = given[i].is_on ? "" : given[i].text ? given[i].text : table[i].fallback;
-
-        if (text && !option_set(&table[i], text, options, error)) {
-            g_prefix_error(error, "--%s: ", table[i].flag);
-            return false;
-        }
-    }
-    return true;
-}
-
-/* A file that may be there but cannot be examined counts: to overlook it would make everyone a full member. */
-static char *find_partition_file(void)
-{
-    static const char *const places[] = {"/etc/opensm/partitions.conf", "/etc/rdma/partitions.conf"};
-    struct stat status;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-        if (lstat(places[i], &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
-            return g_strdup(places[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        FOR_EACH_OPTION (option, tables[i])
+            if (has_word(option->key, key))
+                return option;
     return NULL;
 }
 
-static bool complete(Options *options, GError **error)
+/* Puts the place before the sentence, which it takes, and makes it the error or a warning. */
+static bool complain(Reading *reading, const char *at, bool is_fatal, char *taken)
 {
-    if (!options->partition_file)
-        options->partition_file = find_partition_file();
-    if (!cluster_list_parse(options->member_list, options->member_name, &options->cluster, error))
-        return false;
-    if (options->member_list && !options->key_file)
-        return error_set(error, "--cluster needs --key-file; make a key with qsmctl keygen FILE and copy it to "
-                                "every member");
+    g_autofree char *sentence = taken;
+    g_autofree char *line = at ? scanner_sentence(&reading->scanner, at, sentence) : text_printable(sentence);
+
+    if (is_fatal)
+        return error_set(reading->error, "%s", line);
+    g_ptr_array_add(reading->options->warnings, g_steal_pointer(&line));
     return true;
+}
+
+static char *unquote(char *value)
+{
+    size_t length = strlen(value);
+
+    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static bool read_lines(Reading *reading, const char *name, GBytes *text)
+{
+    Scanner *scanner = &reading->scanner;
+    unsigned unknown = 0;
+
+    if (!scanner_start(scanner, name, text, reading->error))
+        return false;
+    for (scanner_skip(scanner, "\n"); scanner_peek(scanner); scanner_skip(scanner, "\n")) {
+        const char *at = scanner->at;
+        g_autofree char *word = scanner_field(scanner, false), *value = scanner_field(scanner, true);
+        /* What follows a stray sign may be a key, so it is never shown. */
+        g_autofree char *key = g_ascii_strdown(word, (gssize)strcspn(word, "=:"));
+        const Option *option = find_key(key);
+
+        reading->options->has_settings = true;
+        if (option && strlen(key) < strlen(word))
+            return scanner_fail(scanner, at, "OpenSM would skip this line; write \"%s VALUE\", with a blank", key);
+        if (option)
+            add_setting(reading, option, key, unquote(value), at);
+        else if (++unknown > MAX_UNKNOWN_KEYS)
+            return scanner_fail(scanner, at, "more than %d unknown options; check that this is an opensm.conf",
+                                MAX_UNKNOWN_KEYS);
+        else
+            complain(reading, at, false,
+                     g_strdup_printf("\"%.40s\" is no option, and is ignored; check its spelling",
+                                     g_ascii_isdigit(*key) ? "..." : key));
+    }
+    return true;
+}
+
+static void add_flag(Reading *reading, const Option *option, const char *value)
+{
+    g_autofree char *name = g_strconcat(option->flag[1] ? "--" : "-", option->flag, NULL);
+
+    add_setting(reading, option, name, value ? value : g_strcmp0(option->fallback, "TRUE") ? "TRUE" : "FALSE", NULL);
+    reading->options->has_policy_flags |= option->scope == SCOPE_POLICY;
+}
+
+/* By getopt_long_only(), as OpenSM: -p14, -priority 14 and --prio=14 all work. */
+static bool read_flags(Reading *reading, char **arguments)
+{
+    int count = (int)g_strv_length(arguments);
+    g_auto(GStrv) words = g_strdupv(arguments);
+    g_autoptr(GArray) flags = g_array_new(TRUE, TRUE, sizeof(struct option));
+    g_autoptr(GString) letters = g_string_new(":");
+    g_autoptr(GHashTable) by_code = g_hash_table_new(NULL, NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        FOR_EACH_OPTION (option, tables[i]) {
+            int code = option->letter ? option->letter : FIRST_FLAG_CODE + (int)flags->len;
+
+            if (!option->flag)
+                continue;
+            g_array_append_val(flags, ((struct option){option->flag, option->placeholder != NULL, NULL, code}));
+            g_hash_table_insert(by_code, GINT_TO_POINTER(code), (void *)option);
+            if (option->letter)
+                g_string_append_printf(letters, "%c%s", option->letter, option->placeholder ? ":" : "");
+        }
+    }
+    optind = 0;
+    for (int code; (code = getopt_long_only(count, words, letters->str, (struct option *)flags->data, NULL)) != -1;) {
+        const Option *option = g_hash_table_lookup(by_code, GINT_TO_POINTER(code));
+        g_autofree char *typed = code == '?' && optopt && optopt < FIRST_FLAG_CODE
+                                     ? g_strdup_printf("-%c", optopt)
+                                     : g_strndup(words[optind - 1], strcspn(words[optind - 1], "="));
+
+        if (!option)
+            return complain(reading, NULL, true,
+                            g_strdup_printf("%s %s; qsmd --help lists the options",
+                                            code == ':' ? "a value must follow" : "unknown or ambiguous flag", typed));
+        add_flag(reading, option, optarg);
+    }
+    return optind >= count ||
+           complain(reading, NULL, true,
+                    g_strdup_printf("unexpected argument \"%s\"; qsmd --help lists the options", words[optind]));
+}
+
+static bool is_among(const char *silent, const char *value)
+{
+    g_auto(GStrv) words = g_strsplit(silent ? silent : "", " ", -1);
+    uint64_t number = 0, other = 0;
+
+    for (char **word = words; *word; word++)
+        if (number_parse(value, 10, 0, UINT64_MAX, &number) && number_parse(*word, 10, 0, UINT64_MAX, &other) &&
+            number == other)
+            return true;
+    return !*value || g_str_equal(value, OPTION_UNSET) || has_word(silent, value);
+}
+
+static bool weigh_ignored(Reading *reading, const Setting *setting)
+{
+    const Option *option = setting->option;
+    bool is_missing = option->kind == KIND_PATH && text_file_is_absent(setting->value);
+    g_autofree char *value =
+        is_missing && *setting->value ? g_path_get_basename(setting->value) : g_strdup(setting->value);
+    g_auto(GStrv) items = g_strsplit_set(value, option->kind == KIND_LIST ? ", \t" : "", -1);
+    char **item = items;
+
+    while (*item && is_among(option->fallback, *item))
+        item++;
+    if (!*item || option->scope == SCOPE_NEEDLESS)
+        return true;
+    if (option->scope == SCOPE_REFUSED && !is_missing) /* An observer is there to list such things. */
+        return complain(
+            reading, setting->at, !g_tree_lookup(reading->settings, "observe"),
+            g_strdup_printf("%s is not supported: %s; remove it if you can do without", setting->name, option->help));
+    g_autofree char *what =
+        option->kind == KIND_LIST ? g_strdup_printf("%s %.40s", setting->name, *item) : g_strdup(setting->name);
+
+    return complain(reading, setting->at, false,
+                    g_strdup_printf("%s is not supported, and is ignored: %s", what,
+                                    is_missing ? "the file that it names does not exist" : option->help));
+}
+
+static gboolean apply_setting(void *key G_GNUC_UNUSED, void *value, void *user)
+{
+    Reading *reading = user;
+    const Setting *setting = value;
+    const Option *option = setting->option;
+    g_autoptr(GError) cause = NULL;
+
+    if (option->scope > SCOPE_POLICY)
+        return !weigh_ignored(reading, setting);
+    if (!option_parse(option, setting->value, !setting->at, option_holder(option, reading->options), &cause))
+        return !complain(reading, setting->at, true, g_strdup_printf("%s: %s", setting->name, cause->message));
+    return FALSE;
+}
+
+/* A port whose lease runs out drops its guard, so sweeps must come more often. OpenSM adjusts the same way. */
+static void fit_sweeps_to_lease(Reading *reading)
+{
+    FabricOptions *fabric = &reading->options->fabric;
+
+    if (!fabric->m_key_protection_level || !fabric->m_key_lease_period ||
+        (fabric->sweep_interval && fabric->sweep_interval < fabric->m_key_lease_period))
+        return;
+    fabric->sweep_interval =
+        CLAMP(fabric->sweep_interval ? fabric->sweep_interval : fabric->m_key_lease_period - 1, 1, UINT16_MAX - 1);
+    fabric->m_key_lease_period = fabric->sweep_interval + 1;
+    complain(reading, NULL, false,
+             g_strdup_printf("sweeps must come within the M_Key's lease, so sweep_interval is %u and "
+                             "m_key_lease_period is %u",
+                             fabric->sweep_interval, fabric->m_key_lease_period));
+}
+
+static char *find_usual_file(const char *name)
+{
+    static const char *const folders[] = {"/etc/opensm", "/etc/rdma"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *path = g_build_filename(folders[i], name, NULL);
+
+        if (!text_file_is_absent(path))
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+/* `opensm -c` writes the usual place of a file, below the prefix of its build, whether or not the file is there. */
+static void settle_path(Reading *reading, const char *key, const char *usual_name, char **path)
+{
+    const Setting *setting = g_tree_lookup(reading->settings, key);
+    g_autofree char *usual = g_strdup_printf("/etc/(opensm|rdma)/\\Q%s\\E$", usual_name);
+
+    if (!setting)
+        *path = find_usual_file(usual_name);
+    else if (*path && setting->at && g_regex_match_simple(usual, *path, G_REGEX_RAW, 0) && text_file_is_absent(*path))
+        g_clear_pointer(path, g_free);
+}
+
+static bool complete(Reading *reading)
+{
+    Options *options = reading->options;
+    const char *cache = g_getenv("OSM_CACHE_DIR");
+    g_autoptr(GError) cause = NULL;
+
+    settle_path(reading, "partition_config_file", "partitions.conf", &options->partition_file);
+    settle_path(reading, "qos_policy_file", "qos-policy.conf", &options->qos_policy_file);
+    if (!options->import_dir)
+        options->import_dir = g_strdup(cache && *cache ? cache : "/var/cache/opensm");
+    options->is_verbose |= options->log_flags > 3;
+    if (!options->data_dir || !options->socket)
+        return error_set(reading->error,
+                         "data_dir and socket cannot be " OPTION_UNSET "; give paths, or leave them out");
+    if (!cluster_list_parse(options->member_list, options->member_name, &options->cluster, &cause))
+        return complain(reading, NULL, true, g_strdup(cause->message));
+    if (options->member_list && !options->key_file)
+        return error_set(reading->error, "--cluster needs --key-file; make a key with qsmctl keygen FILE and copy it "
+                                         "to every member");
+    return true;
+}
+
+static int compare_keys(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+{
+    return strcmp(a, b);
+}
+
+static Reading reading_new(GError **error)
+{
+    Options *options = g_new0(Options, 1);
+
+    options->warnings = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_OPTION (option, honoured_options)
+        if (option->fallback)
+            option_parse(option, option->fallback, false, option_holder(option, options), NULL);
+    return (Reading){options, .settings = g_tree_new_full(compare_keys, NULL, g_free, setting_free), .error = error};
+}
+
+static bool apply_settings(Reading *reading)
+{
+    g_tree_foreach(reading->settings, apply_setting, reading);
+    fit_sweeps_to_lease(reading);
+    return !*reading->error;
+}
+
+static Options *reading_finish(Reading *reading, GError **error)
+{
+    g_tree_unref(reading->settings);
+    if (!*reading->error)
+        return reading->options;
+    g_propagate_error(error, *reading->error);
+    options_free(reading->options);
+    return NULL;
+}
+
+static void read_file_and_apply(Reading *reading)
+{
+    const Setting *named = g_tree_lookup(reading->settings, "config");
+    bool only_asks = g_tree_lookup(reading->settings, "help") || g_tree_lookup(reading->settings, "version");
+    g_autofree char *path = only_asks ? NULL : named ? g_strdup(named->value) : find_usual_file("opensm.conf");
+    g_autoptr(GBytes) text = path ? text_file_read(path, FILE_MAX_BYTES, reading->error) : NULL;
+
+    reading->options->config_file = g_strdup(path);
+    if ((!path || (text && read_lines(reading, path, text))) && apply_settings(reading))
+        complete(reading);
 }
 
 Options *options_parse(char **arguments, GError **error)
 {
-    g_autoptr(Options) options = g_new0(Options, 1);
-    g_autoptr(GError) cause = NULL;
-    Given given[OPTIONS] = {0};
-    bool is_valid =
-        read_flags(arguments, given, &cause) && apply_flags(given, options, &cause) && complete(options, &cause);
+    GError *cause = NULL;
+    Reading reading = reading_new(&cause);
 
-    for (size_t i = 0; i < OPTIONS; i++) {
-        g_free(given[i].text);
-        g_free(given[i].help);
-    }
-    if (is_valid)
-        return g_steal_pointer(&options);
+    reading.options->arguments = g_strdupv(arguments);
+    if (read_flags(&reading, arguments))
+        read_file_and_apply(&reading);
+    return reading_finish(&reading, error);
+}
 
-    g_autofree char *line = text_printable(cause->message);
+Options *options_parse_text(const char *name, GBytes *text, GError **error)
+{
+    GError *cause = NULL;
+    Reading reading = reading_new(&cause);
 
-    error_set(error, "%s", line);
-    return NULL;
+    if (read_lines(&reading, name, text))
+        apply_settings(&reading);
+    return reading_finish(&reading, error);
 }
 
 void options_free(Options *options)
 {
-    for (size_t i = 0; i < OPTIONS; i++)
-        if (table[i].kind == KIND_TEXT)
-            g_free(G_STRUCT_MEMBER(char *, options, table[i].field));
+    FOR_EACH_OPTION (option, honoured_options)
+        if (option->kind == KIND_TEXT)
+            g_free(G_STRUCT_MEMBER(char *, options, option->field));
+    g_strfreev(options->arguments);
+    g_clear_pointer(&options->warnings, g_ptr_array_unref);
     g_free(options);
 }
 
 FabricOptions fabric_options_default(void)
 {
-    g_autoptr(Options) options = g_new0(Options, 1);
+    FabricOptions options = {0};
 
-    apply_flags((Given[OPTIONS]){0}, options, NULL);
-    return options->fabric;
+    FOR_EACH_POLICY_OPTION (option)
+        if (option->fallback)
+            option_parse(option, option->fallback, false, &options, NULL);
+    return options;
 }

@@ -1,9 +1,10 @@
-/* config/options.h: qsmd's options. One table in options.c gives the flags, the defaults, the limits and --help. */
+/* config/options.h: qsmd's options, from opensm.conf and then the flags. config/option_table.h lists them. */
 #pragma once
 #include "model/cluster.h"
 #include "model/policy.h"
 
 #define DEFAULT_SOCKET "/run/quorumsm/qsmd.sock"
+#define BACKGROUND_LOG "/var/log/opensm.log"
 
 typedef struct {
     /* Local to this member. */
@@ -12,17 +13,28 @@ typedef struct {
     char *ca_name; /* NULL: any adapter. */
     uint32_t ca_port;
     uint32_t max_wire_smps, max_switch_smps, transaction_timeout, transaction_retries; /* A limit of 0 is none. */
-    char *partition_file; /* NULL: none was named, and none is in a usual place. */
-    char *key_file, *data_dir, *socket;
+    /* NULL: none was named, and none is in a usual place. */
+    char *config_file, *partition_file, *qos_policy_file;
+    char *key_file, *data_dir, *import_dir, *socket;
     char *member_name, *member_list; /* As typed, or NULL. `cluster` is what they mean. */
     Cluster cluster;                 /* Of one, for a lone member. */
-    bool is_observer;                /* It sends only Gets, and reports what a takeover would change. */
-    bool is_verbose, wants_version;
+    char *log_file, *pid_file, *config_to_create;
+    uint32_t log_flags, log_max_mib;
+    bool is_observer; /* It sends only Gets, and reports what a takeover would change. */
+    bool is_verbose, keeps_log, is_daemon, runs_once, wants_version, wants_help;
 
-    FabricOptions fabric; /* What it proposes if it is the first master of a new cluster. */
+    FabricOptions fabric; /* What it proposes to the cluster. */
+    bool has_settings;    /* The file has any at all. */
+    bool has_policy_flags;
+
+    char **arguments;    /* To read it all again. */
+    GPtrArray *warnings; /* A sentence for each option that is ignored, or does not do what it says. */
 } Options;
 
-Options *options_parse(char **arguments, GError **error); /* As main() gets them. --help prints and exits. */
+/* `arguments` are as main() gets them. It uses getopt(), so one thread at a time may call it. */
+Options *options_parse(char **arguments, GError **error);
+/* The same from the text of an opensm.conf alone, with no look for other files. `name` is for messages. */
+Options *options_parse_text(const char *name, GBytes *text, GError **error);
 void options_free(Options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 

@@ -6,8 +6,6 @@
 #include "config/partitions.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -61,6 +59,7 @@ typedef struct {
     DraftPartition *entry;
     GroupFlags flags;
     Membership default_membership;
+    uint16_t pkey; /* For a heading that gives none. 0 leaves that to the draft. */
     bool has_ipoib, wants_index0;
 } Rule;
 
@@ -71,7 +70,7 @@ static bool read_membership(const Scanner *scanner, const Word *word, Membership
 
     if (found < 0)
         return scanner_fail(scanner, word->at, "\"%s\" is no membership; write =full, =limited or =both", word->text);
-    *membership = found == 0 ? MEMBERSHIP_LIMITED : MEMBERSHIP_FULL;
+    *membership = (Membership)(MEMBERSHIP_LIMITED + found);
     return true;
 }
 
@@ -207,7 +206,7 @@ static bool read_group(const Rule *rule, const Word *address)
            add_groups(rule, mgid, &flags, address->at);
 }
 
-static bool read_port(const Rule *rule, const Item *item)
+static bool understand_port(const Scanner *scanner, const Item *item, PortMention *mention)
 {
     enum { NAMES_ALL = PORT_CLASSES, NAMES_NONE };
     static const char *const names[] = {
@@ -220,22 +219,32 @@ static bool read_port(const Rule *rule, const Item *item)
     };
     const Word *port = &item->key;
     int named = keyword_find(port, names, G_N_ELEMENTS(names));
-    Membership membership = rule->default_membership;
-    uint64_t guid = 0;
 
-    if (named < 0 && !number_parse(port->text, 10, 1, UINT64_MAX, &guid))
-        return scanner_fail(rule->scanner, port->at, "\"%s\" is no port; %s", port->text,
+    *mention = (PortMention){0};
+    if (named < 0 && !number_parse(port->text, 10, 1, UINT64_MAX, &mention->guid))
+        return scanner_fail(scanner, port->at, "\"%s\" is no port; %s", port->text,
                             g_ascii_isdigit(item->value.text[0])
                                 ? "if a new rule starts here, end the one before with ';'"
                                 : "write GUIDs as 0x0002c90300a1b2c3, or ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or "
                                   "SELF, with commas between them");
-    if (item->has_value && !read_membership(rule->scanner, &item->value, &membership))
+    if (named >= 0 && named != NAMES_NONE)
+        mention->classes = named == NAMES_ALL ? (1U << PORTS_SELF) - 1 : 1U << named;
+    return !item->has_value || read_membership(scanner, &item->value, &mention->membership);
+}
+
+static bool read_port(const Rule *rule, const Item *item)
+{
+    PortMention mention;
+
+    if (!understand_port(rule->scanner, item, &mention))
         return false;
-    if (named < 0)
-        draft_name_port(rule->entry, guid, membership, port->at);
-    for (int ports = 0; ports < PORT_CLASSES; ports++)
-        if (named == ports || (named == NAMES_ALL && ports != PORTS_SELF))
-            draft_name_class(rule->entry, (PortClass)ports, membership, port->at);
+    Membership membership = mention.membership ? mention.membership : rule->default_membership;
+
+    if (mention.guid)
+        draft_name_port(rule->entry, mention.guid, membership, item->key.at);
+    for (PortClass ports = 0; ports < PORT_CLASSES; ports++)
+        if (mention.classes >> ports & 1)
+            draft_name_class(rule->entry, ports, membership, item->key.at);
     return true;
 }
 
@@ -275,7 +284,7 @@ static bool open_partition(Rule *rule, const Item *title)
     const Word *number = is_bare_pkey ? &title->key : &title->value;
     const char *name = is_bare_pkey ? "" : title->key.text;
     g_autofree char *shown = text_printable(name);
-    uint32_t pkey = 0;
+    uint32_t pkey = rule->pkey;
 
     if (strcmp(shown, name) != 0)
         return scanner_fail(rule->scanner, title->key.at,
@@ -290,15 +299,20 @@ static bool open_partition(Rule *rule, const Item *title)
     return rule->entry != NULL;
 }
 
-static bool read_rule(Scanner *scanner, Draft *draft)
+static Rule rule_new(Scanner *scanner, Draft *draft, Membership default_membership)
 {
-    Rule rule = {.scanner = scanner,
-                 .draft = draft,
-                 .flags.values = {[FLAG_MTU] = DEFAULT_MTU, [FLAG_RATE] = DEFAULT_RATE},
-                 .default_membership = MEMBERSHIP_LIMITED};
+    return (Rule){.scanner = scanner,
+                  .draft = draft,
+                  .flags.values = {[FLAG_MTU] = DEFAULT_MTU, [FLAG_RATE] = DEFAULT_RATE},
+                  .default_membership = default_membership};
+}
+
+static bool read_heading(Rule *rule)
+{
+    Scanner *scanner = rule->scanner;
     Item title;
 
-    if (!scanner_item(scanner, &title) || !open_partition(&rule, &title))
+    if (!scanner_item(scanner, &title) || !open_partition(rule, &title))
         return false;
     for (;;) {
         const char *after_item = scanner->at;
@@ -311,18 +325,25 @@ static bool read_rule(Scanner *scanner, Draft *draft)
                                 "',' or ':' is missing; write a rule as NAME=PKEY, FLAGS : PORTS ; and start a "
                                 "comment with '#'");
         scanner_skip(scanner, "\n");
-        if (!read_heading_flag(&rule))
+        if (!read_heading_flag(rule))
             return false;
     }
 
-    Partition *partition = draft_partition(rule.entry);
-    GroupFlags broadcast = rule.flags;
+    Partition *partition = draft_partition(rule->entry);
+    GroupFlags broadcast = rule->flags;
 
-    partition->sl = (uint8_t)rule.flags.values[FLAG_SL];
-    partition->wants_index0 |= rule.wants_index0;
+    partition->sl = (uint8_t)rule->flags.values[FLAG_SL];
+    partition->wants_index0 |= rule->wants_index0;
     broadcast.values[FLAG_SCOPE] = 0; /* OpenSM makes it link-local whatever the flags say, and hosts look there. */
-    return (!rule.has_ipoib || add_groups(&rule, ipoib_broadcast, &broadcast, title.key.at)) &&
-           read_body(&rule, title.key.at);
+    return (!rule->has_ipoib || add_groups(rule, ipoib_broadcast, &broadcast, title.key.at));
+}
+
+static bool read_rule(Scanner *scanner, Draft *draft)
+{
+    Rule rule = rule_new(scanner, draft, MEMBERSHIP_LIMITED);
+    const char *at = scanner->at;
+
+    return read_heading(&rule) && read_body(&rule, at);
 }
 
 static bool check_size(const char *name, size_t size, GError **error)
@@ -353,27 +374,46 @@ GPtrArray *partitions_parse(const char *name, GBytes *text, GError **error)
     return draft_finish(draft);
 }
 
+static bool check_end(Scanner *scanner)
+{
+    return scanner->at == scanner->end ||
+           scanner_fail(scanner, scanner->at, "there is more than one thing here; give each port as a word of its own");
+}
+
+bool partitions_parse_port(const char *word, PortMention *mention, GError **error)
+{
+    g_autoptr(GBytes) text = g_bytes_new_static(word, strlen(word));
+    Scanner scanner;
+    Item item;
+
+    return scanner_start(&scanner, NULL, text, error) && scanner_item(&scanner, &item) && check_end(&scanner) &&
+           understand_port(&scanner, &item, mention);
+}
+
+Partition *partitions_parse_heading(const char *word, uint16_t pkey, Membership *default_membership, GError **error)
+{
+    g_autofree char *heading = g_strconcat(word, ":", NULL);
+    g_autoptr(GBytes) text = g_bytes_new_static(heading, strlen(heading));
+    Scanner scanner;
+    g_autoptr(Draft) draft = draft_new(&scanner);
+    Rule rule = rule_new(&scanner, draft, *default_membership);
+
+    rule.pkey = pkey;
+    if (!scanner_start(&scanner, NULL, text, error) || !read_heading(&rule) || !check_end(&scanner))
+        return NULL;
+    Partition *partition = draft_partition(rule.entry);
+    g_autoptr(GPtrArray) partitions = draft_finish(draft);
+    unsigned index = 0;
+
+    *default_membership = rule.default_membership;
+    g_ptr_array_find(partitions, partition, &index);
+    return g_ptr_array_steal_index(partitions, index);
+}
+
 GPtrArray *partitions_default(void)
 {
     static const char rule[] = "Default=0x7fff, ipoib : ALL=full ;";
     g_autoptr(GBytes) text = g_bytes_new_static(rule, strlen(rule));
 
     return partitions_parse("built-in", text, NULL);
-}
-
-/* Not g_file_get_contents(), which has no limit: the path may be a pipe or a device. */
-GBytes *partitions_read_file(const char *path, GError **error)
-{
-    g_autofree char *data = g_malloc(PARTITIONS_MAX_BYTES + 1);
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(data, 1, PARTITIONS_MAX_BYTES + 1, file) : 0;
-    int failure = !file || ferror(file) ? errno : 0;
-
-    if (file)
-        fclose(file);
-    if (failure) {
-        error_set(error, "cannot read %s: %s; check the path and its permissions", path, g_strerror(failure));
-        return NULL;
-    }
-    return check_size(path, size, error) ? g_bytes_new(data, size) : NULL;
 }

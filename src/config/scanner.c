@@ -20,10 +20,9 @@ bool scanner_start(Scanner *scanner, const char *name, GBytes *text, GError **er
     return !zero || scanner_fail(scanner, zero, "a zero byte: the file is UTF-16 or not text; save it as UTF-8");
 }
 
-bool scanner_fail(const Scanner *scanner, const char *at, const char *format, ...)
+char *scanner_sentence(const Scanner *scanner, const char *at, const char *sentence)
 {
     unsigned line = 1, column = 1;
-    va_list arguments;
 
     for (const char *byte = scanner->start; byte < at; byte++) {
         bool is_lone_return = *byte == '\r' && (byte + 1 == scanner->end || byte[1] != '\n');
@@ -35,11 +34,20 @@ bool scanner_fail(const Scanner *scanner, const char *at, const char *format, ..
             column += (*byte & 0xc0) != 0x80; /* Characters, not bytes. */
         }
     }
+    g_autofree char *message =
+        scanner->name ? g_strdup_printf("%s:%u:%u: %s", scanner->name, line, column, sentence) : g_strdup(sentence);
+
+    return text_printable(message);
+}
+
+bool scanner_fail(const Scanner *scanner, const char *at, const char *format, ...)
+{
+    va_list arguments;
+
     va_start(arguments, format);
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *message = g_strdup_printf("%s:%u:%u: %s", scanner->name, line, column, cause);
-    g_autofree char *shown = text_printable(message);
+    g_autofree char *shown = scanner_sentence(scanner, at, cause);
 
     return error_set(scanner->error, "%s", shown);
 }
@@ -83,20 +91,39 @@ void scanner_skip(Scanner *scanner, const char *delimiters)
         scanner->at++;
 }
 
+static size_t trimmed_length(const char *start, const char *end)
+{
+    size_t length = 0;
+
+    for (const char *at = start; at < end;) {
+        size_t blank = blank_size(at, end);
+
+        at += blank ? blank : 1;
+        length = blank ? length : (size_t)(at - start);
+    }
+    return length;
+}
+
+char *scanner_field(Scanner *scanner, bool takes_blanks)
+{
+    scanner_peek(scanner);
+
+    const char *start = scanner->at;
+
+    while (scanner->at < scanner->end && !strchr("#\r\n", *scanner->at) &&
+           (takes_blanks || !blank_size(scanner->at, scanner->end)))
+        scanner->at++;
+    return g_strndup(start, trimmed_length(start, scanner->at));
+}
+
 static bool read_word(Scanner *scanner, bool takes_colons, Word *word)
 {
     scanner_peek(scanner);
     word->at = scanner->at;
     advance_to(scanner, takes_colons ? "=,;#\r\n" : "=,;#\r\n:");
 
-    size_t length = 0;
+    size_t length = trimmed_length(word->at, scanner->at);
 
-    for (const char *at = word->at; at < scanner->at;) {
-        size_t blank = blank_size(at, scanner->at);
-
-        at += blank ? blank : 1;
-        length = blank ? length : (size_t)(at - word->at);
-    }
     if (length >= WORD_BYTES)
         return scanner_fail(scanner, word->at,
                             "\"%.24s...\" is longer than %d bytes; shorten a name, or put commas between ports",

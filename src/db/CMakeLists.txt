@@ -1,1 +1,1 @@
-qsm_library(db qsm_base qsm_model qsm_proto PkgConfig::libxxhash PkgConfig::libzstd)
+qsm_library(db qsm_config qsm_proto PkgConfig::libxxhash PkgConfig::libzstd)

@@ -1,6 +1,10 @@
 #include "db/policy.h"
 
+#include <xxhash.h>
+
 #include "base/message.h"
+#include "config/option_table.h"
+#include "proto/mastership.pb-c.h"
 
 /* Each pair of functions below copies these one way and the other. */
 #define GROUP_FIELDS(COPY)                                                                                             \
@@ -16,23 +20,80 @@
     COPY(scope)
 #define COPY_FIELD(field) to->field = (__typeof__(to->field))from->field
 
-uint64_t db_options_get(const DbView *view, FabricOptions *to)
+static Pb__Policy *get_head(const DbView *view)
 {
-    scoped_message Pb__Policy *from = db_get_message(view, DB_KEY(DB_POLICY, 0), &pb__policy__descriptor);
-
-    if (!from)
-        return 0;
-    memcpy(to, from->options.data, MIN(from->options.len, sizeof *to));
-    return from->revision;
+    return db_get_message(view, DB_KEY(DB_POLICY, 0), &pb__policy__descriptor);
 }
 
-void db_options_put(DbBatch *batch, uint64_t revision, const FabricOptions *from)
+static const Option *find_option(const char *name)
 {
-    Pb__Policy *to = &(Pb__Policy)PB__POLICY__INIT;
+    FOR_EACH_POLICY_OPTION (option)
+        if (g_str_equal(option->key, name))
+            return option;
+    return NULL;
+}
 
-    to->revision = revision;
-    to->options = (ProtobufCBinaryData){sizeof *from, (uint8_t *)from};
-    db_put_message(batch, DB_KEY(DB_POLICY, 0), &to->base);
+uint64_t db_policy_revision(const DbView *view)
+{
+    scoped_message Pb__Policy *head = get_head(view);
+
+    return head ? head->revision : 0;
+}
+
+uint64_t db_options_get(const DbView *view, FabricOptions *options)
+{
+    scoped_message Pb__Policy *head = get_head(view);
+
+    if (!head)
+        return 0;
+    *options = fabric_options_default();
+    for (size_t i = 0; i < head->n_options; i++) {
+        const Option *option = find_option(head->options[i]->name);
+
+        if (option)
+            option_parse(option, head->options[i]->value, false, options, NULL);
+    }
+    return head->revision;
+}
+
+void db_options_put(DbBatch *batch, uint64_t revision, const FabricOptions *options)
+{
+    scoped_message Pb__Policy *old = get_head(batch->view);
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new(), owned = g_ptr_array_new_with_free_func(g_free);
+    Pb__Policy head = PB__POLICY__INIT;
+
+    FOR_EACH_POLICY_OPTION (option) {
+        Pb__Policy__Option *pair = g_new(Pb__Policy__Option, 1);
+
+        pb__policy__option__init(pair);
+        pair->name = (char *)option->key;
+        pair->value = option_format(option, options);
+        g_ptr_array_add(pairs, pair);
+        g_ptr_array_add(owned, pair);
+        g_ptr_array_add(owned, pair->value);
+    }
+    for (size_t i = 0; old && i < old->n_options; i++)
+        if (!find_option(old->options[i]->name))
+            g_ptr_array_add(pairs, old->options[i]);
+    head.revision = revision;
+    head.options = (Pb__Policy__Option **)pairs->pdata;
+    head.n_options = pairs->len;
+    db_put_message(batch, DB_KEY(DB_POLICY, 0), &head.base);
+}
+
+void db_qos_policy_put(DbBatch *batch, GBytes *text)
+{
+    db_view_set(batch->view, DB_KEY(DB_QOS_POLICY, 0), text && g_bytes_get_size(text) ? text : NULL);
+}
+
+GArray *db_member_guids(const DbView *view)
+{
+    scoped_message Pb__Mastership *record = db_get_message(view, DB_KEY(DB_MASTERSHIP, 0), &pb__mastership__descriptor);
+    GArray *guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+
+    for (size_t i = 0; record && i < record->n_members; i++)
+        g_array_append_val(guids, record->members[i]->port_guid);
+    return guids;
 }
 
 Pb__GroupParameters db_group_parameters_record(const GroupParameters *from)
@@ -53,6 +114,11 @@ GroupParameters db_group_parameters_of(const Pb__GroupParameters *from)
     return *to;
 }
 
+static Membership membership_of(uint32_t number)
+{
+    return number <= MEMBERSHIP_BOTH ? number : MEMBERSHIP_NONE;
+}
+
 static Partition *partition_of(uint16_t pkey, const Pb__Partition *record)
 {
     Partition *partition = partition_new(record->name, pkey);
@@ -60,9 +126,10 @@ static Partition *partition_of(uint16_t pkey, const Pb__Partition *record)
     partition->sl = (uint8_t)record->sl;
     partition->wants_index0 = record->wants_index0;
     for (size_t i = 0; i < MIN(record->n_classes, PORT_CLASSES); i++)
-        partition->classes[i] = (Membership)record->classes[i];
+        partition->classes[i] = membership_of(record->classes[i]);
     for (size_t i = 0; i < MIN(record->n_guids, record->n_memberships); i++)
-        g_array_append_val(partition->members, ((PartitionMember){record->guids[i], record->memberships[i]}));
+        g_array_append_val(partition->members,
+                           ((PartitionMember){record->guids[i], membership_of(record->memberships[i])}));
     for (size_t i = 0; i < record->n_groups; i++) {
         GroupParameters group = db_group_parameters_of(record->groups[i]);
 
@@ -71,7 +138,14 @@ static Partition *partition_of(uint16_t pkey, const Pb__Partition *record)
     return partition;
 }
 
-static void put_partition(DbBatch *batch, const Partition *partition)
+Partition *db_partition_get(const DbView *view, uint16_t pkey)
+{
+    scoped_message Pb__Partition *record = db_get_message(view, DB_KEY(DB_PARTITION, pkey), &pb__partition__descriptor);
+
+    return record ? partition_of(pkey, record) : NULL;
+}
+
+void db_partition_put(DbBatch *batch, const Partition *partition)
 {
     Pb__Partition record = PB__PARTITION__INIT;
     uint32_t classes[PORT_CLASSES];
@@ -103,24 +177,68 @@ static void put_partition(DbBatch *batch, const Partition *partition)
     db_put_message(batch, DB_KEY(DB_PARTITION, partition->pkey), &record.base);
 }
 
-void db_partitions_put(DbBatch *batch, const GPtrArray *partitions)
-{
-    db_delete_all(batch, DB_KEY(DB_PARTITION, 0), 0);
-    for (unsigned i = 0; i < partitions->len; i++)
-        put_partition(batch, g_ptr_array_index(partitions, i));
-}
-
 static void copy_record(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *view)
 {
     db_view_set(view, key, after);
 }
 
-uint64_t db_partitions_digest(const DbView *view)
+/* Only what differs, so that the views go on sharing the rest. */
+static void copy_partitions(DbBatch *batch, const DbView *source)
 {
-    g_autoptr(DbView) partitions = db_view_new(NULL);
+    g_autoptr(DbView) steady = db_view_new(batch->view);
 
-    db_scan(view, DB_KEY(DB_PARTITION, 0), 0, copy_record, partitions);
-    return partitions->digest;
+    db_compare(steady, source, DB_KEY(DB_PARTITION, 0), 0, copy_record, batch->view);
+}
+
+void db_partitions_put(DbBatch *batch, const GPtrArray *partitions)
+{
+    g_autoptr(DbView) empty = db_view_new(NULL);
+    g_autoptr(DbBatch) wanted = db_batch_new(empty);
+
+    for (unsigned i = 0; i < partitions->len; i++)
+        db_partition_put(wanted, g_ptr_array_index(partitions, i));
+    copy_partitions(batch, wanted->view);
+}
+
+void db_policy_copy(DbBatch *batch, const DbView *source)
+{
+    FabricOptions options = fabric_options_default();
+
+    db_options_get(source, &options);
+    db_options_put(batch, db_policy_revision(batch->view), &options);
+    db_qos_policy_put(batch, db_get(source, DB_KEY(DB_QOS_POLICY, 0)));
+    copy_partitions(batch, source);
+}
+
+static void digest_record(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *digest)
+{
+    *(uint64_t *)digest += XXH3_64bits_withSeed(g_bytes_get_data(after, NULL), g_bytes_get_size(after), key->id[0]);
+}
+
+/* Defaults are left out, so that a build with one more option gets the same digest. */
+static uint64_t digest_options(const DbView *view)
+{
+    FabricOptions defaults = fabric_options_default(), options = defaults;
+    uint64_t digest = 0;
+
+    db_options_get(view, &options);
+    FOR_EACH_POLICY_OPTION (option) {
+        g_autofree char *value = option_format(option, &options);
+
+        if (!option_is_equal(option, &options, &defaults))
+            digest += XXH3_64bits_withSeed(value, strlen(value), XXH3_64bits(option->key, strlen(option->key)));
+    }
+    return digest;
+}
+
+uint64_t db_policy_digest(const DbView *view, PolicyFile part)
+{
+    uint64_t digest = 0;
+
+    if (part == FILE_OPTIONS)
+        return digest_options(view);
+    db_scan(view, DB_KEY(part == FILE_QOS ? DB_QOS_POLICY : DB_PARTITION, 0), 0, digest_record, &digest);
+    return digest;
 }
 
 typedef struct {
@@ -144,6 +262,10 @@ static void follow_partition(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBy
 
 bool db_policy_follow(Policy *policy, const DbView *before, const DbView *after)
 {
+    const DbKey *key = DB_KEY(DB_POLICY, 0);
+
+    if (before && db_get(before, key) == db_get(after, key) && policy->revision != POLICY_STALE)
+        return false;
     uint64_t revision = db_options_get(after, &policy->options);
 
     if (revision == policy->revision)

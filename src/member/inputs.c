@@ -1,4 +1,5 @@
 /* What the daemon, or a simulation, tells a member. Each becomes a letter to the strand that it concerns. */
+#include "api/offers.h"
 #include "member/wiring.h"
 
 static void take_port(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
@@ -62,12 +63,21 @@ void member_client_gone(Member *member, uint64_t client)
 
 static void take_offer(Member *member, int64_t now_ms, Letter *letter)
 {
-    commands_offer_file(member->commands, now_ms, member->options->partition_file, letter->data);
+    commands_offer_files(member->commands, now_ms, g_steal_pointer(&letter->data), letter->detail);
 }
 
-void member_offer_partitions(Member *member, GBytes *text)
+static void offer_free(void *offer)
 {
-    post(member, STRAND_CONTROL, with_bytes((Letter){.open = take_offer}, text));
+    message_clear(&offer);
+}
+
+void member_offer_files(Member *member, const PolicyFiles *files, bool only_records)
+{
+    const Cluster *cluster = &member->options->cluster;
+
+    post(member, STRAND_CONTROL,
+         (Letter){take_offer, .data = offers_new(files, cluster->members[cluster->self].name), .detail = only_records,
+                  .free_data = offer_free});
 }
 
 static void take_sweep_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)

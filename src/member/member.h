@@ -3,7 +3,7 @@
  * Each core lives on one of four strands, which share nothing but letters and immutable views. The daemon gives each
  * strand a thread. A simulation runs them all on one, on virtual time. */
 #pragma once
-#include "config/options.h"
+#include "api/editor.h"
 #include "ha/log/consensus.h"
 #include "transport/dispatch.h"
 
@@ -34,6 +34,7 @@ typedef struct {
     GPtrArray *partitions; /* For a new cluster. It is taken, and may be NULL. */
     MadDevice *device;
     LogStore *store;
+    const Heritage *heritage; /* For a new cluster too. It may be NULL, and must otherwise outlive the member. */
 } MemberSetup;
 
 Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *hooks);
@@ -51,6 +52,7 @@ void member_link_changed(Member *member, unsigned peer, bool is_up);
 void member_receive(Member *member, unsigned peer, uint8_t channel, GBytes *message);
 void member_request(Member *member, uint64_t client, GBytes *request);
 void member_client_gone(Member *member, uint64_t client);
-void member_offer_partitions(Member *member, GBytes *text); /* The contents of its own file. */
+/* Its own files, just read. With `only_records` the cluster learns of them and does not adopt them. */
+void member_offer_files(Member *member, const PolicyFiles *files, bool only_records);
 void member_request_sweep(Member *member);
 void member_stop(Member *member); /* Hands over the role first. */

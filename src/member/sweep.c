@@ -18,6 +18,8 @@ static void report(void *member, FabricReport *fabric)
     post(member, STRAND_CONTROL,
          (Letter){control_take_report, .data = fabric_report_ref(fabric),
                   .free_data = (GDestroyNotify)fabric_report_unref});
+    if (fabric->is_up)
+        editor_catch_up(((Member *)member)->editor);
 }
 
 static void notice(void *member, const SmpData *data, uint16_t source_lid)
@@ -43,7 +45,8 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
                                                                 .timeout_ms = options->transaction_timeout,
                                                                 .retries = options->transaction_retries});
     member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
-    member->editor = editor_new(&options->fabric, setup->partitions, &(EditorHooks){commit_edit, edited, member});
+    member->editor =
+        editor_new(&options->fabric, setup->partitions, setup->heritage, &(EditorHooks){commit_edit, edited, member});
     member->traps = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->traps, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, MAD_ANY});
     mad_subscribe_answers(mailbox->mads, TAG_SWEEP);

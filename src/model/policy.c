@@ -1,5 +1,10 @@
 #include "model/policy.h"
 
+int guid_compare(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
 Partition *partition_new(const char *name, uint16_t pkey)
 {
     Partition *partition = g_new0(Partition, 1);
@@ -17,6 +22,26 @@ void partition_free(Partition *partition)
     g_array_unref(partition->members);
     g_array_unref(partition->groups);
     g_free(partition);
+}
+
+const GroupParameters *partition_broadcast_group(const Partition *partition)
+{
+    Gid mgid = {0xff12401b00000000 | (uint64_t)(partition->pkey | PKEY_FULL) << 16, 0xffffffff};
+
+    for (unsigned i = 0; i < partition->groups->len; i++)
+        if (memcmp(&g_array_index(partition->groups, GroupParameters, i).mgid, &mgid, sizeof mgid) == 0)
+            return &g_array_index(partition->groups, GroupParameters, i);
+    return NULL;
+}
+
+bool partition_has_same_flags(const Partition *a, const Partition *b)
+{
+    bool is_same = a->sl == b->sl && a->wants_index0 == b->wants_index0 && a->groups->len == b->groups->len;
+
+    for (unsigned i = 0; is_same && i < a->groups->len; i++)
+        is_same = memcmp(&g_array_index(a->groups, GroupParameters, i), &g_array_index(b->groups, GroupParameters, i),
+                         offsetof(GroupParameters, scope) + 1) == 0;
+    return is_same;
 }
 
 GPtrArray *partitions_new(void)

@@ -41,8 +41,13 @@ typedef struct {
     GArray *groups;  /* GroupParameters, sorted by MGID: the IPoIB broadcast group and those of `mgid=` lines. */
 } Partition;
 
+int guid_compare(const void *a, const void *b); /* Of uint64_t. */
+
 Partition *partition_new(const char *name, uint16_t pkey);
 void partition_free(Partition *partition);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Partition, partition_free)
+const GroupParameters *partition_broadcast_group(const Partition *partition); /* IPoIB's, or NULL. */
+bool partition_has_same_flags(const Partition *a, const Partition *b);        /* And groups: all but name and ports. */
 GPtrArray *partitions_new(void); /* Of Partition, which it owns. Kept sorted by P_Key. */
 
 enum { VL_ARBITRATION_ENTRIES = 64, SERVICE_LEVELS = 16 };

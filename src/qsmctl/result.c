@@ -27,6 +27,17 @@ void print_line(FILE *stream, const char *text)
     fprintf(stream, "%s\n", shown);
 }
 
+void print_lines(const char *text)
+{
+    for (const char *at = text; at && *at;) {
+        size_t length = strcspn(at, "\n");
+        g_autofree char *line = g_strndup(at, length);
+
+        print_line(stdout, g_strchomp(g_strdelimit(line, "\t", ' ')));
+        at += length + (at[length] != '\0');
+    }
+}
+
 void print_strings(const char *prefix, const json_t *strings)
 {
     for (size_t i = 0; i < json_array_size(strings); i++) {
@@ -52,6 +63,11 @@ void result_print_json(const Result *result)
 void result_print_text(const Result *result)
 {
     print_strings("", json_object_get(result->details, "changes"));
+    result_print_message(result);
+}
+
+void result_print_message(const Result *result)
+{
     fflush(stdout);
     if (*result->message)
         print_line(result->exit_status == EXIT_SUCCESS ? stdout : stderr, result->message);

@@ -18,7 +18,9 @@ void result_clear(Result *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, result_clear)
 
 void print_line(FILE *stream, const char *text); /* Made printable: much of it comes from other hosts. */
+void print_lines(const char *text);              /* Each of its lines likewise, on standard output. It may be NULL. */
 void print_strings(const char *prefix, const json_t *strings);
 
 void result_print_json(const Result *result);
 void result_print_text(const Result *result); /* Its changes, if any, and then its message. */
+void result_print_message(const Result *result);

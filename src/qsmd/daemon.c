@@ -4,14 +4,18 @@
 #include <sys/random.h>
 
 #include "api/control_socket.h"
+#include "api/offers.h"
 #include "base/clock.h"
-#include "config/partitions.h"
 #include "ha/log/folder.h"
 #include "peer/peers.h"
+#include "qsmd/background.h"
+#include "qsmd/files.h"
+#include "qsmd/logging.h"
 #include "qsmd/port_keeper.h"
 #include "qsmd/runner.h"
 
-/* USR1 is what logrotate sends to OpenSM. The log is standard error, so it only must not kill. */
+#define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */
+
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1};
 
 typedef struct {
@@ -24,6 +28,8 @@ typedef struct {
     PortKeeper keeper;
     uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
     Member *member;
+    Heritage heritage;
+    uint64_t applier; /* The last client that applied files. */
 } Daemon;
 
 #define MEMBER(daemon) (((Daemon *)(daemon))->member)
@@ -38,9 +44,65 @@ static void on_peer_link(void *daemon, unsigned peer, bool is_up)
     member_link_changed(MEMBER(daemon), peer, is_up);
 }
 
-static void on_request(void *daemon, uint64_t client, GBytes *request)
+static void offer_files(Daemon *daemon, bool only_records)
 {
-    member_request(MEMBER(daemon), client, request);
+    g_auto(PolicyFiles) files = {0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Options) fresh = files_reread(daemon->options, &files, &error);
+
+    if (fresh)
+        member_offer_files(daemon->member, &files, only_records);
+    if (only_records)
+        return;
+    if (!fresh) {
+        g_warning("files not adopted reason=\"%s\"", error->message);
+        return;
+    }
+    files_log_warnings(fresh);
+    files_log_local_changes(daemon->options, fresh);
+}
+
+static void submit_with_own_files(Daemon *daemon, uint64_t client, Pb__Request *request)
+{
+    const char *name = daemon->options->cluster.members[daemon->options->cluster.self].name;
+    g_auto(PolicyFiles) files = {0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Options) fresh = files_reread(daemon->options, &files, &error);
+
+    if (!fresh) {
+        g_autoptr(GBytes) refusal = reply_new(EXIT_REFUSED, NULL, "%s", error->message);
+
+        control_socket_reply(daemon->control, client, refusal);
+        return;
+    }
+    offers_attach(request, &files, name);
+    request_add(request, OFFERED_BY, name, NULL);
+    g_autoptr(GBytes) packed = message_pack(&request->base);
+
+    member_request(daemon->member, client, packed);
+}
+
+static void on_request(void *daemon, uint64_t client, GBytes *bytes)
+{
+    scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
+
+    if (request && request_text(request, OWN_FILES)) {
+        submit_with_own_files(daemon, client, request);
+        return;
+    }
+    if (request && g_str_has_suffix(request->verb, " apply") && !request_text(request, "dry-run"))
+        ((Daemon *)daemon)->applier = client;
+    member_request(MEMBER(daemon), client, bytes);
+}
+
+static void await_subnet(Daemon *daemon)
+{
+    scoped_message Pb__Request *request = request_new("wait-up");
+
+    request->timeout_ms = UINT32_MAX;
+    g_autoptr(GBytes) packed = message_pack(&request->base);
+
+    member_request(daemon->member, CLIENT_ONCE, packed);
 }
 
 static void on_client_gone(void *daemon, uint64_t client)
@@ -58,9 +120,19 @@ static void send_to_peer(void *daemon, unsigned peer, uint8_t channel, GBytes *m
     peers_send(((Daemon *)daemon)->peers, peer, channel, message);
 }
 
-static void reply(void *daemon, uint64_t client, GBytes *bytes)
+static void reply(void *user, uint64_t client, GBytes *bytes)
 {
-    control_socket_reply(((Daemon *)daemon)->control, client, bytes);
+    Daemon *daemon = user;
+
+    if (client == CLIENT_ONCE) {
+        g_message("stopping reason=\"--once\"");
+        member_stop(daemon->member);
+        return;
+    }
+    control_socket_reply(daemon->control, client, bytes);
+    /* What was applied is often this member's own file, whose next change should then count. */
+    if (client == daemon->applier)
+        offer_files(daemon, true);
 }
 
 static void reopen_issm(void *daemon)
@@ -73,42 +145,30 @@ static void stopped(void *daemon)
     runner_end(&((Daemon *)daemon)->runners[STRAND_CONTROL]);
 }
 
-/* `text` stays NULL if there is no file. */
-static GPtrArray *read_partitions(const char *path, GBytes **text, GError **error)
-{
-    if (!path)
-        return partitions_default();
-    g_autoptr(GBytes) contents = partitions_read_file(path, error);
-    GPtrArray *partitions = contents ? partitions_parse(path, contents, error) : NULL;
-
-    if (partitions)
-        *text = g_steal_pointer(&contents);
-    return partitions;
-}
-
-static void reload(Daemon *daemon)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) text = NULL;
-    g_autoptr(GPtrArray) partitions = read_partitions(daemon->options->partition_file, &text, &error);
-
-    if (!partitions)
-        g_warning("partitions file not adopted reason=\"%s\"", error->message);
-    else if (text)
-        member_offer_partitions(daemon->member, text);
-}
-
 static void on_signal(uv_signal_t *handle, int number)
 {
     Daemon *daemon = handle->data;
 
     if (number == SIGHUP)
-        reload(daemon);
+        offer_files(daemon, false);
+    if (number == SIGUSR1)
+        logging_reopen();
     if (number == SIGHUP || number == SIGCONT)
         member_request_sweep(daemon->member);
     if (number == SIGTERM || number == SIGINT) {
         g_message("stopping signal=%s", number == SIGTERM ? "TERM" : "INT");
         member_stop(daemon->member);
+    }
+}
+
+static void handle_signals(Daemon *daemon)
+{
+    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
+        uv_signal_init(loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
     }
 }
 
@@ -141,18 +201,22 @@ static bool start(Daemon *daemon, GError **error)
 {
     const Options *options = daemon->options;
     g_autoptr(GError) file_error = NULL;
-    g_autoptr(GBytes) text = NULL;
-    g_autoptr(GPtrArray) partitions = read_partitions(options->partition_file, &text, &file_error);
-    MemberSetup setup = {.options = options, .key = daemon->key.bytes};
+    g_auto(PolicyFiles) files = {0};
+    bool is_new = is_empty_folder(options->data_dir), has_files = policy_files_read(&files, options, &file_error);
+    MemberSetup setup = {.options = options, .key = daemon->key.bytes, .heritage = &daemon->heritage};
 
     /* A member with a database has a policy to go on with. One without has nothing that is safe to use. */
-    if (file_error && is_empty_folder(options->data_dir)) {
+    if (!has_files && is_new) {
         g_propagate_error(error, g_steal_pointer(&file_error));
         return false;
     }
     if (!open_files_and_sockets(daemon, error))
         return false;
-    setup.partitions = g_steal_pointer(&partitions);
+    files_log_warnings(options);
+    if (has_files) {
+        setup.partitions = files_first_partitions(&files);
+        daemon->heritage = files_heritage(&files, options);
+    }
     if (getrandom(&setup.incarnation, sizeof setup.incarnation, 0) != sizeof setup.incarnation)
         g_error("the kernel gives no random numbers");
     port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);
@@ -162,11 +226,14 @@ static bool start(Daemon *daemon, GError **error)
         member_new(clock_now_ms(), &setup, &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, daemon});
     if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))
         return false;
-    if (file_error)
-        g_warning("partitions file not adopted reason=\"%s\"", file_error->message);
-    else if (text)
-        member_offer_partitions(daemon->member, text);
-    return true;
+    if (has_files)
+        member_offer_files(daemon->member, &files, false);
+    else
+        g_warning("files not adopted reason=\"%s\"", file_error->message);
+    if (options->runs_once)
+        await_subnet(daemon);
+    handle_signals(daemon);
+    return background_announce(options, error);
 }
 
 static void serve(Daemon *daemon)
@@ -174,11 +241,6 @@ static void serve(Daemon *daemon)
     static const char *const thread_names[] = {[STRAND_LOG] = "raft", [STRAND_SWEEP] = "sweep", [STRAND_SA] = "sa"};
     uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
 
-    for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
-        uv_signal_init(loop, &daemon->signals[i]);
-        daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
-    }
     for (Strand strand = 0; strand < STRANDS; strand++) {
         daemon->runners[strand].member = daemon->member;
         if (strand != STRAND_CONTROL)
@@ -204,6 +266,8 @@ static void shut_down(Daemon *daemon)
     member_free(daemon->member);
     umad_port_free(daemon->keeper.port);
     log_folder_free(daemon->folder);
+    heritage_clear(&daemon->heritage);
+    background_finish(daemon->options);
 }
 
 bool daemon_run(const Options *options, GError **error)

@@ -3,8 +3,12 @@
 #include <sysexits.h>
 
 #include "base/text.h"
+#include "config/option_text.h"
+#include "config/text_file.h"
+#include "qsmd/background.h"
 #include "qsmd/daemon.h"
 #include "qsmd/logging.h"
+#include "qsmd/observer.h"
 
 static int complain(const GError *error, int exit_status)
 {
@@ -12,6 +16,28 @@ static int complain(const GError *error, int exit_status)
 
     fprintf(stderr, "qsmd: %s\n", line);
     return exit_status;
+}
+
+static bool create_config(const Options *options, GError **error)
+{
+    g_autofree char *text = options_format(options);
+
+    for (unsigned i = 0; i < options->warnings->len; i++)
+        fprintf(stderr, "qsmd: %s\n", (char *)g_ptr_array_index(options->warnings, i));
+    return text_file_write(options->config_to_create, text, error);
+}
+
+static bool run(const Options *options, GError **error)
+{
+    if (options->config_to_create)
+        return create_config(options, error);
+    if (options->is_daemon && !options->is_observer && !background_fork(error))
+        return false;
+    logging_start(options);
+    bool has_run = options->is_observer ? observer_run(options, error) : daemon_run(options, error);
+
+    logging_stop();
+    return has_run;
 }
 
 int main(int count G_GNUC_UNUSED, char **arguments)
@@ -23,13 +49,11 @@ int main(int count G_GNUC_UNUSED, char **arguments)
 
     if (!options)
         return complain(error, EX_USAGE);
-    if (options->wants_version) {
-        puts("qsmd " QSM_VERSION);
+    if (options->wants_version || options->wants_help) {
+        g_autofree char *help = options_help();
+
+        fputs(options->wants_help ? help : "qsmd " QSM_VERSION "\n", stdout);
         return EXIT_SUCCESS;
     }
-    logging_start(options->is_verbose);
-    bool has_run = daemon_run(options, &error);
-
-    logging_stop();
-    return has_run ? EXIT_SUCCESS : complain(error, EXIT_FAILURE);
+    return run(options, &error) ? EXIT_SUCCESS : complain(error, EXIT_FAILURE);
 }

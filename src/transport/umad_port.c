@@ -56,6 +56,7 @@ typedef struct {
 
 struct UmadPort {
     MadDevice device; /* First, so that the device is the port. */
+    bool is_observer;
     LocalPort local;
     char issm_path[PATH_MAX];
     Descriptors held;
@@ -98,10 +99,13 @@ static int device_send(MadDevice *device, MadBuffer *buffer, int timeout_ms)
 {
     MadHeader header;
 
-    if (mad_header_decode(buffer->mad, buffer->size, &header))
-        for (size_t agent = 0; agent < AGENTS; agent++)
-            if (agents[agent].mgmt_class == header.mgmt_class)
-                return send_on_agent((UmadPort *)device, agent, buffer, timeout_ms);
+    if (!mad_header_decode(buffer->mad, buffer->size, &header))
+        return EINVAL;
+    if (((UmadPort *)device)->is_observer && header.method != UMAD_METHOD_GET)
+        return EPERM;
+    for (size_t agent = 0; agent < AGENTS; agent++)
+        if (agents[agent].mgmt_class == header.mgmt_class)
+            return send_on_agent((UmadPort *)device, agent, buffer, timeout_ms);
     return EINVAL;
 }
 
@@ -177,6 +181,14 @@ UmadPort *umad_port_new(void)
     return port;
 }
 
+UmadPort *umad_port_new_observer(void)
+{
+    UmadPort *port = umad_port_new();
+
+    port->is_observer = true;
+    return port;
+}
+
 void umad_port_free(UmadPort *port)
 {
     umad_port_close(port);
@@ -240,15 +252,18 @@ static bool acquire_descriptors(UmadPort *port, const LocalPort *local, GError *
     for (size_t agent = 0; agent < AGENTS; agent++) {
         long methods[16 / sizeof(long)] = {agents[agent].methods};
 
-        held->agent_ids[agent] = umad_register(held->umad[agents[agent].channel], agents[agent].mgmt_class,
-                                               agents[agent].version, agents[agent].rmpp_version, methods);
+        if (port->is_observer && agents[agent].channel == CHANNEL_SA)
+            continue;
+        held->agent_ids[agent] =
+            umad_register(held->umad[agents[agent].channel], agents[agent].mgmt_class, agents[agent].version,
+                          agents[agent].rmpp_version, port->is_observer ? NULL : methods);
         if (held->agent_ids[agent] < 0)
             return error_set(error,
                              "cannot register for MAD class 0x%02x on %s: another subnet manager owns it; stop "
                              "that one (such as opensm), or choose another port with --guid",
                              agents[agent].mgmt_class, local->name);
     }
-    return open_issm(port, local, error);
+    return port->is_observer || open_issm(port, local, error);
 }
 
 static void release_descriptors(UmadPort *port)

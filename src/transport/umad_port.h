@@ -13,6 +13,8 @@ typedef struct {
 } PortChoice;
 
 UmadPort *umad_port_new(void);
+/* One that can share the port with a subnet manager: it takes no requests, leaves IsSM alone and sends only Gets. */
+UmadPort *umad_port_new_observer(void);
 void umad_port_free(UmadPort *port);
 MadDevice *umad_port_device(UmadPort *port);
 

@@ -4,8 +4,7 @@
 #include <inttypes.h>
 
 #include "config/partitions.h"
-
-static const char *const memberships[] = {[MEMBERSHIP_LIMITED] = "limited", [MEMBERSHIP_FULL] = "full"};
+#include "config/partitions_text.h"
 
 static void print_group(GString *text, const GroupParameters *group)
 {
@@ -19,19 +18,17 @@ static void print_group(GString *text, const GroupParameters *group)
 
 static void print_partition(GString *text, const Partition *partition)
 {
-    static const char *const classes[] = {"ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS", "SELF"};
-
     g_string_append_printf(text, "%s=%#x%s", partition->name, partition->pkey, partition->wants_index0 ? ",indx0" : "");
     if (partition->sl)
         g_string_append_printf(text, ",sl=%u", partition->sl);
     g_string_append_c(text, ':');
     for (size_t i = 0; i < PORT_CLASSES; i++)
         if (partition->classes[i])
-            g_string_append_printf(text, "%s=%s,", classes[i], memberships[partition->classes[i]]);
+            g_string_append_printf(text, "%s=%s,", port_class_names[i], membership_names[partition->classes[i]]);
     for (unsigned i = 0; i < partition->members->len; i++) {
         const PartitionMember *member = &g_array_index(partition->members, PartitionMember, i);
 
-        g_string_append_printf(text, "%#" PRIx64 "=%s,", member->guid, memberships[member->membership]);
+        g_string_append_printf(text, "%#" PRIx64 "=%s,", member->guid, membership_names[member->membership]);
     }
     for (unsigned i = 0; i < partition->groups->len; i++)
         print_group(text, &g_array_index(partition->groups, GroupParameters, i));

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "config/partitions.h"
+#include "config/partitions_text.h"
 #include "printing.h"
 #include "unit/testing.h"
 
@@ -40,7 +41,7 @@ static Partition *random_partition(GRand *random, uint16_t pkey)
         partition->classes[PORTS_SELF] = MEMBERSHIP_FULL;
     for (unsigned left = below(random, 5); left > 0; left--) {
         member.guid += 1 + ((uint64_t)g_rand_int(random) << 29);
-        member.membership = (Membership)(1 + below(random, 2));
+        member.membership = (Membership)(1 + below(random, 3));
         g_array_append_val(partition->members, member);
     }
     add_random_groups(random, partition);
@@ -66,6 +67,23 @@ static void test_printed_partitions_parse_back_the_same(void **state G_GNUC_UNUS
         g_autofree char *again = parse_and_print(file, strlen(file));
 
         assert_string_equal(again, file);
+    }
+}
+
+static void test_exported_partitions_mean_the_same(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(test_seed());
+
+    for (int round = 0; round < ROUNDS; round++) {
+        g_autofree char *rules = random_file(random);
+        char *file = g_strdup_printf("Default=0x7fff, ipoib, sl=%u, mtu=5, TClass=3 : %s;\n%s", below(random, 2),
+                                     below(random, 2) ? "mgid=ff12:601b::1,scope=5,sl=2\n" : "", rules);
+        g_autoptr(GBytes) text = g_bytes_new_take(file, strlen(file));
+        g_autoptr(GPtrArray) partitions = partitions_parse("f", text, NULL);
+        g_autofree char *meaning = print_partitions(partitions), *exported = partitions_format(partitions, NULL);
+        g_autofree char *again = parse_and_print(exported, strlen(exported));
+
+        assert_string_equal(again, meaning);
     }
 }
 
@@ -117,6 +135,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_printed_partitions_parse_back_the_same),
+        cmocka_unit_test(test_exported_partitions_mean_the_same),
         cmocka_unit_test(test_damaged_file_gives_a_sound_policy_or_one_line_with_a_place),
     };
 

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "config/partitions.h"
+#include "config/text_file.h"
 #include "printing.h"
 #include "unit/testing.h"
 
@@ -38,7 +39,7 @@ static void test_memberships_mean_what_they_do_in_opensm(void **state G_GNUC_UNU
     static const char *const cases[][2] = {
         {"a=1:;", "a=0x1:;" IMPLIED},
         {"Default: NONE, SELF=limited;", IMPLIED},
-        {"other=0xffff: 7=both;", "Default=0x7fff:" EVERYONE("limited") "SELF=full,0x7=full,;"},
+        {"other=0xffff: 7=both;", "Default=0x7fff:" EVERYONE("limited") "SELF=full,0x7=both,;"},
         {"a=0x8001, def=f: 0x3, 2=limi\n 16;", "a=0x1:0x2=limited,0x3=full,0x10=full,;" IMPLIED},
         {"a=1, defmember=full: 1; b=1: 2;", "a=0x1:0x1=full,0x2=limited,;" IMPLIED},
         {"a = 0x80 : defmember=full : 1;", "a=0x80:0x1=full,;" IMPLIED},
@@ -135,7 +136,7 @@ static void test_file_that_is_missing_or_endless_is_refused(void **state G_GNUC_
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
 
-        assert_null(partitions_read_file(cases[i][0], &error));
+        assert_null(text_file_read(cases[i][0], PARTITIONS_MAX_BYTES, &error));
         assert_true(g_pattern_match_simple(cases[i][1], error->message));
     }
 }
@@ -173,7 +174,7 @@ static void test_files_from_real_sites_are_accepted(void **state G_GNUC_UNUSED)
     for (const char *name = g_dir_read_name(listing); name; name = g_dir_read_name(listing)) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autoptr(GError) error = NULL;
-        g_autoptr(GBytes) text = partitions_read_file(path, &error);
+        g_autoptr(GBytes) text = text_file_read(path, PARTITIONS_MAX_BYTES, &error);
         g_autoptr(GPtrArray) partitions = text ? partitions_parse(name, text, &error) : NULL;
 
         if (!partitions)

@@ -1,0 +1,37 @@
+/* api/edit.h: one request in the editor's hands, and the verbs that it knows. Private to api/. */
+#pragma once
+#include "api/editor.h"
+#include "api/offers.h"
+#include "db/policy.h"
+#include "model/fabric.h"
+
+typedef struct {
+    const Pb__Request *request;
+    const Policy *policy; /* As it is. */
+    const Fabric *fabric;
+    const GArray *member_guids;
+    /* A change goes here, under the revision that there is. The editor checks, describes and numbers it. */
+    DbBatch *batch;
+    EditResult *result;
+} Edit;
+
+typedef struct {
+    const char *name;
+    unsigned operands; /* The request has at least so many. */
+    bool is_change;
+    bool (*run)(Edit *edit, GError **error); /* False refuses it, and nothing changes. */
+} EditVerb;
+
+/* Each family is a file, and ends with a verb that has no name. */
+extern const EditVerb partition_edits[], policy_edits[];
+
+const EditVerb *edit_verb_find(const Pb__Request *request); /* NULL if it is not the editor's. */
+bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request);
+void edit_say(Edit *edit, const char *format, ...) G_GNUC_PRINTF(2, 3); /* Sets the result's message. */
+void edit_give(Edit *edit, const char *key, json_t *value);             /* Adds to its JSON, and takes the value. */
+
+/* Parses the text of a file into the batch. NULL is a file that does not exist. */
+bool edit_put_file(DbBatch *batch, PolicyFile file, const char *name, GBytes *text, GError **error);
+bool edit_check_size(const Partition *partition, GError **error);
+/* Weighs the files of the member that the request names. With `only_records`, none is adopted. */
+bool edit_weigh_offer(Edit *edit, bool only_records, GError **error);

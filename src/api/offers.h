@@ -1,0 +1,20 @@
+/* api/offers.h: which file wins. Sites write the same files to every host and restart, so a member's file is adopted
+ * only if it has changed since the cluster last accepted it, and nobody has changed that part of the policy meanwhile.
+ * A stale or vanished file never undoes anything. Pure functions. */
+#pragma once
+#include "api/request.h"
+#include "config/policy_files.h"
+#include "db/view.h"
+
+#define VERB_OFFER "reload"       /* The request of a member that has read its files. */
+#define ONLY_RECORD "only-record" /* An argument: the cluster is to know of the files, and not to adopt them. */
+#define OFFERED_BY "offered-by"   /* An argument: the member whose own files these are. */
+#define OWN_FILES "own-files"     /* An argument that asks the daemon to read its files and attach them. */
+
+Pb__Request *offers_new(const PolicyFiles *files, const char *member);
+/* Adds the files to a request, with who sends them and when. */
+void offers_attach(Pb__Request *request, const PolicyFiles *files, const char *author);
+
+/* NULL if the files that this member last read agree with the policy. Otherwise a sentence that names them, and the
+ * commands that resolve it. The caller frees it. */
+char *offers_difference(const DbView *view, const char *member);

@@ -1,0 +1,165 @@
+#include "qsmctl/stopped_member.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <sys/file.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "db/machine.h"
+#include "ha/log/folder.h"
+#include "ha/log/seal.h"
+#include "proto/consensus.pb-c.h"
+
+typedef struct {
+    DbMachine machine;
+    LogStatus status;
+    bool is_unreadable;
+} Reader;
+
+/* Loading a log repairs and rewrites it, so it is done on a copy. */
+static bool copy_folder(const char *from, const char *to, GError **error)
+{
+    g_autoptr(GDir) listing = g_dir_open(from, 0, error);
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *source = g_build_filename(from, name, NULL), *target = g_build_filename(to, name, NULL);
+        g_autofree char *data = NULL;
+        size_t size = 0;
+
+        if (g_str_equal(name, "raft") && g_mkdir(target, 0700) == 0 && !copy_folder(source, target, error))
+            return false;
+        if (g_file_test(source, G_FILE_TEST_IS_REGULAR) &&
+            (!g_file_get_contents(source, &data, &size, error) ||
+             !g_file_set_contents_full(target, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, error)))
+            return false;
+    }
+    return listing != NULL;
+}
+
+static void remove_copy(const char *path)
+{
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *entry = g_build_filename(path, name, NULL);
+
+        remove_copy(entry);
+    }
+    g_remove(path);
+}
+
+static bool read_cluster(const char *folder, Cluster *cluster, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "identity", NULL), *sealed = NULL;
+    size_t size = 0;
+    g_autoptr(GBytes) packed = g_file_get_contents(path, &sealed, &size, NULL) ? seal_open(sealed, size, NULL) : NULL;
+    scoped_message Pb__LogIdentity *identity = packed ? message_unpack(&pb__log_identity__descriptor, packed) : NULL;
+
+    if (!identity || !identity->n_members || identity->n_members > CLUSTER_MAX_MEMBERS)
+        return error_set(error, "it has no identity file that can be read");
+    for (size_t i = 0; i < identity->n_members; i++)
+        g_strlcpy(cluster->members[cluster->count++].name, identity->members[i], MEMBER_NAME_BYTES);
+    cluster->self = (unsigned)MAX(cluster_find(cluster, identity->name), 0);
+    return true;
+}
+
+static void take_entry(void *user, const uint8_t *data, size_t size)
+{
+    Reader *reader = user;
+
+    reader->is_unreadable |= db_machine_apply(&reader->machine, data, size) == DB_UNREADABLE;
+}
+
+static void apply(void *reader, uint64_t index G_GNUC_UNUSED, const uint8_t *data, size_t size)
+{
+    take_entry(reader, data, size);
+}
+
+static bool restore(void *reader, uint64_t index G_GNUC_UNUSED, const uint8_t *data, size_t size)
+{
+    return db_machine_restore(&((Reader *)reader)->machine, data, size);
+}
+
+static void take_status(void *reader, const LogStatus *status)
+{
+    ((Reader *)reader)->status = *status;
+}
+
+static void *capture_nothing(void *reader G_GNUC_UNUSED)
+{
+    return NULL;
+}
+
+static void send_nothing(void *reader G_GNUC_UNUSED, unsigned member G_GNUC_UNUSED, GBytes *message G_GNUC_UNUSED)
+{
+}
+
+static void do_nothing(void *reader G_GNUC_UNUSED)
+{
+}
+
+static void drop_log_line(const char *domain G_GNUC_UNUSED, GLogLevelFlags level G_GNUC_UNUSED,
+                          const char *message G_GNUC_UNUSED, void *user G_GNUC_UNUSED)
+{
+}
+
+static bool load(const char *copy, Reader *reader, GError **error)
+{
+    Cluster cluster = {0};
+    LogFolder *folder = read_cluster(copy, &cluster, error) ? log_folder_open(copy, &cluster, error) : NULL;
+    uv_loop_t loop;
+
+    if (!folder)
+        return false;
+    GLogFunc logger = g_log_set_default_handler(drop_log_line, NULL); /* They would speak of the copy. */
+
+    uv_loop_init(&loop);
+    Consensus *consensus = consensus_new(0, &cluster, log_folder_store(folder, &loop),
+                                         &(ConsensusHooks){.apply = apply,
+                                                           .capture = capture_nothing,
+                                                           .restore = restore,
+                                                           .changed = take_status,
+                                                           .send = send_nothing,
+                                                           .wake = do_nothing,
+                                                           .user = reader});
+
+    consensus_run(consensus, 0);
+    consensus_read_tail(consensus, take_entry, reader);
+    LogStatus status = reader->status;
+
+    consensus_close(consensus, do_nothing);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    log_folder_free(folder);
+    g_log_set_default_handler(logger, NULL);
+    if (status.role == LOG_STOPPED || reader->is_unreadable)
+        return error_set(error, "its log is damaged, or of a newer version");
+    return db_get(reader->machine.view, DB_KEY(DB_POLICY, 0)) || error_set(error, "it holds no policy");
+}
+
+DbView *stopped_member_read(const char *data_dir, GError **error)
+{
+    int lock = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *copy = NULL;
+    Reader reader = {0};
+
+    db_machine_init(&reader.machine);
+    if (lock < 0 || flock(lock, LOCK_SH | LOCK_NB) != 0)
+        error_set(&cause, "%s", errno == EWOULDBLOCK ? "its qsmd is running, and can be asked" : g_strerror(errno));
+    else if ((copy = g_dir_make_tmp("qsmctl-XXXXXX", &cause)) && copy_folder(data_dir, copy, &cause))
+        load(copy, &reader, &cause);
+    DbView *view = cause ? NULL : db_view_ref(reader.machine.view);
+
+    db_machine_clear(&reader.machine);
+    if (copy)
+        remove_copy(copy);
+    if (lock >= 0)
+        close(lock);
+    if (cause)
+        error_set(error, "cannot read the data folder %s: %s; name another member's, or leave out --data-dir", data_dir,
+                  cause->message);
+    return view;
+}

@@ -1,0 +1,74 @@
+#include "qsmd/files.h"
+
+#include "config/guid_table.h"
+#include "config/option_table.h"
+#include "config/partitions.h"
+#include "config/text_file.h"
+#include "db/imports.h"
+
+GPtrArray *files_first_partitions(const PolicyFiles *files)
+{
+    GBytes *text = files->texts[FILE_PARTITIONS];
+
+    return text ? partitions_parse(files->paths[FILE_PARTITIONS], text, NULL) : partitions_default();
+}
+
+static GArray *read_cache(const Options *options, const char *name, unsigned values, uint64_t max)
+{
+    g_autofree char *path = g_build_filename(options->import_dir, name, NULL);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) text = text_file_is_absent(path) ? NULL : text_file_read(path, GUID_TABLE_MAX_BYTES, &error);
+    GArray *rows =
+        text ? guid_table_parse(path, text, values, max, warnings) : g_array_new(FALSE, FALSE, sizeof(GuidRow));
+
+    if (error || warnings->len)
+        g_warning("import incomplete reason=\"%s\"", error ? error->message : (char *)warnings->pdata[0]);
+    return rows;
+}
+
+Heritage files_heritage(const PolicyFiles *files, const Options *options)
+{
+    g_autoptr(GArray) lids = read_cache(options, "guid2lid", 2, UINT16_MAX);
+    g_autoptr(GArray) keys = read_cache(options, "guid2mkey", 1, UINT64_MAX);
+    Heritage heritage = {files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL,
+                         g_array_new(FALSE, FALSE, sizeof(GuidLids)), g_array_new(FALSE, FALSE, sizeof(GuidKey)),
+                         files->read_at_s};
+
+    for (unsigned i = 0; i < lids->len; i++) {
+        GuidRow row = g_array_index(lids, GuidRow, i);
+
+        g_array_append_val(heritage.lids, ((GuidLids){row.guid, (uint16_t)row.values[0], (uint16_t)row.values[1]}));
+    }
+    for (unsigned i = 0; i < keys->len; i++) {
+        GuidRow row = g_array_index(keys, GuidRow, i);
+
+        g_array_append_val(heritage.m_keys, ((GuidKey){row.guid, row.values[0]}));
+    }
+    return heritage;
+}
+
+Options *files_reread(const Options *running, PolicyFiles *files, GError **error)
+{
+    g_autoptr(Options) fresh = options_parse(running->arguments, error);
+
+    return fresh && policy_files_read(files, fresh, error) ? g_steal_pointer(&fresh) : NULL;
+}
+
+void files_log_warnings(const Options *options)
+{
+    for (unsigned i = 0; i < options->warnings->len; i++)
+        g_warning("option not followed reason=\"%s\"", (char *)g_ptr_array_index(options->warnings, i));
+}
+
+void files_log_local_changes(const Options *running, const Options *fresh)
+{
+    FOR_EACH_OPTION (option, honoured_options) {
+        bool is_reread =
+            option->field == offsetof(Options, partition_file) || option->field == offsetof(Options, qos_policy_file);
+
+        if (option->scope == SCOPE_LOCAL && option->key && option->help && !is_reread &&
+            !option_is_equal(option, running, fresh))
+            g_warning("option not followed reason=\"a new %s takes effect at the next start\"", option->key);
+    }
+}

@@ -1,0 +1,12 @@
+/* qsmd/files.h: a member's files and flags, read at the start and again on request. These block. */
+#pragma once
+#include "api/editor.h"
+
+/* What a new cluster gets from these files and from OpenSM's cache. Problems with the cache are only logged. */
+GPtrArray *files_first_partitions(const PolicyFiles *files);
+Heritage files_heritage(const PolicyFiles *files, const Options *options);
+
+/* Reads the options again, and then the files that they name. NULL changes nothing. */
+Options *files_reread(const Options *running, PolicyFiles *files, GError **error);
+void files_log_warnings(const Options *options);
+void files_log_local_changes(const Options *running, const Options *fresh); /* Those need a restart. */

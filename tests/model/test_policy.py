@@ -1,0 +1,117 @@
+"""The commands that show and change the policy, and qsmd's flags and signals."""
+
+import os
+import signal
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from model_fabric import wait_for
+from site_case import DEFAULT, SiteCase
+
+ABSENT = "0x00000000deadbeef"
+
+
+class CommandsTest(SiteCase):
+    def setUp(self):
+        self.serve("ft2 4", "Limit h3 pkey_cap=2")
+        self.daemon = self.start_qsmd("-P", self.write("partitions.conf", DEFAULT))
+        self.h1, self.h2, self.h3 = map(self.guid, ("h1", "h2", "h3"))
+
+    def test_each_change_tells_its_ports_and_a_repeat_changes_nothing(self):
+        steps = [(["add", "blue=0x10,ipoib", self.h1], self.h1, ["0x8010"], [], [0xFFFF, 0x8010]),
+                 (["grant", "BLUE", self.h1 + "=limited"], self.h1, ["0x0010"], ["0x8010"], [0xFFFF, 0x10]),
+                 (["grant", "0x8010", ABSENT, self.h1], ABSENT, ["0x8010"], [], [0xFFFF, 0x10]),
+                 (["revoke", "blue", self.h1], self.h1, [], ["0x0010"], [0xFFFF]),
+                 (["remove", "blue"], ABSENT, [], ["0x8010"], [0xFFFF])]
+        for words, guid, added, removed, table in steps:
+            forecast, done, again = (self.ask("partition", *words, *flags) for flags in (["--dry-run"], [], []))
+            self.assertEqual([answer["changed"] for answer in (forecast, done, again)], [False, True, False], words)
+            self.assertEqual([(port["guid"], port["added"], port["removed"]) for port in done["ports"]],
+                             [(guid, added, removed)])
+            self.assertEqual((forecast["ports"], done["pending_ports"]), (done["ports"], []))
+            self.assertEqual(self.pkeys("h1"), table)
+
+    def test_changes_at_once_do_not_lose_each_other(self):
+        self.ctl("partition", "add", "blue", "0x10")
+        with ThreadPoolExecutor(12) as pool:
+            list(pool.map(lambda n: self.ctl("partition", "grant", "blue", hex(0xABC0000 + n)), range(40)))
+        self.assertEqual(len(self.ask("partition", "show", "blue")["members"]), 40)
+        self.assertRegex(self.ctl("partition", "list"), r"blue +0x0010 +no +no +0 +40 ")
+        self.assertEqual([entry["revision"] for entry in self.ask("policy", "history")["revisions"]],
+                         list(range(42, 10, -1)))
+        self.ctl("policy", "rollback", "10", status=1)
+        self.ctl("policy", "rollback", "11")
+        self.assertEqual(len(self.ask("partition", "show", "blue")["members"]), 9)
+
+    def test_what_cannot_be_done_is_refused_and_changes_nothing(self):
+        self.ctl("partition", "add", "blue=0x10", self.h3)
+        self.ctl("partition", "add", "open=0x11", "ALL_SWITCHES")
+        for words, why in [(["add", "red", self.h1, self.h3], f"{self.h3} (h3) would need 3 P_Keys"),
+                           (["add", "blue=0x12"], "has the P_Key 0x0010"), (["add", "red=0x10"], "belongs to blue"),
+                           (["add", "blue=0x10,ipoib"], "other flags"), (["add", "a: ALL; b"], "more than one"),
+                           (["grant", "blue", self.h1, "h2"], "is no port"),
+                           (["grant", "bleu", self.h1], "No partition"),
+                           (["revoke", "Default", self.h1], "would stay"),
+                           (["revoke", "Default", "ALL"], "reach the SA"),
+                           (["remove", "default"], "reach the SA")]:
+            refusal = self.ask("partition", *words, status=1)
+            self.assertIn(why, refusal["message"])
+            self.assertIs(refusal["changed"], False)
+        self.assertEqual(self.ask("policy", "show")["revision"], 3)
+
+    def test_port_that_does_not_take_its_key_is_pending_and_delays_no_other(self):
+        self.fabric.console("Error h2[1] 100 22")
+        for _ in range(2):
+            answer = self.ask("partition", "add", "blue", self.h1, self.h2, status=4)
+            self.assertEqual(answer["pending_ports"], [self.h2])
+        self.assertRegex(self.ctl("partition", "show", "blue"), f"{self.h2} +full +pending +h2")
+        self.ctl("partition", "add", "red", self.h1)
+
+    def test_rollback_brings_back_options_partitions_and_qos(self):
+        first = self.ask("policy", "show")
+        self.ctl("policy", "apply", "-F", self.write("o.conf", "qos TRUE\nsm_sl 1\n"),
+                 "-P", self.write("p.conf", f"{DEFAULT}blue=0x10 : {self.h1} ;"),
+                 "-Y", self.write("q.conf", "qos-ulps\ndefault : 2\nend-qos-ulps\n"))
+        self.assertEqual(self.ask("policy", "diff")["changes"],
+                         ["change sm_sl from 0 to 1", "change qos from FALSE to TRUE", "add blue (0x0010) with 1 GUID",
+                          "add the QoS policy"])
+        self.assertEqual(self.ask("policy", "show", "1"), first)
+        self.ctl("policy", "rollback")
+        self.assertEqual(self.ask("policy", "show"), first | {"revision": 3})
+        self.assertEqual(self.pkeys("h1"), [0xFFFF])
+
+    def test_file_that_was_applied_by_command_counts_when_it_changes_again(self):
+        self.ctl("partition", "apply", self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h1} ;"))
+        self.ctl("policy", "rollback", "2")  # It follows the member's record of its file.
+        self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h2} ;")
+        self.daemon.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.pkeys("h2") == [0xFFFF, 0x10], "the changed file")
+
+
+class ProcessTest(SiteCase):
+    def setUp(self):
+        self.serve("ft2 4")
+
+    def test_once_brings_the_subnet_up_with_imported_lids_and_exits(self):
+        (self.fabric.folder / "cache-sm1").mkdir()
+        self.write("cache-sm1/guid2lid", f"{self.guid('h1')} 0x0077 0x0077\r\n\r\n{self.guid('h2')} 0x00")
+        log = self.output("sm1", *self.qsmd("-o", "-p14", "-Rftree,updn"))
+        self.assertRegex(log, r"(?s)guid2lid:3:1: .*SUBNET UP")
+        self.assertEqual((self.fabric.verdict()["inactive"], self.fabric.port("h1")["lid"]), (0, 0x77))
+
+    def test_daemon_leaves_a_pid_file_and_reopens_its_log(self):
+        self.assertIn("absent.conf", self.fabric.run("sm1", self.qsmd("-B", "-f", "log", "-P", "absent.conf")).stdout)
+        self.output("sm1", *self.qsmd("-B", "-J", "pid", "-f", "log"))
+        pid = int(self.read("pid"))
+        self.addCleanup(lambda: self.read("pid") and os.kill(pid, signal.SIGKILL))
+        self.await_log("SUBNET UP", "log")
+        (self.fabric.folder / "log").rename(self.fabric.folder / "log.1")
+        os.kill(pid, signal.SIGUSR1)
+        self.await_log("opened again", "log")
+        os.kill(pid, signal.SIGTERM)
+        self.await_log("stopped", "log")
+        self.assertEqual(self.read("pid"), "")
+
+
+if __name__ == "__main__":
+    unittest.main()
