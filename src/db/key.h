@@ -22,7 +22,8 @@ typedef enum {
     DB_ALIAS = 16,         /* alias GUID                            pb.Alias */
     DB_SUBSCRIPTION = 17,  /* port GUID, number                     pb.Subscription */
     /* Up to 29 are kept for the SA, and 31 to 39 for QoS. */
-    DB_QOS_TABLE = 30, /* node GUID, attribute, port, part      the attribute's wire bytes */
+    DB_QOS_TABLE = 30,  /* node GUID, attribute, port, part      the attribute's wire bytes */
+    DB_QUARANTINE = 48, /* node GUID, port                       pb.Quarantine */
 } DbKind;
 
 enum { DB_KEY_IDS = 4 };

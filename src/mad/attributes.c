@@ -44,15 +44,34 @@ SmpData node_info_of_node(const SmpData *data)
     return node;
 }
 
+/* The best that the bits allow. */
+static uint32_t rate_of(uint32_t widths, uint32_t speeds, uint32_t extended_speeds)
+{
+    static const uint32_t lanes[] = {1, 4, 8, 12, 2}, lane_mbps[] = {2500, 5000, 10000, 14000, 25000, 50000, 100000};
+    uint32_t all_speeds = (speeds & 7) | (extended_speeds & 15) << 3, most_lanes = 0, fastest = 0;
+
+    for (unsigned bit = 0; bit < sizeof lanes / sizeof *lanes; bit++)
+        if (widths >> bit & 1 && lanes[bit] > most_lanes)
+            most_lanes = lanes[bit];
+    for (unsigned bit = 0; bit < sizeof lane_mbps / sizeof *lane_mbps; bit++)
+        if (all_speeds >> bit & 1)
+            fastest = lane_mbps[bit];
+    return most_lanes * fastest;
+}
+
 static uint32_t rate_mbps(const SmpData *data, bool has_extended_speeds)
 {
-    static const uint8_t lanes[256] = {[1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2};
-    static const uint32_t speeds[16] = {[1] = 2500, [2] = 5000, [4] = 10000};
-    static const uint32_t extended_speeds[16] = {[1] = 14000, [2] = 25000, [4] = 50000, [8] = 100000};
-    uint32_t extended = has_extended_speeds ? extended_speeds[get(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F)] : 0;
+    return rate_of(get(data, IB_PORT_LINK_WIDTH_ACTIVE_F), get(data, IB_PORT_LINK_SPEED_ACTIVE_F),
+                   has_extended_speeds ? get(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F) : 0);
+}
 
-    return lanes[get(data, IB_PORT_LINK_WIDTH_ACTIVE_F)] *
-           (extended ? extended : speeds[get(data, IB_PORT_LINK_SPEED_ACTIVE_F)]);
+uint32_t port_info_best_rate(const SmpData *a, bool is_a_extended, const SmpData *b, bool is_b_extended)
+{
+    uint32_t extended = get(a, IB_PORT_LINK_SPEED_EXT_ENABLED_F) & get(b, IB_PORT_LINK_SPEED_EXT_ENABLED_F);
+
+    return rate_of(get(a, IB_PORT_LINK_WIDTH_ENABLED_F) & get(b, IB_PORT_LINK_WIDTH_ENABLED_F),
+                   get(a, IB_PORT_LINK_SPEED_ENABLED_F) & get(b, IB_PORT_LINK_SPEED_ENABLED_F),
+                   is_a_extended && is_b_extended ? extended : 0);
 }
 
 static LinkRates enabled_rates(const SmpData *data)

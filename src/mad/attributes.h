@@ -58,6 +58,8 @@ typedef struct {
 } PortInfo;
 
 PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds);
+/* The rate that two ports have both enabled. Each flag tells whether that port has extended speeds. */
+uint32_t port_info_best_rate(const SmpData *a, bool is_a_extended, const SmpData *b, bool is_b_extended);
 uint32_t port_info_modifier(uint8_t port, bool has_extended_speeds);
 /* An answer without its counters and echoes, so that a port that has not changed gives the same bytes. */
 SmpData port_info_at_rest(const SmpData *answer);

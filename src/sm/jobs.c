@@ -7,13 +7,21 @@
 #include "sm/policy_changes.h"
 #include "sm/report.h"
 #include "sm/steps.h"
+#include "sm/traps.h"
 
-enum { WINDOW = 1024, AUDIT_WINDOW = 8, FIRST_RETRY_MS = 50, LAST_RETRY_MS = 10000 };
+enum {
+    WINDOW = 1024,
+    BACKGROUND_WINDOW = 8,
+    FIRST_RETRY_MS = 50,
+    LAST_RETRY_MS = 10000,
+    AUDIT_PACE_MS = 2000,
+    SLICE_MS = 500, /* That a sweep may spend before news cuts it short. It doubles, so that every sweep ends. */
+};
 
 static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint_switches, &step_repoint_hosts, NULL};
 
-/* Links between switches go Active before live routes move onto them, and after both switches have tables.
- * Hosts go Active last, when they can be reached. */
+/* Links between switches go Active after both switches have tables, and before live routes move onto them; but last
+ * if old entries could close a credit loop over them. Hosts go Active at the end, when they can be reached. */
 static const Step *const sweep_job[] = {
     &step_survey,
     &step_read_pkeys,
@@ -29,9 +37,11 @@ static const Step *const sweep_job[] = {
     &step_write_unused_lft_blocks,
     &step_shrink_mfts,
     &step_open_dark_switches,
+    &step_arm_trunks_early,
+    &step_activate_trunks_early,
+    &step_write_lft_waves,
     &step_arm_trunks,
     &step_activate_trunks,
-    &step_write_lft_waves,
     &step_grow_mfts,
     &step_open_switches,
     &step_write_guids,
@@ -58,9 +68,18 @@ static const Step *const guid_job[] = {&step_write_guids, NULL};
 
 static const Step *const audit_job[] = {&step_audit, NULL};
 
+static const Step *const knock_job[] = {&step_knock, NULL};
+
+/* It only reads, so it can be dropped at any moment. */
+static bool is_background(const Step *const *job)
+{
+    return job == audit_job || job == knock_job;
+}
+
 static void start(Sm *sm, const Step *const *job)
 {
-    sm->window = job == audit_job ? AUDIT_WINDOW : WINDOW;
+    sm->window = is_background(job) ? BACKGROUND_WINDOW : WINDOW;
+    sm->has_urgent_news &= job != sweep_job;
     job_start(sm, job);
 }
 
@@ -74,7 +93,7 @@ static void schedule_retry(Sm *sm)
     if (sm->has_failures) {
         sm->retry_wait_ms = CLAMP(sm->retry_wait_ms * 2, FIRST_RETRY_MS, LAST_RETRY_MS);
         sm->retry_at_ms = MIN(sm->retry_at_ms, sm->now_ms + sm->retry_wait_ms);
-    } else if (sm->job == sweep_job && sm->scope.retries) {
+    } else if (sm->job == knock_job && sm->retry_at_ms == NEVER && !sm->wants_survey) {
         sm->retry_wait_ms = 0;
     }
 }
@@ -90,6 +109,8 @@ static void end_sweep(Sm *sm)
     }
     if (!is_whole)
         return;
+    sm->cuts_short = 0;
+    sm->has_foreign_tables = false;
     if (!sm->is_up || sm->sets)
         g_message("%s sweep=%" PRIu64 " switches=%u end_ports=%u sets=%" PRIu64 " ms=%" PRId64,
                   sm->is_up ? "fabric changed" : "SUBNET UP", sm->sweep_number, sm->fabric->switches->len,
@@ -117,11 +138,41 @@ static void run_timers(Sm *sm)
     if (sm->now_ms >= sm->retry_at_ms) {
         sm->retry_at_ms = NEVER;
         sm->wants_survey = sm->wants_plan = sm->wanted_scope.retries = sm->wanted_scope.asks_every_switch = true;
+        sm->wants_knock = true;
     }
+    if (sm->now_ms >= sm->quarantine_ends_ms) {
+        sm->quarantine_ends_ms = NEVER;
+        sm->wants_survey = sm->wants_plan = true;
+    }
+    traps_run(sm);
     if (sm->now_ms >= sm->sweep_at_ms) {
         sm->sweep_at_ms = NEVER;
         sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
     }
+}
+
+static void list_unaudited(Sm *sm)
+{
+    g_array_set_size(sm->unaudited, 0);
+    FOR_EACH_NODE (node, sm->fabric)
+        g_array_append_val(sm->unaudited, node->info.guid);
+}
+
+void sm_request_audit(Sm *sm)
+{
+    list_unaudited(sm);
+    sm->is_audit_urgent = true;
+}
+
+static const Step *const *next_audit(Sm *sm)
+{
+    sm->is_audit_urgent &= sm->unaudited->len > 0;
+    if (!sm->is_audit_urgent && sm->now_ms < sm->audit_at_ms)
+        return NULL;
+    if (!sm->unaudited->len)
+        list_unaudited(sm);
+    sm->audit_at_ms = sm->now_ms + AUDIT_PACE_MS;
+    return audit_job;
 }
 
 static const Step *const *next_job(Sm *sm)
@@ -138,31 +189,59 @@ static const Step *const *next_job(Sm *sm)
         sm->wants_plan |= sm->wants_pkeys || sm->wants_trees || sm->replans_ports;
         return sweep_job;
     }
-    if (!is_planned)
-        return NULL;
-    if (sm->wants_pkeys)
+    if (sm->wants_report && sm->is_up)
+        report_send(sm);
+    sm->wants_report = false;
+    sm->audit_at_ms = is_planned ? MIN(sm->audit_at_ms, sm->now_ms + AUDIT_PACE_MS) : NEVER;
+    if (is_planned && sm->wants_pkeys)
         return partition_job;
-    if (sm->wants_trees)
+    if (is_planned && sm->wants_trees)
         return tree_job;
-    if (sm->wants_guids) {
+    if (is_planned && sm->wants_guids) {
         sm->wants_guids = false;
         return guid_job;
     }
-    return sm->unaudited->len ? audit_job : NULL;
+    if (sm->is_surveyed && sm->wants_knock) {
+        sm->wants_knock = false;
+        return knock_job;
+    }
+    return is_planned ? next_audit(sm) : NULL;
+}
+
+/* A new event does not wait behind the background, nor long behind the writing of tables. */
+static void overtake(Sm *sm)
+{
+    const Step *step = sm->step ? *sm->step : NULL;
+
+    if (is_background(sm->job)) {
+        policy_follow(sm);
+        run_timers(sm);
+    }
+    if (is_background(sm->job) && (sm->has_urgent_news || sm->wants_pkeys || sm->wants_trees || sm->wants_guids)) {
+        sm->wants_knock |= sm->job == knock_job;
+        job_abandon(sm);
+    } else if (sm->has_urgent_news && sm->is_up && !sm->is_cut_short &&
+               sm->now_ms - sm->started_ms >= (int64_t)SLICE_MS << MIN(sm->cuts_short, 16) &&
+               (step == &step_read_lfts || step == &step_write_unused_lft_blocks || step == &step_write_lft_waves)) {
+        sm->cuts_short++;
+        job_cut_short(sm);
+    }
 }
 
 int64_t jobs_run(Sm *sm)
 {
+    overtake(sm);
     for (;;) {
         job_advance(sm);
         if (sm->step)
-            return NEVER;
+            return is_background(sm->job) ? sm->traps_due_ms : NEVER;
         if (sm->job)
             end_job(sm);
         const Step *const *job = next_job(sm);
 
         if (!job)
-            return MIN(sm->sweep_at_ms, sm->retry_at_ms);
+            return MIN(MIN(sm->sweep_at_ms, sm->retry_at_ms),
+                       MIN(MIN(sm->audit_at_ms, sm->traps_due_ms), sm->quarantine_ends_ms));
         start(sm, job);
     }
 }

@@ -78,6 +78,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         bit_set(node->sw->lft_held, block, true);
         touch(sm, node);
     } else {
+        sm->opens_trunks_last |= request->method == UMAD_METHOD_GET && !node_notes(node)->is_dark;
         note_found(sm, node, block, held);
     }
 }
@@ -146,7 +147,7 @@ static void plan_waves(Sm *sm)
                                                .wanted = wanted,
                                                .present = (const RouteBlock *)present->data,
                                                .present_count = present->len,
-                                               .is_cutover = sm->duty == SM_ADOPT && !sm->is_up});
+                                               .is_cutover = sm->has_foreign_tables});
 }
 
 void lft_forget_waves(Sm *sm)

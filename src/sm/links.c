@@ -11,6 +11,13 @@ void link_confirm(Sm *sm, Port *port)
 {
     port_notes(port)->confirmed = port_notes(port->peer)->confirmed = sm->survey;
     port_notes(port)->fault = port_notes(port->peer)->fault = LINK_FINE;
+    port_notes(port)->is_taken_on_trust = port_notes(port->peer)->is_taken_on_trust = false;
+}
+
+void link_doubt(Port *port)
+{
+    if (port->peer)
+        port_notes(port)->confirmed = port_notes(port->peer)->confirmed = 0;
 }
 
 void link_drop(Sm *sm, Port *port)
@@ -146,6 +153,13 @@ Port *link_sighting(Sm *sm, const Sighting *sighting, bool is_final)
     return far;
 }
 
+bool link_refuses_switch(const Sm *sm, Node *node)
+{
+    return node->sw && node_notes(node)->is_new && node->sw->info.lft_capacity &&
+           node->sw->info.lft_capacity <= sm->lft_top && node != sm->self->node &&
+           !(sm->self->peer && sm->self->peer->node == node);
+}
+
 static bool is_usable(Port *port)
 {
     Node *node = port->node;
@@ -161,7 +175,10 @@ static void prune_links(Sm *sm, Node *node)
         if (link_is_confirmed(sm, port)) {
             /* It never answered, or it went down, or another device has this switch's GUID. */
             port_notes(agent_of(port))->must_read = true;
-            link_fail(sm, port->peer, port->info.state == PORT_DOWN ? LINK_DUPLICATE_GUID : LINK_UNANSWERED);
+            link_fail(sm, port->peer,
+                      link_refuses_switch(sm, node)   ? LINK_SMALL_TABLE
+                      : port->info.state == PORT_DOWN ? LINK_DUPLICATE_GUID
+                                                      : LINK_UNANSWERED);
         }
         link_drop(sm, port);
     }

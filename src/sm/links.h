@@ -10,6 +10,7 @@ typedef struct {
 
 bool link_is_confirmed(Sm *sm, Port *port);
 void link_confirm(Sm *sm, Port *port);
+void link_doubt(Port *port); /* It must be confirmed again. */
 void link_drop(Sm *sm, Port *port);
 void link_fail(Sm *sm, Port *port, LinkFault fault);
 
@@ -18,6 +19,9 @@ void link_fail(Sm *sm, Port *port, LinkFault fault);
 Port *link_sighting(Sm *sm, const Sighting *sighting, bool is_final);
 /* The port that answered at hop 0, or NULL if the answer makes no sense. */
 Port *link_self(Sm *sm, const SmpData *node_info);
+
+/* A newcomer whose table cannot hold the LIDs in use is left out, since the fabric would have to be renumbered. */
+bool link_refuses_switch(const Sm *sm, Node *node);
 
 /* Drops the links that the survey did not confirm, and all that cannot be reached without them. */
 void links_prune(Sm *sm);

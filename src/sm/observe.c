@@ -6,6 +6,16 @@ void ask_port_info(Sm *sm, Port *port)
              port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS));
 }
 
+static bool is_members_lid(const Sm *sm, uint16_t lid)
+{
+    const Port *port = fabric_port_by_lid(sm->fabric, lid);
+
+    for (unsigned i = 0; port && i < sm->member_guids->len; i++)
+        if (g_array_index(sm->member_guids, uint64_t, i) == port->guid)
+            return true;
+    return port && port == sm->self;
+}
+
 void observe_port(Sm *sm, Port *port, const SmpData *answer)
 {
     SmpData at_rest = port_info_at_rest(answer);
@@ -16,6 +26,8 @@ void observe_port(Sm *sm, Port *port, const SmpData *answer)
     port_set_answer(port, answer);
     if (!port_settings_equal(&before, &port->info.settings))
         port->written = 0;
+    if (port->node->sw && port->number == 0 && sm->duty != SM_CARRY_ON && !sm->is_up && port->info.settings.sm_lid)
+        sm->has_foreign_tables |= !is_members_lid(sm, port->info.settings.sm_lid);
     if (port->node->sw && port->number == 0 && before.lid != port->info.settings.lid)
         distrust_tables(sm, port->node); /* It has rebooted, or had another manager. */
     touch(sm, port->node);

@@ -94,6 +94,59 @@ static Port *facing_port(const Port *port)
     return port->peer && port->peer->node->sw ? port->peer : NULL;
 }
 
+static bool holds(const Sm *sm, Port *port, uint16_t pkey)
+{
+    const uint16_t *found = port_notes(port)->found_pkeys;
+
+    return found ? pkey_table_find(found, pkey_capacity(&sm->policy.options, port), pkey) >= 0
+                 : port->has_pkeys && pkey_table_find(port->pkeys, port->pkey_count, pkey) >= 0;
+}
+
+static void adopt_table(Sm *sm, Port *port)
+{
+    PortNotes *notes = port_notes(port);
+
+    if (!notes->found_pkeys)
+        return;
+    port_set_pkeys(port, notes->found_pkeys, pkey_capacity(&sm->policy.options, port));
+    port->has_pkeys = true;
+    g_clear_pointer(&notes->found_pkeys, g_free);
+    touch(sm, port->node);
+}
+
+/* A newer policy may have given or taken any key. So a port in use stays as it is, and one that comes up keeps only
+ * what it holds and this policy allows. The full default key is how tables leave the factory. */
+static bool hold_back(Planner *planner, Port *port)
+{
+    Sm *sm = planner->sm;
+    Port *facing = facing_port(port);
+    GArray *wanted = planner->wanted;
+    bool is_in_use = port->node->sw ? !node_notes(port->node)->is_dark : port->info.state == PORT_ACTIVE;
+    bool is_member = false, lacks_any = false;
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < planner->members->len; i++)
+        is_member |= g_array_index(planner->members, uint64_t, i) == port->guid;
+    for (unsigned i = 0; i < wanted->len; i++) {
+        PkeyGrant grant = g_array_index(wanted, PkeyGrant, i);
+        bool is_default = (grant.pkey & PKEY_BASE) == PKEY_DEFAULT;
+        bool has = is_default && !is_in_use ? is_member || !(grant.pkey & PKEY_FULL) : holds(sm, port, grant.pkey);
+
+        lacks_any |= !has;
+        if (!has && is_default)
+            grant.pkey = PKEY_DEFAULT;
+        if ((has || is_default) && !(kept && g_array_index(wanted, PkeyGrant, kept - 1).pkey == grant.pkey))
+            g_array_index(wanted, PkeyGrant, kept++) = grant;
+    }
+    g_array_set_size(wanted, kept);
+    port_notes(port)->is_held_back = lacks_any;
+    if (is_in_use)
+        adopt_table(sm, port);
+    if (is_in_use && facing)
+        adopt_table(sm, facing);
+    return is_in_use;
+}
+
 static void plan_end_port(Planner *planner, Port *port)
 {
     Sm *sm = planner->sm;
@@ -101,6 +154,9 @@ static void plan_end_port(Planner *planner, Port *port)
     GArray *wanted = planner->wanted;
 
     pkey_grants_for(planner->grants, port->guid, port->node->info.type, wanted);
+    port_notes(port)->is_held_back = false;
+    if (sm->view->holdover.is_policy_stale && hold_back(planner, port))
+        return;
     port_notes(port)->lacks_pkey_room = !plan_table(sm, port, pkey_room(&sm->policy.options, port, wanted), wanted);
     if (port_notes(port)->lacks_pkey_room) {
         sm->has_pkey_shortfall = true;

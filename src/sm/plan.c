@@ -7,6 +7,7 @@
 #include "sm/multicast.h"
 #include "sm/pkeys.h"
 #include "sm/qos_plan.h"
+#include "sm/quarantine.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 #include "sm/unicast.h"
@@ -78,7 +79,7 @@ static void commit(Sm *sm, bool is_finished)
     }
     if (!last || last->is_finished || !is_finished)
         sm->sweep_number++;
-    record.epoch = sm->epoch;
+    record.epoch = sm->view->epoch;
     record.number = sm->sweep_number;
     record.is_finished = is_finished;
     db_put_message(sm->batch, DB_KEY(DB_SWEEP, 0), &record.base);
@@ -97,15 +98,16 @@ static void plan_links(Sm *sm, Node *node)
         port->mtu = mtu;
         is_dark &= !port->number || port->info.state != PORT_ACTIVE;
     }
-    node_notes(node)->is_dark = is_dark;
+    node_notes(node)->is_dark = is_dark || (node->sw && !node->sw->info.settings.lft_top);
 }
 
 static void plan_all(Sm *sm)
 {
-    sm->wants_plan = false;
+    sm->wants_plan = sm->opens_trunks_last = false;
     sm->batch = db_batch_new(sm->view);
     FOR_EACH_NODE (node, sm->fabric)
         plan_links(sm, node);
+    quarantine_plan(sm);
     unicast_plan(sm);
     pkeys_plan_sweep(sm);
     m_keys_plan(sm);

@@ -127,8 +127,22 @@ static bool visit_to_activate_ends(Sm *sm, Node *node)
     return visit_to_raise(sm, node, false, PORT_ACTIVE);
 }
 
-const Step step_arm_trunks = {step_queue_switches, visit_to_arm_trunks, port_take_answer, NULL};
-const Step step_activate_trunks = {step_queue_switches, visit_to_activate_trunks, port_take_answer, NULL};
+static void queue_unless_last(Sm *sm)
+{
+    if (!sm->opens_trunks_last)
+        step_queue_switches(sm);
+}
+
+static void queue_if_last(Sm *sm)
+{
+    if (sm->opens_trunks_last)
+        step_queue_switches(sm);
+}
+
+const Step step_arm_trunks_early = {queue_unless_last, visit_to_arm_trunks, port_take_answer, NULL};
+const Step step_activate_trunks_early = {queue_unless_last, visit_to_activate_trunks, port_take_answer, NULL};
+const Step step_arm_trunks = {queue_if_last, visit_to_arm_trunks, port_take_answer, NULL};
+const Step step_activate_trunks = {queue_if_last, visit_to_activate_trunks, port_take_answer, NULL};
 const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, port_take_answer, NULL};
 const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, port_take_answer, NULL};
 

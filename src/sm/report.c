@@ -7,6 +7,8 @@
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
+#include "sm/quarantine.h"
+#include "sm/traps.h"
 
 enum { MAX_FAULTS = 100 };
 
@@ -18,6 +20,17 @@ static bool has_manager(const Sm *sm, const Port *port)
     return port->info.capabilities & CAPABILITY_IS_SM;
 }
 
+/* Told at one end only. */
+static bool is_slow(const Port *port)
+{
+    const Port *far = port->peer;
+
+    return far && port->node->info.guid <= far->node->info.guid && port->info.rate_mbps &&
+           port->info.rate_mbps <
+               port_info_best_rate(&port->answer, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS, &far->answer,
+                                   port_capabilities(far) & CAPABILITY_EXTENDED_SPEEDS);
+}
+
 static const char *fault_of(const Sm *sm, Port *port)
 {
     static const char *const link_faults[] = {
@@ -27,6 +40,7 @@ static const char *fault_of(const Sm *sm, Port *port)
             "the far end has a GUID that is in use elsewhere, and is left out; replace or reflash it",
         [LINK_BAD_NODE_INFO] =
             "the far end gives a GUID of 0 or an impossible port, and is left out; check its firmware",
+        [LINK_SMALL_TABLE] = "the switch at the far end has too small a table for the LIDs in use, and is left out",
         [LINK_TOO_FAR] = "the far end is beyond the 63 hops of a directed route, and is left out",
     };
     const PortNotes *notes = port_notes(port);
@@ -47,6 +61,14 @@ static const char *fault_of(const Sm *sm, Port *port)
         return "no LID is left for it; lower the LMC or remove the switch with the smallest table";
     if (notes->lacks_pkey_room)
         return "its P_Key table, or its switch port's, is too small for its partitions, so it lacks some";
+    if (notes->is_held_back)
+        return "lacks P_Keys that it may be due, since this master's policy may be out of date";
+    if (notes->is_shunned && quarantine_fault(sm, port))
+        return quarantine_fault(sm, port);
+    if (traps_flood_from(sm, port))
+        return "sends a flood of traps; check its cables and error counters";
+    if (is_slow(port))
+        return "the link runs below the speed or width that both ends have enabled; reseat or replace the cable";
     if (notes->drops_pkeys)
         return "accepts P_Keys but does not keep them all; check its firmware";
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))

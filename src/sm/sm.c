@@ -10,7 +10,9 @@
 #include "sm/paths.h"
 #include "sm/plan.h"
 #include "sm/policy_changes.h"
+#include "sm/quarantine.h"
 #include "sm/report.h"
+#include "sm/traps.h"
 
 Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
 {
@@ -46,7 +48,10 @@ static void drop_own_work(Sm *sm)
     g_clear_pointer(&sm->report, fabric_report_unref);
     g_clear_pointer(&sm->preview, fabric_report_unref);
     m_keys_forget_own_work(sm->m_keys);
+    quarantine_clear(sm);
+    traps_clear(sm);
     sm->self = NULL;
+    sm->has_foreign_tables = sm->is_audit_urgent = sm->wants_knock = false;
     sm->has_started = sm->is_up = sm->is_surveyed = sm->is_scouted = sm->is_blocked = false;
     sm->written_revision = 0;
 }
@@ -126,8 +131,7 @@ static void start_managing(Sm *sm)
                 port_notes(port)->needs_reregister = port->guid != 0;
         }
     } else {
-        FOR_EACH_NODE (node, sm->fabric)
-            g_array_append_val(sm->unaudited, node->info.guid);
+        sm_request_audit(sm);
     }
     multicast_follow(sm, NULL, sm->view);
     sm->wants_guids = guids_follow(sm, NULL, sm->view);
@@ -137,7 +141,9 @@ static void start_managing(Sm *sm)
 static void start_duty(Sm *sm)
 {
     sm->has_started = sm->wants_survey = sm->wants_plan = sm->replans_ports = true;
-    sm->sweep_at_ms = sm->retry_at_ms = NEVER;
+    sm->sweep_at_ms = sm->retry_at_ms = sm->quarantine_ends_ms = sm->traps_due_ms = NEVER;
+    quarantine_load(sm);
+    sm->audit_at_ms = NEVER;
     sm->retry_wait_ms = 0;
     sm->wanted_scope = (SurveyScope){
         .asks_every_switch = true, .reads_everything = sm->duty != SM_CARRY_ON && !sm->is_scouted, .retries = true};
@@ -167,6 +173,7 @@ void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch)
 void sm_request_sweep(Sm *sm)
 {
     sm->wants_survey = sm->wanted_scope.asks_every_switch = sm->wanted_scope.retries = true;
+    sm->wants_knock = sm->has_urgent_news = true;
 }
 
 int64_t sm_run(Sm *sm, int64_t now_ms)

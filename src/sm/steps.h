@@ -26,6 +26,7 @@ extern const Step step_preview_ports, step_preview_routes, step_preview_features
 /* ports.c */
 extern const Step step_repoint_self, step_repoint_switches, step_repoint_hosts;
 extern const Step step_write_own_port, step_write_ports;
+extern const Step step_arm_trunks_early, step_activate_trunks_early;
 extern const Step step_arm_trunks, step_activate_trunks, step_arm_ends, step_activate_ends;
 
 /* lft.c */
@@ -36,6 +37,9 @@ extern const Step step_read_mfts, step_shrink_mfts, step_grow_mfts;
 
 /* switches.c */
 extern const Step step_open_dark_switches, step_open_switches;
+
+/* knock.c */
+extern const Step step_knock;
 
 /* audit.c */
 extern const Step step_audit;

@@ -4,6 +4,7 @@
 #include "sm/links.h"
 #include "sm/observe.h"
 #include "sm/paths.h"
+#include "sm/quarantine.h"
 #include "sm/steps.h"
 
 static void read_agent(Sm *sm, Port *port)
@@ -18,8 +19,8 @@ static void trust_links(Sm *sm, Node *node);
 static bool has_unfinished_link(Sm *sm, Port *port)
 {
     if (!port->peer)
-        return sm->scope.retries && port_notes(port)->fault != LINK_FINE;
-    if (is_mute(port->peer) && !sm->scope.retries)
+        return sm->scope.retries && port_notes(port)->fault != LINK_FINE && port_notes(port)->fault != LINK_UNANSWERED;
+    if (is_mute(port->peer))
         return false;
     return !sm->is_scouted && (port->info.state != PORT_ACTIVE || port->peer->info.state != PORT_ACTIVE);
 }
@@ -34,31 +35,29 @@ static bool must_read_switch(Sm *sm, Node *node)
     return false;
 }
 
-/* True if it may be asked in this survey. */
-static bool give_chance(Sm *sm, Port *agent)
-{
-    PortNotes *notes = port_notes(agent);
-
-    if (notes->is_mute && sm->scope.retries) {
-        notes->is_mute = false;
-        notes->must_read = true;
-        sm->wants_plan = true;
-    }
-    return !notes->is_mute;
-}
-
 static void reach_switch(Sm *sm, Node *node, const SmpRoute *route)
 {
     NodeNotes *notes = node_notes(node);
 
     notes->reached = sm->survey;
     notes->route = *route;
-    if (!give_chance(sm, node->ports))
+    if (is_mute(node->ports))
         return;
-    if (sm->scope.asks_every_switch || must_read_switch(sm, node))
+    if (sm->scope.asks_every_switch || must_read_switch(sm, node)) {
+        notes->asked = sm->survey;
         step_get(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0);
-    else
+    } else {
         trust_links(sm, node);
+    }
+}
+
+/* A link that has just come up tells of the switch behind it: one that has rebooted sends no trap. */
+static bool is_unread_news(Sm *sm, Port *near)
+{
+    Node *far = near->peer->node;
+
+    return far->sw && near->info.state == PORT_INIT && !port_notes(near)->is_taken_on_trust &&
+           node_notes(far)->asked != sm->survey;
 }
 
 /* Goes on to the far end of a confirmed link. */
@@ -66,12 +65,12 @@ static void reach_far_end(Sm *sm, Port *near)
 {
     Port *far = near->peer;
 
-    if (far->node->sw && node_notes(far->node)->reached != sm->survey) {
+    if (far->node->sw && (node_notes(far->node)->reached != sm->survey || is_unread_news(sm, near))) {
         SmpRoute route = path_to(sm, near);
 
         if (smp_route_extend(&route, near->number))
             reach_switch(sm, far->node, &route);
-    } else if (!far->node->sw && far != sm->self && give_chance(sm, far) && port_notes(far)->must_read) {
+    } else if (!far->node->sw && far != sm->self && !is_mute(far) && port_notes(far)->must_read) {
         read_agent(sm, far);
     }
 }
@@ -81,7 +80,17 @@ static void trust_link(Sm *sm, Port *port)
     if (!port->peer || link_is_confirmed(sm, port))
         return;
     link_confirm(sm, port);
+    port_notes(port)->is_taken_on_trust = port_notes(port->peer)->is_taken_on_trust = true;
     reach_far_end(sm, port);
+}
+
+/* The trap of a switch may be about the very link by which it would be asked. */
+static bool leads_to_news(Sm *sm, Port *port)
+{
+    Node *far = port->peer ? port->peer->node : NULL;
+
+    return far && far->sw && !sm->scope.asks_every_switch && port_notes(far->ports)->must_read &&
+           node_notes(far)->reached != sm->survey;
 }
 
 /* Cursors from here up mean "trust the links", and those below "read the ports". */
@@ -96,8 +105,12 @@ static void trust_links(Sm *sm, Node *node)
 static bool visit(Sm *sm, Node *node)
 {
     if (node_notes(node)->cursor == TRUSTING) {
-        FOR_EACH_PORT (port, node)
-            trust_link(sm, port);
+        FOR_EACH_PORT (port, node) {
+            if (leads_to_news(sm, port))
+                ask_port_info(sm, port);
+            else
+                trust_link(sm, port);
+        }
         return false;
     }
     Port *port = is_mute(node->ports) ? NULL : step_next_port(node);
@@ -107,22 +120,43 @@ static bool visit(Sm *sm, Node *node)
     return port != NULL;
 }
 
-static void examine_link(Sm *sm, Port *port, bool was_active)
+static bool joins_switches(const Port *port)
+{
+    return port->node->sw && port->peer && port->peer->node->sw;
+}
+
+/* What is on record of the far end is out of date too, whether or not its trap has come. */
+static void ask_far_end(Sm *sm, Port *near)
+{
+    Port *far = near->peer;
+
+    if (joins_switches(near) && !is_mute(far) && node_notes(far->node)->asked == sm->survey &&
+        (far->info.state == PORT_DOWN || far->info.state == PORT_ACTIVE) && near->info.state == PORT_INIT)
+        ask_port_info(sm, far);
+}
+
+static void examine_link(Sm *sm, Port *port, PortState before)
 {
     PortNotes *notes = port_notes(port);
-    bool is_active = port->info.state == PORT_ACTIVE;
+    bool is_active = port->info.state == PORT_ACTIVE, was_active = before == PORT_ACTIVE;
 
     if (!is_active)
         distrust_pkeys(sm, port);
+    if (joins_switches(port) && before > PORT_INIT && port->info.state <= PORT_INIT)
+        quarantine_note_down(sm, port);
     if (port->info.state < PORT_INIT) {
         notes->fault = LINK_FINE;
+        if (joins_switches(port) && port->peer->info.state != PORT_DOWN)
+            port_notes(port->peer->node->ports)->must_read = true;
         link_drop(sm, port);
-    } else if (link_is_confirmed(sm, port)) {
+    } else if (link_is_confirmed(sm, port) && (is_active || !notes->is_taken_on_trust)) {
         return;
     } else if (port->peer && is_active && was_active && !sm->scope.reads_everything) {
         trust_link(sm, port);
-    } else if ((notes->fault != LINK_UNANSWERED || sm->scope.retries) && !step_probe(sm, port)) {
-        link_fail(sm, port, LINK_TOO_FAR);
+    } else if (notes->fault != LINK_UNANSWERED) {
+        link_doubt(port);
+        if (!step_probe(sm, port))
+            link_fail(sm, port, LINK_TOO_FAR);
     }
 }
 
@@ -136,6 +170,12 @@ static void take_sighting(Sm *sm, const Sighting *sighting, bool is_final)
         port_notes(far)->is_mute = false;
         port_notes(far)->must_read = true;
     }
+    if (joins_switches(far) && sighting->near->info.state == PORT_INIT)
+        quarantine_note_up(sm, far);
+    ask_far_end(sm, sighting->near);
+    if (is_unread_news(sm, sighting->near) || (far->node->sw && node_notes(far->node)->reached != sm->survey &&
+                                               far->info.state != sighting->near->info.state))
+        port_notes(far->node->ports)->must_read = true;
     reach_far_end(sm, sighting->near);
 }
 
@@ -146,7 +186,7 @@ static void on_probe(Sm *sm, Port *near, const SmpData *answer)
     } else if (near->peer && near->info.state == PORT_ACTIVE) {
         /* Only its agent is silent: traffic may still flow, so it keeps its place. */
         if (!near->peer->node->sw || node_notes(near->peer->node)->reached != sm->survey)
-            port_notes(agent_of(near->peer))->is_mute = true;
+            fall_silent(sm, near->peer);
         if (near->peer->node->sw && node_notes(near->peer->node)->reached != sm->survey)
             node_notes(near->peer->node)->reached = sm->survey;
         link_confirm(sm, near);
@@ -176,6 +216,8 @@ static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData
         sm->duty != SM_SCOUT || (info.settings.lft_top == 0 && sm->epoch && !sm->view->holdover.is_unclaimed);
 
     observe_switch(sm, node, answer);
+    if (link_refuses_switch(sm, node))
+        return;
     if (request->method == UMAD_METHOD_GET && info.has_port_change && may_clear) {
         /* Cleared before the ports are read, so that a later change raises it again. */
         SmpData data = switch_info_encode(answer, &info.settings, true);
@@ -191,7 +233,7 @@ static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData
 
 static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
-    bool was_active = port->info.state == PORT_ACTIVE;
+    PortState before = port->info.state;
 
     observe_port(sm, port, answer);
     if (port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
@@ -201,9 +243,11 @@ static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *
         node_notes(port->node)->is_new = false;
         step_queue(sm, port->node);
     } else if (port->node->sw || port == sm->self) {
-        examine_link(sm, port, was_active);
+        examine_link(sm, port, before);
     } else if (port->info.state != PORT_ACTIVE) {
         distrust_pkeys(sm, port);
+        if (port->peer && port->peer->node->sw && port->peer->info.state == PORT_ACTIVE && !is_mute(port->peer))
+            ask_port_info(sm, port->peer); /* An earlier master may have cleared PortStateChange, and then died. */
     }
 }
 
@@ -214,7 +258,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
     else if (request->attribute == UMAD_SM_ATTR_NODE_INFO)
         on_probe(sm, port, answer);
     else if (!answer && request->attribute != UMAD_SM_ATTR_NODE_DESC)
-        port_notes(agent_of(port))->is_mute = true; /* A refusal leaves as little known as silence does. */
+        fall_silent(sm, port); /* A refusal leaves as little known as silence does. */
     else if (!answer)
         return;
     else if (request->attribute == UMAD_SM_ATTR_NODE_DESC)
@@ -260,6 +304,36 @@ static bool has_way_out(Sm *sm)
     return self->node->sw || (link_is_confirmed(sm, self) && !(self->peer->node->sw && is_mute(self->peer)));
 }
 
+/* Nothing can be done without this link, so its timeouts hold nothing up. */
+static void retry_own_link(Port *self)
+{
+    port_notes(self)->fault = LINK_FINE;
+    if (self->peer)
+        port_notes(agent_of(self->peer))->is_mute = false;
+}
+
+static void pardon_suspects(Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric) {
+        FOR_EACH_PORT (port, node) {
+            PortNotes *notes = port_notes(port);
+
+            notes->must_read |= notes->is_suspect;
+            notes->is_mute &= !notes->is_suspect;
+        }
+    }
+}
+
+static void set_out(Sm *sm)
+{
+    if (sm->has_suspects)
+        pardon_suspects(sm);
+    sm->has_suspects = sm->has_lost_switch = false;
+    sm->survey++;
+    g_array_set_size(sm->doubts, 0);
+    step_probe(sm, NULL);
+}
+
 static void drained(Sm *sm)
 {
     if (sm->doubts->len) {
@@ -271,12 +345,20 @@ static void drained(Sm *sm)
         if (sm->queue.length || vl15_outstanding(sm->vl15))
             return;
     }
+    /* A plan would leave the tables of a silent switch behind, so it gets a second chance by another way. */
+    if (sm->has_lost_switch && sm->has_suspects && !sm->scope.is_second_look) {
+        sm->scope.is_second_look = sm->scope.asks_every_switch = true;
+        set_out(sm);
+        return;
+    }
     /* If it is this member that is cut off, the fabric is still there, and the database must not forget it. */
     sm->is_surveyed = has_way_out(sm);
     if (sm->is_surveyed) {
         keep_what_mute_switches_hide(sm);
         links_prune(sm);
         sm->surveys_done++;
+    } else if (sm->self) {
+        retry_own_link(sm->self);
     }
     sm->has_failures |= !sm->is_surveyed;
     sm->is_scouted = sm->is_surveyed && sm->duty == SM_SCOUT;
@@ -290,9 +372,7 @@ static void begin(Sm *sm)
     sm->scope = sm->wanted_scope;
     sm->wanted_scope = (SurveyScope){0};
     sm->wants_survey = false;
-    sm->survey++;
-    g_array_set_size(sm->doubts, 0);
-    step_probe(sm, NULL);
+    set_out(sm);
 }
 
 const Step step_survey = {begin, visit, answered, drained};

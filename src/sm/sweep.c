@@ -6,6 +6,7 @@
 #include "mad/vendor.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
+#include "sm/steps.h"
 
 enum { NODE_WINDOW = 8, REFUSAL_LOG_INTERVAL_MS = 10000 };
 
@@ -65,6 +66,21 @@ Port *step_next_port(Node *node)
     return number <= node->info.port_count ? &node->ports[number] : NULL;
 }
 
+void fall_silent(Sm *sm, Port *port)
+{
+    PortNotes *notes = port_notes(agent_of(port));
+
+    if (notes->is_mute)
+        return;
+    notes->is_mute = true;
+    notes->is_suspect = !notes->is_suspect;
+    sm->has_suspects |= notes->is_suspect;
+    sm->has_lost_switch |= port->node->sw != NULL;
+    if (!notes->was_ever_mute)
+        sm->retry_wait_ms = 0;
+    notes->was_ever_mute = true;
+}
+
 static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)
 {
     if (attribute_is_optional(smp->attribute))
@@ -72,11 +88,9 @@ static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)
     sm->has_failures = true;
     if (!port || smp->attribute == UMAD_SM_ATTR_NODE_INFO)
         return;
-    if (outcome != SMP_REFUSED && !is_mute(port)) {
-        port_notes(agent_of(port))->is_mute = true;
-        sm->has_lost_switch |= port->node->sw != NULL;
-        sm->retry_wait_ms = 0;
-    } else if (outcome == SMP_REFUSED && sm->now_ms - sm->refusal_logged_ms >= REFUSAL_LOG_INTERVAL_MS) {
+    if (outcome != SMP_REFUSED) {
+        fall_silent(sm, port);
+    } else if (sm->now_ms - sm->refusal_logged_ms >= REFUSAL_LOG_INTERVAL_MS) {
         sm->refusal_logged_ms = sm->now_ms;
         g_warning("SMP refused node=0x%016" PRIx64 " port=%u method=%s attribute=%s modifier=0x%x",
                   port->node->info.guid, port->number, umad_method_str(UMAD_CLASS_SUBN_LID_ROUTED, smp->method),
@@ -110,6 +124,8 @@ static void conclude(Sm *sm, const SmpRequest *request, SmpOutcome outcome, cons
     if (port) {
         NodeNotes *notes = node_notes(port->node);
 
+        if (outcome == SMP_OK && !is_mute(port))
+            port_notes(agent_of(port))->is_suspect = false;
         notes->in_flight--;
         if (notes->is_parked)
             g_queue_push_tail(&sm->queue, port->node);
@@ -253,10 +269,17 @@ static bool is_waiting(Sm *sm)
 void job_advance(Sm *sm)
 {
     while (sm->step) {
+        if (sm->is_cut_short)
+            g_queue_clear(&sm->queue);
         while (sm->queue.length && vl15_outstanding(sm->vl15) < sm->window)
             visit_next(sm);
         if (is_waiting(sm))
             return;
+        if (sm->is_cut_short) {
+            sm->is_cut_short = false;
+            job_skip_to(sm, &step_finish);
+            continue;
+        }
         const Step *const *step = sm->step;
 
         if ((*step)->drained)
@@ -275,8 +298,14 @@ void job_skip_to(Sm *sm, const Step *step)
     begin_step(sm);
 }
 
+void job_cut_short(Sm *sm)
+{
+    sm->is_cut_short = sm->wants_plan = true;
+}
+
 void job_abandon(Sm *sm)
 {
+    sm->is_cut_short = false;
     vl15_cancel_all(sm->vl15);
     g_queue_clear(&sm->queue);
     FOR_EACH_NODE (node, sm->fabric) {

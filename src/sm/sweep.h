@@ -9,14 +9,24 @@
 #include "route/waves.h"
 #include "sm/sm.h"
 
-typedef enum { LINK_FINE, LINK_UNANSWERED, LINK_DUPLICATE_GUID, LINK_BAD_NODE_INFO, LINK_TOO_FAR } LinkFault;
+typedef enum {
+    LINK_FINE,
+    LINK_UNANSWERED,
+    LINK_DUPLICATE_GUID,
+    LINK_BAD_NODE_INFO,
+    LINK_TOO_FAR,
+    LINK_SMALL_TABLE
+} LinkFault;
 
 /* What this master knows of a port beyond what is replicated. A switch's port 0 stands for the switch. */
 typedef struct {
-    uint64_t confirmed;    /* The last survey that found its link. */
-    uint16_t *found_pkeys; /* The device's whole table, while it is being read or changed. */
-    bool is_shunned;       /* See link_is_shunned(). */
-    LinkFault fault;       /* Why nothing is known behind a link that is up. */
+    uint64_t confirmed;     /* The last survey that found its link. */
+    uint16_t *found_pkeys;  /* The device's whole table, while it is being read or changed. */
+    bool is_shunned;        /* See link_is_shunned(). */
+    LinkFault fault;        /* Why nothing is known behind a link that is up. */
+    bool is_taken_on_trust; /* That survey did not ask what is at the far end. */
+    bool is_suspect; /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
+    bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
     bool lacks_pkey_room, drops_pkeys, would_lose_pkey;
 } PortNotes;
@@ -24,11 +34,12 @@ typedef struct {
 typedef struct {
     SmpRoute route;   /* To a switch. */
     uint64_t reached; /* The last survey that found it. */
+    uint64_t asked;   /* The last that asked for its SwitchInfo. */
     uint32_t index;   /* In the routing graph. */
     unsigned cursor;  /* How far the step has come on this node. */
     unsigned in_flight;
     bool is_parked, is_dirty, is_new, has_pkey_work;
-    bool is_dark; /* A switch with no Active link: no traffic can depend on its tables. */
+    bool is_dark; /* A switch with no Active link or no table in effect: no traffic can depend on its tables. */
 
     /* What a switch holds in blocks that are not yet as planned. */
     uint8_t *lft_found;
@@ -61,7 +72,8 @@ typedef struct {
 typedef struct {
     bool asks_every_switch; /* For PortStateChange. Otherwise only what is marked is read. */
     bool reads_everything;
-    bool retries; /* What did not answer before is asked again. */
+    bool is_second_look;
+    bool retries; /* Links that were left out are tried again. */
 } SurveyScope;
 
 typedef struct MKeys MKeys;
@@ -92,6 +104,8 @@ struct Sm {
     DbBatch *batch;
     unsigned window;
     bool is_committing, has_failures;
+    bool is_cut_short;   /* It only waits for the answers that are due. */
+    unsigned cuts_short; /* Of sweeps, in a row. */
     uint64_t sets, completions;
     int64_t started_ms;
     GArray *dirty; /* GUIDs of nodes whose records are out of date. */
@@ -99,19 +113,23 @@ struct Sm {
     /* What the next jobs are for. */
     GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
     bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
+    bool wants_knock, wants_report, has_urgent_news, is_audit_urgent;
     bool replans_ports; /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
-    int64_t sweep_at_ms, retry_at_ms, retry_wait_ms;
+    int64_t sweep_at_ms, retry_at_ms, retry_wait_ms, audit_at_ms, quarantine_ends_ms, traps_due_ms;
     void *guids;       /* guids.c's. */
     GArray *unaudited; /* Node GUIDs. */
 
     /* The survey. */
     SurveyScope scope;
     uint64_t survey, surveys_done;
+    bool has_suspects;
     bool is_scouted;  /* The last survey was a scout's, and nothing has been written since. */
     bool is_surveyed; /* The last survey got past this member's own cable. */
     GArray *doubts;
+    GTree *quarantines;
+    bool has_foreign_tables; /* Another manager has written to the switches. */
 
     /* The plan. */
     Layout *layout;
@@ -121,11 +139,11 @@ struct Sm {
     uint16_t lft_top;
     unsigned mft_blocks;
     unsigned wave;
-    bool is_up, has_lost_switch;
+    bool is_up, has_lost_switch, opens_trunks_last;
     bool has_pkey_shortfall, is_blocked;
 
     int64_t refusal_logged_ms, trap_logged_ms;
-    uint64_t unlogged_traps;
+    GHashTable *trap_sources;
 };
 
 /* What hangs from the notes is freed when a job ends. No node is removed while it has any. */
@@ -134,6 +152,7 @@ PortNotes *port_notes(Port *port);
 /* The port that answers for this one: itself, or its switch's port 0. */
 Port *agent_of(Port *port);
 bool is_mute(Port *port);
+void fall_silent(Sm *sm, Port *port);
 void touch(Sm *sm, Node *node); /* Its records must be stored again. */
 
 /* For steps. */
@@ -150,4 +169,5 @@ bool step_probe(Sm *sm, Port *port);
 void job_start(Sm *sm, const Step *const *steps); /* The list ends with NULL. */
 void job_advance(Sm *sm);                         /* As far as it can without waiting. */
 void job_skip_to(Sm *sm, const Step *step);       /* From `drained`. NULL ends the job. */
+void job_cut_short(Sm *sm);                       /* It goes on with step_finish. */
 void job_abandon(Sm *sm);

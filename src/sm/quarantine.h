@@ -1,0 +1,18 @@
+/* sm/quarantine.h: links between switches that are left out of the routes unless they are the only way: those that
+ * flap, and those that an operator is about to unplug. It is replicated with the next plan. */
+#pragma once
+#include "sm/sweep.h"
+
+void quarantine_load(Sm *sm);
+void quarantine_clear(Sm *sm);
+
+/* What the survey sees of a link between switches. */
+void quarantine_note_down(Sm *sm, Port *port);
+void quarantine_note_up(Sm *sm, Port *port);
+
+/* A switch's port 0 stands for all its links. Both ask for a sweep. */
+void quarantine_isolate(Sm *sm, Port *port);
+bool quarantine_release(Sm *sm, Port *port); /* False if it was neither isolated nor quarantined. */
+
+void quarantine_plan(Sm *sm); /* Before the routes are planned. It sets `quarantine_ends_ms`. */
+const char *quarantine_fault(const Sm *sm, const Port *port); /* For `status`, or NULL. */
