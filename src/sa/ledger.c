@@ -3,7 +3,7 @@
 #include "mad/attributes.h"
 #include "sa/mgid.h"
 
-enum { SHARING_PERCENT = 50, WARNING_PERCENT = 80, CALM_PERCENT = 70 };
+enum { SHARING_PERCENT = 50, WARNING_PERCENT = 80, CALM_PERCENT = 70, RESERVE_GAP_MLIDS = 64 };
 
 void ledger_init(Ledger *ledger)
 {
@@ -123,6 +123,18 @@ static bool uses_percent(const Ledger *ledger, unsigned mlid_count, unsigned per
     return g_hash_table_size(ledger->groups_by_mlid) * 100 >= mlid_count * percent;
 }
 
+/* A master with a quorum gives out the lowest free MLIDs. One without keeps above those, in a stripe of its own. */
+static uint16_t new_mlid(Ledger *ledger, unsigned mlid_count)
+{
+    const Holdover *holdover = &ledger->view->holdover;
+
+    for (unsigned i = g_hash_table_size(ledger->groups_by_mlid) + RESERVE_GAP_MLIDS;
+         holdover->stripes > 1 && i < mlid_count; i++)
+        if (i % holdover->stripes == holdover->stripe && !tally_size(ledger->groups_by_mlid, MLID_FIRST + i))
+            return (uint16_t)(MLID_FIRST + i);
+    return ledger_free_mlid(ledger, mlid_count);
+}
+
 uint16_t ledger_choose_mlid(Ledger *ledger, const GroupParameters *group, unsigned mlid_count)
 {
     uint16_t pkey = group->pkey & PKEY_BASE;
@@ -135,7 +147,7 @@ uint16_t ledger_choose_mlid(Ledger *ledger, const GroupParameters *group, unsign
         if (tally_count(ledger->solicited_mlids, pkey, (Gid){.id = MLID_FIRST + ledger->last_shared}))
             return (uint16_t)(MLID_FIRST + ledger->last_shared);
     }
-    return ledger_free_mlid(ledger, mlid_count);
+    return new_mlid(ledger, mlid_count);
 }
 
 void ledger_warn_of_mlids(Ledger *ledger, unsigned mlid_count)
