@@ -249,7 +249,20 @@ static GBytes *trust_policy(Commands *commands, Command *command)
 
 static GBytes *recover(Commands *commands, Command *command)
 {
-    return trust_policy(commands, command);
+    if (request_text(command->request, "trust-policy"))
+        return trust_policy(commands, command);
+    if (!command->has_begun)
+        role_recover(commands->role);
+    command->has_begun = true;
+
+    const char *refusal = role_recovery(commands->role);
+
+    if (refusal && *refusal)
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s.", refusal);
+    if (!refusal || !role_has_quorum(commands->role))
+        return unknown_if_overdue(command);
+    return reply_new(EXIT_DONE, NULL, "%s is now the only voter. Members that return will copy its log.",
+                     name_of(commands, (int)commands->cluster->self));
 }
 
 static GBytes *status(Commands *commands, Command *command G_GNUC_UNUSED)

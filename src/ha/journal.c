@@ -21,7 +21,7 @@ struct Journal {
     DbMachine machine;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
-    uint64_t logged_epoch;
+    uint64_t logged_epoch, resets;
     int64_t close_at_ms;
 
     Tenure tenure;
@@ -192,7 +192,8 @@ static DbView *working_view(const Journal *journal)
 static void publish(Journal *journal)
 {
     g_autoptr(DbView) working = working_view(journal);
-    JournalState state = {journal->machine.view, working, journal->log, journal->logged_epoch, journal->overlay != NULL,
+    JournalState state = {journal->machine.view, working,         journal->log,
+                          journal->logged_epoch, journal->resets, journal->overlay != NULL,
                           journal->is_stalled};
 
     if (journal->unreadable_index) {
@@ -246,6 +247,20 @@ static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *dat
         return false;
     journal->unreadable_index = 0;
     return true;
+}
+
+/* A master goes on from what it had, and needs a new claim: it no longer knows which of its entries landed. */
+static void reset(void *user)
+{
+    Journal *journal = user;
+
+    journal->tenure.epoch = 0;
+    if (journal->tenure.id)
+        hold_over(journal);
+    db_machine_clear(&journal->machine);
+    db_machine_init(&journal->machine);
+    journal->unreadable_index = 0;
+    journal->resets++;
 }
 
 static void note_epoch(void *user, const uint8_t *data, size_t size)
@@ -303,6 +318,7 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
                                                          .capture = capture,
                                                          .encode = encode,
                                                          .restore = restore,
+                                                         .reset = reset,
                                                          .changed = changed,
                                                          .send = send_to_member,
                                                          .wake = wake,

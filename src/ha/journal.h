@@ -12,6 +12,7 @@ typedef struct {
     DbView *working; /* The same records, or in holdover the overlay. */
     LogStatus log;
     uint64_t logged_epoch; /* The highest in the log when it was loaded, committed or not. */
+    uint64_t resets;       /* Times that the database has gone back to empty, to be applied or copied again. */
     bool is_holding_over;
     bool is_stalled; /* A commit is taking long, and holdover may follow. */
 } JournalState;

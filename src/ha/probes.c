@@ -14,8 +14,16 @@ static void get(Role *role, const ManagerPort *port, uint16_t attribute, SmpDone
                           .owner = role,
                           .subject = subject};
 
-    request.smp.route.m_key = role->options.m_key;
     vl15_request(role->vl15, &request);
+}
+
+static uint64_t own_m_key(const Role *role)
+{
+    const FabricReport *report = role->report;
+
+    if (role->port.tries_other_key && report->own_other_m_key)
+        return report->own_other_m_key;
+    return report->own_m_key ? report->own_m_key : role->options.m_key;
 }
 
 /* The kernel raises no event when the link or IsSM changes. */
@@ -28,6 +36,12 @@ static void on_own_port(const SmpRequest *request, SmpOutcome outcome, const Smp
     port->is_being_polled = false;
     if (outcome == SMP_CANCELLED || !port->guid)
         return;
+    if (outcome != SMP_OK && role->report->own_other_m_key) { /* The master is changing the key. */
+        port->tries_other_key = !port->tries_other_key;
+        if (++port->unanswered < 2)
+            return;
+    }
+    port->unanswered = 0;
     port->info = outcome == SMP_OK ? port_info_decode(answer, false) : (PortInfo){0};
     if (port->is_polled && before.is_link_up != port->info.is_link_up)
         g_message("own link %s", port->info.is_link_up ? "up" : "down");
@@ -101,7 +115,7 @@ int64_t probes_run(Role *role)
     if (port->guid && !port->is_being_polled && role->now_ms >= port->poll_at_ms) {
         port->is_being_polled = true;
         port->poll_at_ms = role->now_ms + ROUND_MS;
-        get(role, &(ManagerPort){0}, UMAD_SM_ATTR_PORT_INFO, on_own_port, NULL);
+        get(role, &(ManagerPort){.route.m_key = own_m_key(role)}, UMAD_SM_ATTR_PORT_INFO, on_own_port, NULL);
     }
     if (port->guid && !port->is_being_polled)
         deadline_ms = port->poll_at_ms;

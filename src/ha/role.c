@@ -59,6 +59,7 @@ void role_free(Role *role)
     g_free(role->port.problem);
     g_free(role->orders.seize_reason);
     g_free(role->reason);
+    g_free(role->recovery);
     g_free(role);
 }
 
@@ -94,6 +95,8 @@ void role_follow(Role *role, const JournalState *state)
 {
     g_autoptr(DbView) committed = role->journal.committed, working = role->journal.working;
 
+    if (state->resets != role->journal.resets)
+        tenure_lose_claim(role);
     role->journal = *state;
     db_view_ref(state->committed);
     db_view_ref(state->working);
@@ -141,6 +144,23 @@ void role_set_paused(Role *role, bool is_paused)
     role->orders.resume = !is_paused;
 }
 
+void role_recover(Role *role)
+{
+    g_clear_pointer(&role->recovery, g_free);
+    role->hooks.recover(role->hooks.user);
+}
+
+void role_take_recovery(Role *role, const char *refusal)
+{
+    g_free(role->recovery);
+    role->recovery = g_strdup(refusal);
+}
+
+const char *role_recovery(const Role *role)
+{
+    return role->recovery;
+}
+
 void role_leave(Role *role)
 {
     role->leave_by_ms = MIN(role->leave_by_ms, role->now_ms + LEAVE_PATIENCE_MS);
@@ -186,6 +206,7 @@ static void compare_digests(Role *role)
         }
         if (agreeing > role->cluster->count / 2) {
             role->discarded_index = own->applied_index;
+            tenure_resign(role);
             role->hooks.discard_log(role->hooks.user);
         }
     }
@@ -252,8 +273,8 @@ int64_t role_run(Role *role)
     deadline_ms = earlier(role, deadline_ms, probes_run(role));
     move_fence(role);
     deadline_ms = earlier(role, deadline_ms, beacons_run(role));
-    move_fence(role);
     compare_digests(role);
+    move_fence(role);
     log_state(role);
     tell_managers(role);
 

@@ -25,6 +25,7 @@ typedef struct {
     void (*send)(void *user, unsigned member, GBytes *beacon);
     void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
     void (*discard_log)(void *user);                                 /* Its digest is in the minority. */
+    void (*recover)(void *user);
     void (*reopen_issm)(void *user);
     void (*request_sweep)(void *user);
     void (*request_audit)(void *user);
@@ -64,6 +65,10 @@ void role_set_priority(Role *role, uint8_t priority);
 void role_set_drained(Role *role, unsigned member, bool is_drained);
 void role_set_paused(Role *role, bool is_paused);
 void role_trust_policy(Role *role);
+/* As consensus_recover(). The outcome is NULL until it is known, and then the refusal, or "". */
+void role_recover(Role *role);
+void role_take_recovery(Role *role, const char *refusal);
+const char *role_recovery(const Role *role);
 /* Lets another member take the role. It is safe to exit once role_has_left(). */
 void role_leave(Role *role);
 bool role_has_left(const Role *role);

@@ -28,7 +28,8 @@ typedef struct {
     uint64_t guid;
     char *problem; /* Why there is none. */
     PortInfo info;
-    bool is_polled, is_being_polled;
+    bool is_polled, is_being_polled, tries_other_key;
+    unsigned unanswered;
     int64_t poll_at_ms;
 } OwnPort;
 
@@ -95,7 +96,7 @@ struct Role {
     int64_t overlay_until_ms; /* It was deposed while holding over, and may yet take that up again. Or 0. */
     uint64_t fence_tenure;
     int64_t fence_until_ms, wrote_until_ms;
-    uint64_t followed_epoch, claimed_epoch, last_tenure_id;
+    uint64_t followed_epoch, claimed_epoch, lost_epoch, last_tenure_id;
     bool is_in_doubt; /* It writes nothing until every member has answered, or had its chance. */
     bool is_committing, was_master;
     bool awaits_flush;         /* Its claim is committed at last, and its overlay soon will be. */
@@ -110,6 +111,7 @@ struct Role {
     bool was_able, is_disabled;
     Apartness apartness;
     Orders orders;
+    char *recovery;
 
     Rivals rivals;
     GArray *managers; /* As last told. */

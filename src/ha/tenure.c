@@ -52,7 +52,7 @@ void tenure_follow_record(Role *role)
     int master = cluster_find(role->cluster, record->master);
     uint64_t term = term_of_epoch(record->epoch, master < 0 ? TERM_MEMBER_MASK : (unsigned)master);
     const char *reason = record->n_changes ? record->changes[record->n_changes - 1]->reason : "";
-    bool is_own = record->incarnation == role->setup.incarnation;
+    bool is_own = record->incarnation == role->setup.incarnation && record->epoch > role->lost_epoch;
 
     if (record->epoch == role->followed_epoch)
         return;
@@ -141,6 +141,25 @@ void tenure_end_if_deposed(Role *role)
     /* If it lost the role though it ranks first, it was not doing its job. */
     if (roster_best(role, -1) == (int)role->cluster->self)
         role->returned_ms = role->now_ms;
+}
+
+void tenure_lose_claim(Role *role)
+{
+    role->lost_epoch = role->claimed_epoch;
+    role->tenure.epoch = 0;
+    if (role->tenure.id)
+        role->hooks.serve(role->hooks.user, role->tenure);
+    else
+        tenure_resign(role);
+}
+
+/* To the others it is a restart. */
+void tenure_resign(Role *role)
+{
+    role->setup.incarnation++;
+    role->lease.held_term = 0;
+    tenure_end_if_deposed(role);
+    role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);
 }
 
 void tenure_drop_old_overlay(Role *role)

@@ -38,9 +38,14 @@ static void discard_log(void *member)
     post(member, STRAND_LOG, (Letter){.open = log_discard});
 }
 
+static void recover(void *member)
+{
+    post(member, STRAND_LOG, (Letter){.open = log_recover});
+}
+
 static void take_audit_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
 {
-    sm_request_sweep(member->sm);
+    sm_request_audit(member->sm);
 }
 
 static void request_audit(void *member)
@@ -128,6 +133,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .send = send_beacon,
                                          .member_died = member_died,
                                          .discard_log = discard_log,
+                                         .recover = recover,
                                          .reopen_issm = reopen_issm,
                                          .request_sweep = request_sweep,
                                          .request_audit = request_audit,
@@ -191,6 +197,11 @@ void control_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *let
 void control_send_for_log(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
 {
     member->hooks.send(member->hooks.user, letter->who, CHANNEL_LOG, letter->data);
+}
+
+void control_take_recovery(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    role_take_recovery(member->role, letter->data);
 }
 
 void control_take_closed(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)

@@ -19,6 +19,13 @@ static json_t *queue_json(MadQueue *mads)
                      COUNTER(queue.pool, capacity), COUNTER(queue.pool, in_use), COUNTER(queue.pool, low_water));
 }
 
+static json_t *sa_json(SaCounters sa)
+{
+    return json_pack("{sI sI sI sI sI sI sI sI sI}", COUNTER(sa, received), COUNTER(sa, answered), COUNTER(sa, dropped),
+                     COUNTER(sa, expired), COUNTER(sa, resent), COUNTER(sa, over_share), COUNTER(sa, commits),
+                     COUNTER(sa, reports), COUNTER(sa, reports_lost));
+}
+
 json_t *member_counters(void *user)
 {
     Member *member = user;
@@ -28,11 +35,10 @@ json_t *member_counters(void *user)
     SaCounters sa = member->sa_counters;
     g_mutex_unlock(&member->counters_lock);
 
-    return json_pack("{so so s{sI sI sI sI} s{so so so so so} sI}", "sweep_smps", vl15_json(sweep), "role_smps",
-                     vl15_json(vl15_counters(member->role_vl15)), "sa", COUNTER(sa, received), COUNTER(sa, answered),
-                     COUNTER(sa, dropped), COUNTER(sa, commits), "queues", "sm_info", queue_json(member->sm_infos),
-                     "role_answers", queue_json(member->mailboxes[STRAND_CONTROL].mads), "sweep_answers",
-                     queue_json(member->mailboxes[STRAND_SWEEP].mads), "traps", queue_json(member->traps), "sa",
-                     queue_json(member->mailboxes[STRAND_SA].mads), "unclaimed_mads",
+    return json_pack("{so so so s{so so so so so} sI}", "sweep_smps", vl15_json(sweep), "role_smps",
+                     vl15_json(vl15_counters(member->role_vl15)), "sa", sa_json(sa), "queues", "sm_info",
+                     queue_json(member->sm_infos), "role_answers", queue_json(member->mailboxes[STRAND_CONTROL].mads),
+                     "sweep_answers", queue_json(member->mailboxes[STRAND_SWEEP].mads), "traps",
+                     queue_json(member->traps), "sa", queue_json(member->mailboxes[STRAND_SA].mads), "unclaimed_mads",
                      (json_int_t)mad_dispatch_unclaimed(member->dispatch));
 }

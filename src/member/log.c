@@ -128,8 +128,21 @@ void log_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
     post(member, STRAND_SWEEP, (Letter){sweep_take_duty, .number = letter->number, .detail = letter->detail});
 }
 
-void log_discard(Member *member G_GNUC_UNUSED, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+void log_discard(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)
 {
+    if (journal_consensus(member->journal))
+        consensus_discard(journal_consensus(member->journal), now_ms, "its database differs from the majority's");
+}
+
+void log_recover(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!journal_consensus(member->journal))
+        return;
+    consensus_recover(journal_consensus(member->journal), now_ms, &error);
+    post(member, STRAND_CONTROL,
+         (Letter){control_take_recovery, .data = g_strdup(error ? error->message : ""), .free_data = g_free});
 }
 
 void log_close(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)

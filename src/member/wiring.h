@@ -76,6 +76,7 @@ void control_take_commit(Member *member, int64_t now_ms, Letter *letter);
 void control_take_report(Member *member, int64_t now_ms, Letter *letter);
 void control_take_edit(Member *member, int64_t now_ms, Letter *letter);
 void control_send_for_log(Member *member, int64_t now_ms, Letter *letter);
+void control_take_recovery(Member *member, int64_t now_ms, Letter *letter);
 void control_take_closed(Member *member, int64_t now_ms, Letter *letter);
 
 void log_start(Member *member, int64_t now_ms, const MemberSetup *setup);
@@ -86,6 +87,7 @@ void log_take_death(Member *member, int64_t now_ms, Letter *letter);
 void log_take_tenure(Member *member, int64_t now_ms, Letter *letter);
 void log_take_duty(Member *member, int64_t now_ms, Letter *letter);
 void log_discard(Member *member, int64_t now_ms, Letter *letter);
+void log_recover(Member *member, int64_t now_ms, Letter *letter);
 void log_close(Member *member, int64_t now_ms, Letter *letter);
 
 void sweep_start(Member *member, int64_t now_ms, const MemberSetup *setup);

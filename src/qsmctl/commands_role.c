@@ -1,4 +1,7 @@
 /* The commands about members and who is master. */
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "qsmctl/client.h"
 #include "qsmctl/commands.h"
 #include "qsmctl/status.h"
@@ -15,6 +18,18 @@ static Result run_trace(const Invocation *invocation)
     if (!g_str_equal(state, "on") && !g_str_equal(state, "off"))
         return result_new(EXIT_USAGE, "\"%s\" is neither on nor off; usage: qsmctl trace on|off", state);
     return command_ask(invocation);
+}
+
+static Result run_recover(const Invocation *invocation)
+{
+    char answer[8] = "yes\n";
+
+    if (isatty(STDIN_FILENO) && !request_text(invocation->request, "trust-policy")) {
+        fputs("Whatever only the other members have will be lost. Type yes if they are gone for good: ", stderr);
+        if (!fgets(answer, sizeof answer, stdin))
+            answer[0] = 0;
+    }
+    return g_str_equal(answer, "yes\n") ? command_ask(invocation) : result_new(EXIT_FAILURE, "Nothing was changed.");
 }
 
 static void print_events(const Result *result)
@@ -51,7 +66,7 @@ const Command role_commands[] = {
      "priority sm2 15"},
     {"ok-to-stop", "NAME", 5, command_ask, NULL, "Exit 0 if there would still be a master and a quorum without it",
      "ok-to-stop sm2"},
-    {"recover", "[--trust-policy]", 60, command_ask, NULL,
+    {"recover", "[--trust-policy]", 60, run_recover, NULL,
      "Go on from this member alone, when the quorum is lost for good", "recover --trust-policy"},
     {"events", "", 5, command_ask, print_events, "List the last changes of master, with their reasons", "events"},
     {"trace", "on|off", 60, run_trace, NULL, "Log every MAD of this member, with keys masked", "trace on"},
