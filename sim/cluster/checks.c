@@ -88,7 +88,7 @@ static void check_one_writer(Process *process)
         if (other != process && other->client && other->device.fence.until_ms > process_now_ms(other) &&
             !is_excused(sim))
             sim_fail(sim, "two writers: %s writes while %s still may", process->name, other->name);
-    if (sim->writer && sim->writer != process)
+    if (sim->writer && sim->writer != process && !is_excused(sim))
         sim->writer->overtaken_tenure = sim->writer_term;
     sim->writer = process;
     sim->writer_term = tenure;
@@ -187,7 +187,8 @@ void check_step(Sim *sim)
         const FabBreach *breach = fab_breach_at(sim->fab, sim->breaches_seen);
 
         /* No manager can know of a reboot between its last read of a switch and its next write. */
-        if (breach->rule == FAB_RULE_STALE_TABLES && breach->at_us < sim->rebooted_us + REBOOT_UNSEEN_US)
+        if ((breach->rule == FAB_RULE_STALE_TABLES || breach->rule == FAB_RULE_EARLY_ACTIVE) &&
+            breach->at_us < sim->rebooted_us + REBOOT_UNSEEN_US)
             continue;
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);

@@ -1,0 +1,158 @@
+/* Each check of the simulation is shown able to fail. The linker puts these functions in place of the product's. */
+#include "story.h"
+
+#include "mad/attributes.h"
+#include "member/wiring.h"
+#include "sm/lids.h"
+
+static enum { NO_BUG, NO_FENCE, REPLY_BEFORE_COMMIT, REUSED_LID, WIDER_PARTITION } bug;
+
+void __real_fence_move(Fence *fence, uint64_t epoch, int64_t until_ms);
+void __real_post_commit(Member *member, Writer writer, uint64_t tenure, bool is_claim, DbBatch *batch);
+void __real_lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number);
+SmpData __real_pkey_block_encode(const uint16_t keys[PKEY_BLOCK_KEYS]);
+
+void __wrap_fence_move(Fence *fence, uint64_t epoch, int64_t until_ms)
+{
+    __real_fence_move(fence, epoch, bug == NO_FENCE && until_ms ? INT64_MAX : until_ms);
+}
+
+void __wrap_post_commit(Member *member, Writer writer, uint64_t tenure, bool is_claim, DbBatch *batch)
+{
+    if (bug == REPLY_BEFORE_COMMIT && writer == WRITER_SA) {
+        post(member, STRAND_SA,
+             (Letter){admin_take_view, .data = db_view_ref(batch->view), .free_data = (GDestroyNotify)db_view_unref});
+        post(member, STRAND_SA, (Letter){admin_take_commit, .detail = true});
+    }
+    __real_post_commit(member, writer, tenure, is_claim, batch);
+}
+
+void __wrap_lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number)
+{
+    if (bug == REUSED_LID)
+        db_delete_all(batch, DB_KEY(DB_LID, 0), 0);
+    __real_lids_assign(batch, requests, count, last_lid, number);
+}
+
+SmpData __wrap_pkey_block_encode(const uint16_t keys[PKEY_BLOCK_KEYS])
+{
+    uint16_t written[PKEY_BLOCK_KEYS];
+
+    memcpy(written, keys, sizeof written);
+    if (bug == WIDER_PARTITION)
+        written[PKEY_BLOCK_KEYS - 1] = 0x8666;
+    return __real_pkey_block_encode(written);
+}
+
+static void expect_failure(void **state, const char *words)
+{
+    Story *story = *state;
+
+    bug = NO_BUG;
+    sim_settle(story->sim);
+    assert_non_null(sim_failure(story->sim));
+    assert_says(sim_failure(story->sim), words);
+    story->has_ended = true;
+}
+
+static void test_a_fence_that_never_shuts_by_itself_gives_two_writers(void **state)
+{
+    bug = NO_FENCE;
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_freeze(sim, "sm1");
+    sim_run_ms(sim, 2000);
+    expect_failure(state, "two writers");
+}
+
+static void test_a_reply_before_its_commit_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    bug = REPLY_BEFORE_COMMIT;
+    sim_join(sim, 1, 0);
+    sim_run_ms(sim, 100);
+    expect_failure(state, "before it is committed");
+}
+
+static void test_a_lid_that_is_given_again_is_caught(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+
+    story_pull(sim, sim_port(sim, "h5"));
+    sim_start_all(sim);
+    sim_settle(sim);
+    bug = REUSED_LID;
+    story_pull(sim, sim_port(sim, "h2"));
+    sim_run_ms(sim, 100);
+    story_replug(sim, sim_port(sim, "h5"));
+    sim_run_ms(sim, 100);
+    expect_failure(state, "which belongs to h2");
+}
+
+static void test_a_key_that_the_policy_does_not_give_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    bug = WIDER_PARTITION;
+    sim_change_tenant(sim, "sm1", 0, 6);
+    sim_await_tenants(sim);
+    expect_failure(state, "0x8666");
+}
+
+static void test_a_join_that_is_lost_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_join(sim, 1, 0);
+    sim_run_ms(sim, 100);
+    for (unsigned member = 0; member < 3; member++) {
+        sim_kill(sim, sim_name(sim, member));
+        disk_wipe(sim_disk(sim, sim_name(sim, member)));
+    }
+    sim_start_all(sim);
+    expect_failure(state, "join of group 0 is lost");
+}
+
+/* Sends one LID round a ring of three switches. */
+static void test_a_credit_loop_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.shape = "torus 3"});
+    FabNode *node = fab_node(sim_fabric(sim), "t0"), *last = NULL;
+
+    for (int hop = 0; hop < 3; hop++) {
+        unsigned number = fab_node_port_count(node);
+        uint8_t block[SMP_DATA_BYTES];
+
+        number -= fab_port_node(fab_port_peer(fab_port(node, number))) == last;
+        for (uint16_t lid = 0; lid < SMP_DATA_BYTES; lid++)
+            block[lid] = (uint8_t)(lid == 1 ? number : fab_switch_route(node, lid));
+        sim_meddle(sim, fab_port(node, 0), UMAD_SM_ATTR_LINEAR_FT, 0, block);
+        last = node;
+        node = fab_port_node(fab_port_peer(fab_port(node, number)));
+    }
+    expect_failure(state, "a credit loop");
+}
+
+static void test_a_fabric_with_no_master_does_not_settle(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.members = 1});
+
+    sim_kill(sim, "sm1");
+    expect_failure(state, "no master");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_a_fence_that_never_shuts_by_itself_gives_two_writers),
+        STORY(test_a_reply_before_its_commit_is_caught),
+        STORY(test_a_lid_that_is_given_again_is_caught),
+        STORY(test_a_key_that_the_policy_does_not_give_is_caught),
+        STORY(test_a_join_that_is_lost_is_caught),
+        STORY(test_a_credit_loop_is_caught),
+        STORY(test_a_fabric_with_no_master_does_not_settle),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

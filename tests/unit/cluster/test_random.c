@@ -1,0 +1,62 @@
+#include "story.h"
+
+#include "cluster/chaos.h"
+
+enum { RUNS = 200 };
+
+static void run_seed(void **state, uint32_t seed)
+{
+    Story *story = *state;
+
+    g_clear_pointer(&story->sim, sim_free);
+    story->has_ended = false;
+    story->sim = chaos_run(seed);
+    assert_null(sim_failure(story->sim));
+    story->has_ended = true;
+}
+
+static void test_random_stories_break_no_promise(void **state)
+{
+    uint32_t first = test_seed();
+
+    for (uint32_t seed = first; seed < first + RUNS; seed++)
+        run_seed(state, seed);
+}
+
+static void test_one_seed_gives_one_run(void **state)
+{
+    const Story *story = *state;
+    uint64_t last = 0;
+
+    for (uint32_t seed = 1; seed <= 5; seed++) {
+        run_seed(state, seed);
+
+        uint64_t fingerprint = sim_fingerprint(story->sim);
+
+        run_seed(state, seed);
+        assert_int_equal(sim_fingerprint(story->sim), fingerprint);
+        assert_int_not_equal(fingerprint, last);
+        last = fingerprint;
+    }
+}
+
+static void test_seeds_that_once_failed_pass(void **state)
+{
+    static const uint32_t seeds[] = {9,   37,  65,  83,  219, 222, 241,  273,  281,  316,  375,  385,
+                                     401, 420, 421, 445, 460, 518, 551,  577,  592,  663,  710,  723,
+                                     806, 838, 873, 894, 900, 907, 1207, 1245, 1387, 1448, 1476, 1569};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
+        run_seed(state, seeds[i]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_random_stories_break_no_promise),
+        STORY(test_one_seed_gives_one_run),
+        STORY(test_seeds_that_once_failed_pass),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
