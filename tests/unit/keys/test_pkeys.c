@@ -87,6 +87,20 @@ static void test_a_change_that_the_master_dies_in_ends_the_same(void **state)
     }
 }
 
+static void test_a_port_gets_both_keys_only_where_that_is_allowed(void **state)
+{
+    Rig *rig = *state;
+
+    rig_set_policy(rig, DEFAULT "a=1: %#lx=both;", rig_guid(rig, "h1"));
+    bring_up(rig);
+    assert_keys(rig_port(rig, "h1"), "0:ffff 1:8001");
+    rig->options.allow_both_pkeys = true;
+    rig_set_policy(rig, DEFAULT "a=1: %#lx=both;", rig_guid(rig, "h1"));
+    rig_await_policy(rig);
+    assert_keys(rig_port(rig, "h1"), "0:ffff 1:8001 2:0001");
+    assert_keys(facing(rig, "h1"), "0:ffff 1:8001");
+}
+
 static void test_a_limited_mention_is_not_widened_where_both_keys_are_allowed(void **state)
 {
     Rig *rig = *state;
@@ -185,6 +199,7 @@ int main(void)
         RIG_TEST(test_every_removal_is_written_before_any_addition),
         RIG_TEST(test_freed_slots_are_reused_last_and_oldest_first_across_masters),
         RIG_TEST(test_a_change_that_the_master_dies_in_ends_the_same),
+        RIG_TEST(test_a_port_gets_both_keys_only_where_that_is_allowed),
         RIG_TEST(test_a_limited_mention_is_not_widened_where_both_keys_are_allowed),
         RIG_TEST(test_enforcement_follows_the_options_and_finds_the_table_ready),
         RIG_TEST(test_a_port_without_room_gets_fewer_keys_and_is_named),
