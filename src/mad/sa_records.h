@@ -35,6 +35,7 @@ enum {
     PATH_SLID = 1 << 5,
     PATH_HOP_LIMIT = 1 << 9,
     PATH_PKEY = 1 << 13,
+    PATH_QOS_CLASS = 1 << 14,
     PATH_SL = 1 << 15,
 };
 

@@ -44,7 +44,7 @@ static bool take_partition(const Search *search, Pair *pair, uint16_t pkey)
     pair->terms = path_terms(search->query, pair->from, pair->to, &pair->path);
     pair->path.sl = pair->terms.sl;
     pair->path.lifetime = pair->terms.lifetime;
-    return !query_has(search->query, PATH_SL) || pair->path.sl == search->wanted.sl;
+    return pair->terms.allows_pkey && (!query_has(search->query, PATH_SL) || pair->path.sl == search->wanted.sl);
 }
 
 /* What does not depend on the route is as the query has it, or 0. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "config/qos_policy.h"
 #include "db/aliases.h"
 #include "db/fabric.h"
 #include "db/policy.h"
@@ -29,6 +30,7 @@ void subnet_clear(Subnet *subnet)
     tracer_free(subnet->tracer);
     fabric_free(subnet->fabric);
     g_ptr_array_unref(subnet->policy.partitions);
+    g_clear_pointer(&subnet->qos, qos_policy_free);
     leases_free(subnet->leases);
     g_array_unref(subnet->routers);
     g_array_unref(subnet->managers);
@@ -81,6 +83,17 @@ static void index_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
             subnet->lid_top = MAX(subnet->lid_top, port->lid);
 }
 
+static void load_qos(Subnet *subnet)
+{
+    const Policy *policy = &subnet->policy;
+
+    g_clear_pointer(&subnet->qos, qos_policy_free);
+    if (policy->options.qos && policy->qos_policy)
+        subnet->qos = qos_policy_parse("qos-policy.conf", policy->qos_policy, NULL); /* Checked before its commit. */
+    if (subnet->qos)
+        qos_policy_bind(subnet->qos, policy->partitions);
+}
+
 void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
 {
     g_autoptr(DbView) before = subnet->view;
@@ -92,7 +105,8 @@ void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
         db_compare(before, view, DB_KEY(DB_NODE, 0), 0, index_node, subnet);
     }
     db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, mark_routes, subnet->tracer);
-    db_policy_follow(&subnet->policy, before, view);
+    if (db_policy_follow(&subnet->policy, before, view))
+        load_qos(subnet);
     leases_follow(subnet->leases, now_ms, before, view);
 }
 

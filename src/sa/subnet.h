@@ -4,6 +4,7 @@
 #include "mad/sa_layout.h"
 #include "model/fabric.h"
 #include "model/policy.h"
+#include "model/qos.h"
 #include "sa/leases.h"
 #include "sa/trace.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     DbView *view;
     Fabric *fabric;
     Policy policy;
+    QosPolicy *qos; /* NULL with QoS off. */
     Tracer *tracer;
     Leases *leases;
     unsigned mlid_count; /* What the smallest multicast table holds. */

@@ -6,6 +6,7 @@
 typedef struct {
     Bottleneck most; /* The route may lower these. */
     uint8_t sl, lifetime;
+    bool allows_pkey;
 } PathTerms;
 
 /* `path` has the P_Key that the ports share, and the ServiceID and QoS class if query_has() them. */

@@ -51,7 +51,9 @@ static bool is_live(Port *port)
 
 static uint8_t wanted_lmc(const Sm *sm, const Port *port)
 {
-    return port->node->sw ? 0 : (uint8_t)sm->policy.options.lmc;
+    const Switch *sw = port->node->sw;
+
+    return !sw || (sw->info.has_enhanced_port0 && sm->policy.options.lmc_esp0) ? (uint8_t)sm->policy.options.lmc : 0;
 }
 
 static uint16_t last_usable_lid(const Sm *sm)

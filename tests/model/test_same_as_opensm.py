@@ -38,6 +38,61 @@ force_link_speed_ext 3
 m_key_lease_period 30
 """
 
+QOS_POLICY = """port-groups
+    port-group
+        name: Storage
+        port-guid: {1:#x}, {2:#x}
+    end-port-group
+    port-group
+        name: blue hosts
+        partition: blue
+    end-port-group
+    port-group
+        name: named
+        port-name: h6/P1
+        node-type: SWITCH
+    end-port-group
+end-port-groups
+qos-levels
+    qos-level
+        name: DEFAULT
+        sl: 1
+    end-qos-level
+    qos-level
+        name: narrow
+        sl: 2
+        mtu-limit: 3
+        rate-limit: 6
+        packet-life: 9
+    end-qos-level
+    qos-level
+        name: blue only
+        sl: 0
+        pkey: 0x8005
+    end-qos-level
+end-qos-levels
+qos-ulps
+    sdp, port-num 30000 : 3
+    rds : 4
+    any, pkey 0x5 : 5
+    srp, target-port-guid {7:#x} : 6
+end-qos-ulps
+qos-match-rules
+    qos-match-rule
+        source: storage
+        destination: named
+        qos-level-name: narrow
+    end-qos-match-rule
+    qos-match-rule
+        qos-class: 7-9
+        destination: blue hosts
+        qos-level-name: blue only
+    end-qos-match-rule
+end-qos-match-rules
+"""
+PATH_CONDITIONS = [[], ["--pkey", "0x8005"], ["--qos_class", "8"], ["--service_id", "0x17530"],
+                   ["--service_id", "0x10648ca", "--pkey", "0xffff"]]
+
 
 def generated_partitions(chance, guids):
     entries = ["Default=0x7fff, ipoib: ALL=%s, SELF=full;" % chance.choice(["full", "limited"])]
@@ -151,6 +206,32 @@ class SameAsOpenSm(ModelCase):
         for options in ("qos TRUE\nmax_op_vls 3\n", QOS_OPTIONS):
             with self.subTest(options):
                 self.assert_same(MIXED, lambda: {"F": options}, self.qos_tables)
+
+    def paths(self):
+        names = {self.fabric.port(name, int(name in HOSTS))["lid"]: name for name in HOSTS + SWITCHES}
+        seen = {}
+        for conditions in PATH_CONDITIONS:
+            for record in self.output("sm1", "saquery", "PR", *conditions).split("PathRecord dump:")[1:]:
+                path = dict(re.findall(r"(\w+)\.{2,}(\S+)", record))
+                ends = names[int(path["slid"])], names[int(path["dlid"])]
+                # OpenSM takes the rate that a switch's port 0 shows, which means nothing.
+                rate = path["rate"] if set(ends) <= set(HOSTS) else None
+                seen[(*ends, *conditions)] = path["sl"], path["mtu"], path["pkt_life"], rate
+        return seen
+
+    def assert_same_paths(self, policy):
+        def files():
+            guids = self.guids()
+            tenants = "Default=0x7fff: ALL=full; blue=5, sl=7, defmember=full: {1:#x}, {3:#x}, {7:#x};\n"
+            return {"F": "qos TRUE\n", "P": tenants.format(*guids), "Y": policy.format(*guids)}
+        self.assert_same(['Limit "*" speed=QDR'], files, self.paths)  # OpenSM's SA overlooks the faster speeds here.
+
+    def test_a_qos_policy_gives_paths_the_same_terms(self):
+        self.assert_same_paths(QOS_POLICY)
+
+    @needs_samples
+    def test_the_sample_qos_policy_gives_paths_the_same_terms(self):
+        self.assert_same_paths((SAMPLES / "other/bull-qos-policy.conf").read_text())
 
     def test_an_observer_foresees_and_a_takeover_makes_no_change_of_lid_or_index(self):
         self.serve("ft2 4", "Timing train_us=0", *ROOMY, *MIXED)
