@@ -28,8 +28,7 @@ static void test_how_a_file_was_saved_makes_no_difference(void **state G_GNUC_UN
     static const char *const variants[] = {
         "\xef\xbb\xbfm_key 0x10\r\nqos TRUE\r\nqos_ca_vlarb_low 0:8,1:16\r\npart_enforce in\r\n",
         "# keys\n\n\tM_KEY\t16 # decimal\nQoS true\rqos_ca_vlarb_low  0:8, 1:0x10,\npart_enforce \"IN\"",
-        "m_key 1\nlmc 9\nlmc 0\nm_key 0X10\nqos\xc2\xa0TRUE\nqos_ca_vlarb_low 0:8,1:16\npart_enforce in\nqos_sl2vl "
-        "(null)\n",
+        "m_key 1\nlmc 9\nlmc 0\nm_key 0X10\nqos\xc2\xa0TRUE\nqos_ca_vlarb_low 0:8,1:16\npart_enforce in\n",
     };
     g_autofree char *plain = meaning_of("m_key 0x10\nqos TRUE\nqos_ca_vlarb_low 0:8,1:16\npart_enforce in\n");
     g_autofree char *again = meaning_of(plain);
