@@ -26,6 +26,7 @@ typedef struct {
     bool has_begun;
     uint64_t epoch; /* When it began. */
     EditResult *edit;
+    GBytes *answer; /* The inquirer's. */
 } Command;
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
 } Verb;
 
 /* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
-extern const Verb role_verbs[];
+extern const Verb role_verbs[], fabric_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
 GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */

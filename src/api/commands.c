@@ -12,6 +12,7 @@ static void command_free(void *data)
 
     message_clear(&command->request);
     g_clear_pointer(&command->edit, edit_result_free);
+    g_bytes_unref(command->answer);
     g_free(command);
 }
 
@@ -197,6 +198,14 @@ void commands_edited(Commands *commands, EditResult *result)
         command->edit = result;
     else
         edit_result_free(result);
+}
+
+void commands_answered(Commands *commands, uint64_t id, GBytes *reply)
+{
+    Command *command = find(commands, id);
+
+    if (command)
+        command->answer = g_bytes_ref(reply);
 }
 
 void commands_take_report(Commands *commands, FabricReport *report)

@@ -10,7 +10,8 @@ typedef struct Commands Commands;
 typedef struct {
     void (*reply)(void *user, uint64_t client, GBytes *reply); /* Once for each request. Borrows the reply. */
     void (*send)(void *user, unsigned member, GBytes *message);
-    void (*edit)(void *user, uint64_t id, GBytes *request); /* For editor_apply(). */
+    void (*edit)(void *user, uint64_t id, GBytes *request);    /* For editor_apply(). */
+    void (*inquire)(void *user, uint64_t id, GBytes *request); /* For inquirer_submit(). */
     void (*set_trace)(void *user, bool is_on);
     json_t *(*counters)(void *user);
     void *user;
@@ -27,6 +28,7 @@ void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer
 void commands_receive(Commands *commands, int64_t now_ms, unsigned member, GBytes *message);
 void commands_link_lost(Commands *commands, unsigned member);
 void commands_edited(Commands *commands, EditResult *result); /* Takes the result. */
+void commands_answered(Commands *commands, uint64_t id, GBytes *reply);
 void commands_take_report(Commands *commands, FabricReport *report);
 
 /* Call after role_run(). Returns when to call it next, at the latest. */

@@ -139,8 +139,9 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .request_audit = request_audit,
                                          .managers_changed = managers_changed,
                                          .user = member});
-    member->commands = commands_new(&options->cluster, member->role,
-                                    &(CommandHooks){reply, send_command, edit, set_trace, member_counters, member});
+    member->commands =
+        commands_new(&options->cluster, member->role,
+                     &(CommandHooks){reply, send_command, edit, post_inquiry, set_trace, member_counters, member});
     member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO});
     mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO});

@@ -78,6 +78,7 @@ void member_free(Member *member)
     role_free(member->role);
     vl15_free(member->role_vl15);
     editor_free(member->editor);
+    inquirer_free(member->inquirer);
     sm_free(member->sm);
     vl15_free(member->sweep_vl15);
     sa_free(member->sa);

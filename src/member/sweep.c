@@ -47,6 +47,7 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
     member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
     member->editor =
         editor_new(&options->fabric, setup->partitions, setup->heritage, &(EditorHooks){commit_edit, edited, member});
+    member->inquirer = inquirer_new(member->sm, post_answer, member);
     member->traps = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->traps, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_TRAP, MAD_ANY});
     mad_subscribe_answers(mailbox->mads, TAG_SWEEP);
@@ -64,6 +65,8 @@ int64_t sweep_turn(Member *member, int64_t now_ms)
 
     int64_t deadline_ms = sm_run(member->sm, now_ms);
 
+    if (inquirer_run(member->inquirer, now_ms))
+        deadline_ms = now_ms;
     g_mutex_lock(&member->counters_lock);
     member->sweep_counters = vl15_counters(member->sweep_vl15);
     g_mutex_unlock(&member->counters_lock);

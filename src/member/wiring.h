@@ -1,6 +1,7 @@
 /* member/wiring.h: a Member's parts, and the letters between its strands. Private to member/. */
 #pragma once
 #include "api/commands.h"
+#include "api/inquirer.h"
 #include "ha/journal.h"
 #include "member/member.h"
 #include "sa/sa.h"
@@ -51,6 +52,7 @@ struct Member {
     Vl15 *sweep_vl15;
     Sm *sm;
     Editor *editor;
+    Inquirer *inquirer;
     MadQueue *traps;
 
     /* The SA strand's. */
@@ -67,6 +69,8 @@ Letter with_bytes(Letter letter, GBytes *bytes);
 void wake_mailbox(void *mailbox);
 /* Encodes on the caller's strand, which takes long for a large batch. Takes the batch. */
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch);
+void post_inquiry(void *member, uint64_t id, GBytes *request);
+void post_answer(void *member, uint64_t id, GBytes *reply);
 
 /* Each strand's file: its cores, its turn, and the letters that the others may send it. */
 void control_start(Member *member, int64_t now_ms, const MemberSetup *setup);

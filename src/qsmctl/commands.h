@@ -18,8 +18,8 @@ typedef struct {
 
 struct Command {
     const char *words;
-    /* What may follow them: options as [--dry-run], [--to NAME] or [-F FILE], and operands as NAME, [NAME], NAME... or
-     * [NAME...]. An option has a value in every command that takes it, or in none. */
+    /* What may follow them: options as [--dry-run], [--to NAME], [--to NAME]... or [-F FILE], and operands as NAME,
+     * [NAME], NAME... or [NAME...]. An option has a value in every command that takes it, or in none. */
     const char *usage;
     unsigned timeout_s;
     Result (*run)(const Invocation *invocation);
@@ -28,7 +28,7 @@ struct Command {
 };
 
 /* Each family is a file, and ends with a command that has no words. commands.c lists the families. */
-extern const Command role_commands[], policy_commands[], offline_commands[];
+extern const Command role_commands[], policy_commands[], offline_commands[], fabric_commands[];
 
 GPtrArray *commands_list(void);                   /* Of every Command. */
 Result command_ask(const Invocation *invocation); /* Sends the request as it is. */

@@ -11,7 +11,7 @@ enum { TIMEOUT_MAX_S = 1000000 };
 /* An option of some command, and what the command line says about it. */
 typedef struct {
     char *flag, *name; /* With and without its dashes. */
-    char *value;
+    char **values;
     gboolean is_on;
 } Flag;
 
@@ -20,7 +20,7 @@ static void flag_free(void *data)
     Flag *flag = data;
 
     g_free(flag->flag);
-    g_free(flag->value);
+    g_strfreev(flag->values);
     g_free(flag);
 }
 
@@ -56,8 +56,8 @@ static void add_flags(GOptionContext *context, const Command *command, GPtrArray
         flag->name = flag->flag + strspn(flag->flag, "-");
         g_ptr_array_add(flags, flag);
         GOptionEntry entries[] = {{flag->name, flag->name[1] ? '\0' : flag->name[0], G_OPTION_FLAG_HIDDEN,
-                                   has_value ? G_OPTION_ARG_FILENAME : G_OPTION_ARG_NONE,
-                                   has_value ? (void *)&flag->value : (void *)&flag->is_on, NULL, NULL},
+                                   has_value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+                                   has_value ? (void *)&flag->values : (void *)&flag->is_on, NULL, NULL},
                                   G_OPTION_ENTRY_NULL};
 
         g_option_context_add_main_entries(context, entries, NULL);
@@ -102,8 +102,15 @@ static bool take_flag(Invocation *invocation, char **parts, const Flag *flag, GE
 
         if (g_strcmp0(text, flag->flag) != 0)
             continue;
-        request_add(invocation->request, flag->name, flag->value ? flag->value : "", NULL);
-        return !flag->value || *flag->value || error_set(error, "%s is empty", flag->flag);
+        if (flag->is_on)
+            request_add(invocation->request, flag->name, "", NULL);
+        for (char **value = flag->values; value && *value; value++) {
+            if (!**value)
+                return error_set(error, "%s is empty", flag->flag);
+            if (!value[1] || g_str_has_suffix(*part, "...")) /* Unless it repeats, the last one counts. */
+                request_add(invocation->request, flag->name, *value, NULL);
+        }
+        return true;
     }
     return error_set(error, "%s does not take %s", invocation->command->words, flag->flag);
 }
@@ -116,7 +123,7 @@ static bool take_arguments(Invocation *invocation, char **operands, const GPtrAr
     for (unsigned i = 0; i < flags->len; i++) {
         const Flag *flag = g_ptr_array_index(flags, i);
 
-        if ((flag->value || flag->is_on) && !take_flag(invocation, parts, flag, error))
+        if ((flag->values || flag->is_on) && !take_flag(invocation, parts, flag, error))
             return false;
     }
     for (char **part = parts; *part; part++) {

@@ -66,6 +66,8 @@ static const Step *const tree_job[] = {
 
 static const Step *const guid_job[] = {&step_write_guids, NULL};
 
+static const Step *const verify_job[] = {&step_verify, NULL};
+
 static const Step *const audit_job[] = {&step_audit, NULL};
 
 static const Step *const knock_job[] = {&step_knock, NULL};
@@ -80,6 +82,7 @@ static void start(Sm *sm, const Step *const *job)
 {
     sm->window = is_background(job) ? BACKGROUND_WINDOW : WINDOW;
     sm->has_urgent_news &= job != sweep_job;
+    sm->errands.sweeps_begun += job == sweep_job;
     job_start(sm, job);
 }
 
@@ -116,6 +119,7 @@ static void end_sweep(Sm *sm)
                   sm->is_up ? "fabric changed" : "SUBNET UP", sm->sweep_number, sm->fabric->switches->len,
                   fabric_end_ports(sm->fabric), sm->sets, sm->now_ms - sm->started_ms);
     sm->is_up = true;
+    inquiry_note_whole_sweep(sm);
 }
 
 static void end_job(Sm *sm)
@@ -205,6 +209,8 @@ static const Step *const *next_job(Sm *sm)
         sm->wants_knock = false;
         return knock_job;
     }
+    if (is_planned && sm->errands.verification)
+        return verify_job;
     return is_planned ? next_audit(sm) : NULL;
 }
 

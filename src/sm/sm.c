@@ -37,6 +37,7 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
 static void drop_own_work(Sm *sm)
 {
     job_abandon(sm);
+    inquiry_forget(sm);
     plan_forget_findings(sm);
     g_clear_pointer(&sm->guids, guids_free);
     g_clear_pointer(&sm->layout, layout_free);

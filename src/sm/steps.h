@@ -43,3 +43,6 @@ extern const Step step_knock;
 
 /* audit.c */
 extern const Step step_audit;
+
+/* verify.c */
+extern const Step step_verify;

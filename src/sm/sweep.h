@@ -7,7 +7,7 @@
 #include "model/fabric.h"
 #include "route/route.h"
 #include "route/waves.h"
-#include "sm/sm.h"
+#include "sm/inquiry.h"
 
 typedef enum {
     LINK_FINE,
@@ -95,6 +95,7 @@ struct Sm {
     GArray *member_guids;
     Port *self;
     MKeys *m_keys;
+    Errands errands;
     FabricReport *report;  /* The last that was sent, or NULL. */
     FabricReport *preview; /* What an observer has found so far. */
 

@@ -1,0 +1,57 @@
+#include "sm/inquiry.h"
+
+#include "sm/quarantine.h"
+#include "sm/settings.h"
+#include "sm/unicast.h"
+#include "sm/verify.h"
+
+const Errands *inquiry_errands(const Sm *sm)
+{
+    return &sm->errands;
+}
+
+Fabric *inquiry_fabric(const Sm *sm)
+{
+    return sm->has_started && sm->is_up ? sm->fabric : NULL;
+}
+
+bool inquiry_reroute(Sm *sm, bool is_dry_run, Rebalancing *rebalancing)
+{
+    ReroutePreview preview;
+
+    if (sm->errands.last_whole_sweep != sm->errands.sweeps_begun || !unicast_preview_reroute(sm, &preview))
+        return false;
+    const Layout *layout = sm->layout;
+
+    *rebalancing = (Rebalancing){preview.blocks, appraisal_of_verdict(&layout->graph, layout->switches, preview.before),
+                                 appraisal_of_verdict(&layout->graph, layout->switches, preview.after)};
+    return is_dry_run || unicast_request_reroute(sm);
+}
+
+void inquiry_isolate(Sm *sm, Port *port)
+{
+    quarantine_isolate(sm, port);
+}
+
+bool inquiry_release(Sm *sm, Port *port)
+{
+    return quarantine_release(sm, port);
+}
+
+void inquiry_note_whole_sweep(Sm *sm)
+{
+    Errands *errands = &sm->errands;
+
+    errands->last_whole_sweep = errands->sweeps_begun;
+    errands->sets = sm->sets;
+    errands->switches_behind = 0;
+    if (sm->has_failures)
+        FOR_EACH_SWITCH (node, sm->fabric)
+            errands->switches_behind += !holds_blocks(node->sw->lft_held, lft_blocks(sm, node->sw));
+}
+
+void inquiry_forget(Sm *sm)
+{
+    sm->errands.duties_ended++;
+    g_clear_pointer(&sm->errands.verification, verification_unref);
+}
