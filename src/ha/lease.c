@@ -80,8 +80,11 @@ void lease_next_round(Lease *lease, int64_t now_ms)
 void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
 {
     lease_learn(lease, note->term, now_ms);
-    if (note->term != lease->known_term)
+    if (note->term != lease->known_term) {
+        if (note->is_ask) /* Though this ask is refused, its sender was renewing a lease until now. */
+            lease->earlier_grant_ms = lease->aware_earlier_grant_ms = now_ms;
         return;
+    }
     if (note->is_ask) {
         lease->grant_ms = now_ms;
     } else if (lease->held_term) {

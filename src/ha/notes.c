@@ -31,10 +31,15 @@ uint32_t hear_note(Role *role, const Note *note)
     role->has_met_sleeper |= is_stranger && note->is_ask && note->term < role->lease.held_term;
     learn_term(role, note->term);
     lease_hear(&role->lease, note, role->now_ms);
-    if (!note->is_ask || note->term != role->lease.known_term)
+    if (!note->is_ask)
         return 0;
-    peer->is_dead = false;
     peer->asked_ms = role->now_ms;
+    if (note->term != role->lease.known_term) {
+        if (role->lease.held_term && !role->tenure.id)
+            role->awaited |= 1U << note->sender;
+        return 0;
+    }
+    peer->is_dead = false;
     /* A claimant that has not started says nothing new about the fabric or the policy. */
     if (note->was_writing) {
         role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);

@@ -41,7 +41,7 @@ static bool show_heard(Command *command)
     return true;
 }
 
-bool sa_console_run(Fab *fab, const char *line, GString *output, GError **error)
+bool sa_console_run(Fab *fab, const Writers *writers, const char *line, GString *output, GError **error)
 {
     static const struct {
         const char *name;
@@ -59,5 +59,5 @@ bool sa_console_run(Fab *fab, const char *line, GString *output, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (g_strcmp0(words[0], commands[i].name) == 0)
             return commands[i].run(&(Command){.fab = fab, .words = words + 1, .output = output, .error = error});
-    return console_run(fab, line, output, error);
+    return console_run(fab, writers, line, output, error);
 }

@@ -9,9 +9,10 @@
  *   Ask PORT METHOD ATTRIBUTE MASK HEX, Heard     one host's requests from a QP of its own, and what came back
  */
 #pragma once
+#include "umad/writers.h"
 #include "umad/command.h"
 
-bool sa_console_run(Fab *fab, const char *line, GString *output, GError **error);
+bool sa_console_run(Fab *fab, const Writers *writers, const char *line, GString *output, GError **error);
 
 bool storm_start(Command *command);
 bool storm_calm(Command *command);
