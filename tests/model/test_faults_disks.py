@@ -114,6 +114,20 @@ class Disks(ClusterCase):
         cluster.start("sm3")
         self.assert_healed("sm3")
 
+    def test_recover_restores_a_quorum_that_is_lost_for_good(self):
+        cluster = self.bring_up()
+        self.remember()
+        cluster.wait_until_healthy()
+        self.assertEqual(cluster.ctl("sm3", "recover").returncode, 1, "refused while there is a quorum")
+        cluster.kill("sm1", "sm2")
+        cluster.wait_for_master("sm3")
+        cluster.must_ctl("sm3", "recover")
+        cluster.wait_for_status("sm3", quorum=True)
+        shutil.rmtree(cluster.home("sm1"))
+        cluster.start("sm1")
+        cluster.start("sm2")
+        self.assert_healed("sm2")
+
 
 if __name__ == "__main__":
     unittest.main()
