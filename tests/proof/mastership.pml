@@ -13,7 +13,7 @@
 /* A run has at most so many pauses, crashes and claims. Every run within one of these budgets is searched. */
 #define BUDGET(p, c, k) pauses = p; crashes = c; claims = k
 #ifndef BUDGETS
-#define BUDGETS :: BUDGET(1, 0, 2) :: BUDGET(1, 1, 1) :: BUDGET(2, 0, 1) :: BUDGET(0, 2, 2)
+#define BUDGETS :: BUDGET(2, 0, 2) :: BUDGET(1, 1, 2) :: BUDGET(2, 1, 1) :: BUDGET(0, 2, 2)
 #endif
 
 #define N 3
