@@ -101,7 +101,12 @@ inline hear_ask(m, sender, asked_term) {
         all[m].grant_age = 0;
         all[m].asked_age[sender] = 0;
         all[m].dead = all[m].dead & ~BIT(sender)
-    :: else
+    :: else -> /* Its sender was renewing a lease until now. */
+        all[m].asked_age[sender] = 0; all[m].earlier_age = 0;
+        if
+        :: all[m].holds && !all[m].is_serving -> all[m].aware_age = 0; all[m].awaited = all[m].awaited | BIT(sender)
+        :: else
+        fi
     fi
 }
 
@@ -214,7 +219,7 @@ inline crash(m) {
     all[m].known = 0; all[m].claimed = 0; all[m].dead = 0; all[m].waiting_answer = 0;
     all[m].grant_age = 0; all[m].earlier_age = 0; all[m].calm = 0;
     for (j : 0 .. N - 1) {
-        all[m].asked_age[j] = OUTWAIT; all[m].waiting_ask[j] = 0
+        all[m].asked_age[j] = 0; all[m].waiting_ask[j] = 0
     }
 }
 
