@@ -85,7 +85,7 @@ static bool show(Edit *edit, GError **error)
     Policy policy = {.partitions = partitions_new()};
     json_t *options = json_object();
 
-    db_policy_follow(&policy, NULL, view);
+    db_policy_follow_as_written(&policy, NULL, view);
     FOR_EACH_POLICY_OPTION (option) {
         g_autofree char *value = option_show(option, &policy.options);
 

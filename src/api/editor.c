@@ -57,8 +57,7 @@ static void waiting_free(void *data)
 
 static void decode(Decoded *decoded, const DbView *view)
 {
-    decoded->policy.revision = POLICY_STALE; /* Two proposals may have the same number. */
-    db_policy_follow(&decoded->policy, decoded->view, view);
+    db_policy_follow_as_written(&decoded->policy, decoded->view, view);
     db_view_unref(decoded->view);
     decoded->view = db_view_new(view);
 }

@@ -53,7 +53,7 @@ json_t *export_files(const DbView *view)
     Policy policy = {.partitions = partitions_new()};
     json_t *files = json_object();
 
-    db_policy_follow(&policy, NULL, view);
+    db_policy_follow_as_written(&policy, NULL, view);
     add_file(files, "opensm.conf", fabric_options_format(&policy.options));
     add_file(files, "partitions.conf", partitions_format(policy.partitions, member_guids));
     add_file(files, "qos-policy.conf", export_qos_policy(&policy));

@@ -244,7 +244,22 @@ uint64_t db_policy_digest(const DbView *view, PolicyFile part)
 typedef struct {
     GPtrArray *partitions;
     unsigned at; /* Changes come in the order of the array. */
+    bool drops_sl;
 } Follower;
+
+static Partition *without_sl(Partition *partition)
+{
+    const GroupParameters *broadcast = partition_broadcast_group(partition);
+
+    for (unsigned i = 0; i < partition->groups->len; i++) {
+        GroupParameters *group = &g_array_index(partition->groups, GroupParameters, i);
+
+        if (group == broadcast || group->sl == partition->sl)
+            group->sl = 0;
+    }
+    partition->sl = 0;
+    return partition;
+}
 
 static void follow_partition(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
 {
@@ -256,24 +271,43 @@ static void follow_partition(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBy
         follower->at++;
     if (follower->at < partitions->len && ((Partition *)partitions->pdata[follower->at])->pkey == key->id[0])
         g_ptr_array_remove_index(partitions, follower->at);
-    if (record)
-        g_ptr_array_insert(partitions, (int)follower->at, partition_of((uint16_t)key->id[0], record));
+    if (!record)
+        return;
+    Partition *partition = partition_of((uint16_t)key->id[0], record);
+
+    g_ptr_array_insert(partitions, (int)follower->at, follower->drops_sl ? without_sl(partition) : partition);
+}
+
+static void follow(Policy *policy, const DbView *before, const DbView *after, bool drops_sl)
+{
+    GBytes *qos_policy = db_get(after, DB_KEY(DB_QOS_POLICY, 0));
+
+    g_clear_pointer(&policy->qos_policy, g_bytes_unref);
+    policy->qos_policy = qos_policy ? g_bytes_ref(qos_policy) : NULL;
+    db_compare(before, after, DB_KEY(DB_PARTITION, 0), 0, follow_partition,
+               &(Follower){.partitions = policy->partitions, .drops_sl = drops_sl});
 }
 
 bool db_policy_follow(Policy *policy, const DbView *before, const DbView *after)
 {
     const DbKey *key = DB_KEY(DB_POLICY, 0);
+    uint64_t revision = policy->revision;
+    bool had_qos = policy->options.qos;
 
-    if (before && db_get(before, key) == db_get(after, key) && policy->revision != POLICY_STALE)
+    if (before && db_get(before, key) == db_get(after, key))
         return false;
-    uint64_t revision = db_options_get(after, &policy->options);
-
-    if (revision == policy->revision)
+    policy->revision = db_options_get(after, &policy->options);
+    if (policy->revision == revision)
         return false;
-    policy->revision = revision;
-    g_clear_pointer(&policy->qos_policy, g_bytes_unref);
-    if (db_get(after, DB_KEY(DB_QOS_POLICY, 0)))
-        policy->qos_policy = g_bytes_ref(db_get(after, DB_KEY(DB_QOS_POLICY, 0)));
-    db_compare(before, after, DB_KEY(DB_PARTITION, 0), 0, follow_partition, &(Follower){policy->partitions, 0});
+    if (policy->options.qos != had_qos)
+        g_ptr_array_set_size(policy->partitions, 0);
+    follow(policy, policy->options.qos == had_qos ? before : NULL, after, !policy->options.qos);
     return true;
+}
+
+void db_policy_follow_as_written(Policy *policy, const DbView *before, const DbView *after)
+{
+    if (!before || db_get(before, DB_KEY(DB_POLICY, 0)) != db_get(after, DB_KEY(DB_POLICY, 0)))
+        policy->revision = db_options_get(after, &policy->options);
+    follow(policy, before, after, false);
 }

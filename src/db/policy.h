@@ -13,11 +13,11 @@ enum {
 
 enum { PARTITION_MAX_MEMBERS = 200000, PARTITION_MAX_GROUPS = 16384 }; /* So that one fits a record. */
 
-/* As a Policy's revision, this makes db_policy_follow() look at everything. */
-#define POLICY_STALE UINT64_MAX
-
-/* Brings a Policy that matches `before` (NULL: one with no partitions) up to `after`. True if it changed. */
+/* Brings a Policy that matches `before` (NULL: one with no partitions) up to `after`. True if it changed.
+ * As in OpenSM, a partition's SL is 0 while QoS is off, and so is that of the groups that share it. */
 bool db_policy_follow(Policy *policy, const DbView *before, const DbView *after);
+/* The same for showing and editing: with the SLs, and whether or not the revision differs. */
+void db_policy_follow_as_written(Policy *policy, const DbView *before, const DbView *after);
 uint64_t db_policy_revision(const DbView *view);
 /* The revision, with the options if that is above 0. */
 uint64_t db_options_get(const DbView *view, FabricOptions *options);

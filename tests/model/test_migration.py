@@ -21,7 +21,7 @@ class MigrationTest(SiteCase):
             red=0x20, ipoib, mtu=5 : {self.guid("h1")}=full, {self.guid("h2")}, SELF=full ;
             blue=0x10, indx0, defmember=full : {self.guid("h2")}, {self.guid("h3")} ;
             old=0x30 : ALL_CAS ;
-            video=0x50, ipoib :
+            video=0x50, ipoib, sl=1 :
                 mgid=ff12:401b::7,sl=2
                 mgid=ff15::9,scope=5,rate=7
                 {self.guid("h1")}=full, {self.guid("h3")}=full ;
