@@ -8,7 +8,7 @@ static Options *parse_options(const Sim *sim, unsigned index)
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) words = NULL;
 
-    g_string_printf(line, "qsmd -p %u --name sm%u %s", TOP_PRIORITY - 2 * index, index + 1,
+    g_string_printf(line, "qsmd -F /dev/null -p %u --name sm%u %s", TOP_PRIORITY - 2 * index, index + 1,
                     sim->setup.flags ? sim->setup.flags : "");
     for (unsigned member = 0; sim->setup.members > 1 && member < sim->setup.members; member++)
         g_string_append_printf(line, "%ssm%u=127.0.0.1:%u", member ? "," : " --key-file unused --cluster ", member + 1,

@@ -1,0 +1,247 @@
+/* Bad hardware is named in status, and the rest of the fabric works. */
+#include "story.h"
+
+#include <infiniband/umad_sm.h>
+
+#include "mad/attributes.h"
+
+static FabNode *leaf_of(Sim *sim, const char *host)
+{
+    return fab_port_node(fab_port_peer(sim_port(sim, host)));
+}
+
+static const char *status(Sim *sim)
+{
+    return sim_command(sim, sim_master(sim), "status")->json;
+}
+
+static bool carries_routes(Sim *sim, FabPort *port)
+{
+    for (unsigned host = 0; host < sim_host_count(sim); host++)
+        if (fab_switch_route(fab_port_node(port), fab_port_view(sim_host(sim, host)).lid) == fab_port_number(port))
+            return true;
+    return false;
+}
+
+static void flap(Sim *sim, FabPort *port, unsigned count)
+{
+    fab_flap(port, 50 * FAB_MS, count);
+    sim_run_ms(sim, count * 100 + 1500);
+}
+
+static void test_a_flapping_link_stays_out_of_the_routes_for_a_growing_time(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *uplink = story_uplink(sim, "h5");
+    uint64_t tables = fab_tables_digest(sim_fabric(sim));
+
+    flap(sim, uplink, 100);
+    assert_int_equal(sim_count_logged(sim, "link quarantined"), 1);
+    assert_in_range(sim_count_logged(sim, "fabric changed"), 1, 30);
+    assert_false(carries_routes(sim, uplink));
+    assert_true(story_can_reach(sim, "h5", "h1"));
+    assert_says(status(sim), "the link flaps");
+    sim_run_ms(sim, 61000);
+    assert_int_equal(fab_tables_digest(sim_fabric(sim)), tables);
+
+    flap(sim, uplink, 10);
+    sim_run_ms(sim, 100000);
+    assert_false(carries_routes(sim, uplink));
+    sim_run_ms(sim, 21000);
+    assert_true(carries_routes(sim, uplink));
+    story_end(state);
+}
+
+static void test_a_quarantine_outlasts_its_master(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *uplink = story_uplink(sim, "h5");
+
+    flap(sim, uplink, 10);
+    sim_kill(sim, "sm1");
+    sim_await_master(sim, "sm2", 1000);
+    sim_run_ms(sim, 15000);
+    assert_false(carries_routes(sim, uplink));
+    assert_says(status(sim), "the link flaps");
+    sim_run_ms(sim, 50000);
+    assert_true(carries_routes(sim, uplink));
+    sim_start(sim, "sm1");
+    story_end(state);
+}
+
+static void test_a_flapping_link_that_is_the_only_way_is_used(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *uplink = story_uplink(sim, "h3");
+
+    story_pull(sim, fab_port(fab_port_node(uplink), fab_port_number(uplink) - 1));
+    flap(sim, uplink, 10);
+    sim_run_ms(sim, 5000);
+    assert_int_equal(sim_count_logged(sim, "link quarantined"), 1);
+    assert_true(story_can_reach(sim, "h3", "h1"));
+    story_end(state);
+}
+
+static void test_a_flood_of_traps_causes_no_storm_and_delays_no_repair(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *uplink = story_uplink(sim, "h5");
+
+    for (unsigned i = 0; i < 5000; i++) {
+        fab_port_raise_trap(uplink, UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP);
+        sim_run_ms(sim, 1);
+    }
+    assert_in_range(sim_count_logged(sim, "trap "), 1, 3);
+    assert_int_equal(sim_count_logged(sim, "fabric changed"), 0);
+    assert_says(status(sim), "a flood of traps");
+    story_pull(sim, uplink);
+    sim_run_ms(sim, 20);
+    assert_false(carries_routes(sim, uplink));
+    sim_run_ms(sim, 32000);
+    assert_null(strstr(status(sim), "a flood of traps"));
+    story_end(state);
+}
+
+static void test_mute_hosts_are_named_and_hold_up_no_repair(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){.shape = "ft2 8"});
+    FabNode *mutes[] = {fab_port_node(sim_port(sim, "h3")), fab_port_node(sim_port(sim, "h9"))};
+    FabPort *uplink = story_uplink(sim, "h9");
+
+    for (size_t i = 0; i < G_N_ELEMENTS(mutes); i++)
+        fab_node_mute(mutes[i], true);
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 5000);
+    sim_run_ms(sim, 3000);
+    assert_says(status(sim), "does not answer");
+    for (unsigned round = 0; round < 3; round++) {
+        story_pull(sim, uplink);
+        sim_run_ms(sim, 20);
+        assert_false(carries_routes(sim, uplink));
+        story_replug(sim, uplink);
+        sim_run_ms(sim, 4321);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(mutes); i++)
+        fab_node_mute(mutes[i], false);
+    story_end(state);
+    assert_true(story_can_reach(sim, "h3", "h9"));
+}
+
+static void test_a_duplicate_guid_is_named_and_the_first_keeps_its_place(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+    FabPort *first = sim_port(sim, "h1"), *second = sim_port(sim, "h5");
+
+    fab_unlink(second);
+    fab_node_copy_guids(fab_port_node(second), fab_port_node(first));
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    story_replug(sim, second);
+    sim_run_ms(sim, 15000);
+    assert_says(status(sim), "GUID");
+    assert_int_equal(fab_port_view(second).state, FAB_INIT);
+    assert_true(story_can_reach(sim, "h2", "h1"));
+    story_pull(sim, second);
+    story_end(state);
+}
+
+static void test_a_host_that_moves_keeps_its_lid(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *first = sim_port(sim, "h1"), *second = sim_port(sim, "h5");
+    FabPort *first_socket = fab_port_peer(first), *second_socket = fab_port_peer(second);
+    uint16_t lid = fab_port_view(first).lid;
+
+    story_pull(sim, first);
+    story_pull(sim, second);
+    assert_true(fab_link(first, second_socket) && fab_link(second, first_socket));
+    story_end(state);
+    assert_int_equal(fab_port_view(first).lid, lid);
+    assert_null(strstr(status(sim), "GUID"));
+}
+
+static void test_rebooting_every_switch_ends_as_before_with_no_quarantine(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.shape = "ft3 4"});
+    Fab *fab = sim_fabric(sim);
+
+    sim_change_tenant(sim, "sm1", 0, 0x66);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    uint64_t tables = fab_tables_digest(fab);
+
+    for (unsigned i = 0; i < fab_node_count(fab); i++) {
+        if (fab_node_type(fab_node_at(fab, i)) == FAB_SWITCH) {
+            sim_reboot_switch(sim, fab_node_at(fab, i), 300);
+            sim_run_ms(sim, 2000);
+        }
+    }
+    story_end(state);
+    assert_int_equal(sim_count_logged(sim, "link quarantined"), 0);
+    assert_int_equal(fab_tables_digest(fab), tables);
+}
+
+static void test_the_audit_mends_what_someone_else_changed(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    uint64_t tables = fab_tables_digest(sim_fabric(sim));
+    uint8_t block[SMP_DATA_BYTES];
+
+    sim_run_ms(sim, 1000);
+    memset(block, 0xff, sizeof block);
+    assert_int_equal(sim_meddle(sim, fab_port(leaf_of(sim, "h3"), 0), UMAD_SM_ATTR_LINEAR_FT, 0, block), 0);
+    assert_false(story_can_reach(sim, "h3", "h1"));
+    sim_run_ms(sim, 20000);
+    assert_int_equal(fab_tables_digest(sim_fabric(sim)), tables);
+    story_end(state);
+}
+
+static void test_a_lost_trap_costs_one_sweep_interval(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *uplink = story_uplink(sim, "h5");
+
+    fab_set_noise(sim_fabric(sim), &(FabNoise){.lose = 100, .scope = FAB_NOISE_TRAPS});
+    story_pull(sim, uplink);
+    sim_run_ms(sim, 100);
+    assert_true(carries_routes(sim, uplink));
+    sim_run_ms(sim, 12000);
+    assert_false(carries_routes(sim, uplink));
+    story_end(state);
+}
+
+static void test_a_new_switch_with_too_small_a_table_is_named_and_left_out(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){.shape = "ft2 8", .flags = "--lmc 2"});
+    FabNode *top = fab_port_node(fab_port_peer(story_uplink(sim, "h5")));
+    FabLimits limits = fab_node_limits(top);
+
+    limits.lft_cap = 64;
+    assert_true(fab_node_set_limits(top, &limits, NULL));
+    fab_node_reboot(top, 3000 * FAB_MS);
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    sim_run_ms(sim, 15000);
+    assert_says(status(sim), "too small a table");
+    assert_true(story_can_reach(sim, "h5", "h30"));
+    fab_node_reboot(top, FAB_NEVER);
+    story_end(state);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_a_flapping_link_stays_out_of_the_routes_for_a_growing_time),
+        STORY(test_a_quarantine_outlasts_its_master),
+        STORY(test_a_flapping_link_that_is_the_only_way_is_used),
+        STORY(test_a_flood_of_traps_causes_no_storm_and_delays_no_repair),
+        STORY(test_mute_hosts_are_named_and_hold_up_no_repair),
+        STORY(test_a_duplicate_guid_is_named_and_the_first_keeps_its_place),
+        STORY(test_a_host_that_moves_keeps_its_lid),
+        STORY(test_rebooting_every_switch_ends_as_before_with_no_quarantine),
+        STORY(test_the_audit_mends_what_someone_else_changed),
+        STORY(test_a_lost_trap_costs_one_sweep_interval),
+        STORY(test_a_new_switch_with_too_small_a_table_is_named_and_left_out),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
