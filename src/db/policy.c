@@ -297,7 +297,8 @@ bool db_policy_follow(Policy *policy, const DbView *before, const DbView *after)
     if (before && db_get(before, key) == db_get(after, key))
         return false;
     policy->revision = db_options_get(after, &policy->options);
-    if (policy->revision == revision)
+    /* An equal revision proves nothing: two founders may each have made a first one. */
+    if (!policy->revision && !revision)
         return false;
     if (policy->options.qos != had_qos)
         g_ptr_array_set_size(policy->partitions, 0);
