@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "api/offers.h"
+
 int status_master(const Role *role)
 {
     int holder = role_holder(role);
@@ -158,6 +160,19 @@ static void add_mastership(json_t *json, const Role *role, const Cluster *cluste
     json_object_set_new(json, "silent_masters", json_integer(role_record(role)->silences));
 }
 
+static json_t *differing_files(const Role *role, const Cluster *cluster)
+{
+    json_t *sentences = json_array();
+
+    for (unsigned member = 0; member < cluster->count; member++) {
+        g_autofree char *difference = offers_difference(role_committed_view(role), cluster->members[member].name);
+
+        if (difference)
+            json_array_append_new(sentences, json_text(difference));
+    }
+    return sentences;
+}
+
 GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
 {
     g_autoptr(GString) problems = list_problems(role, cluster);
@@ -174,6 +189,7 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
                   "members", members, "fabric", fabric_json(fabric_of(role)), "counters", counters);
 
     add_mastership(json, role, cluster, master);
+    json_object_set_new(json, "differing_files", differing_files(role, cluster));
     if (master < 0) {
         g_autofree char *why = status_why_no_master(role, cluster);
 

@@ -74,7 +74,6 @@ const Option other_options[] = {
     {"sharp_enabled", NO_FLAG, UNSUPPORTED(NULL, "0 1"), "SHARP is left as it is"},
     {"fast_recovery_enabled", NO_FLAG, UNSUPPORTED(NULL, "0 1"), "switches' fast recovery is left as it is"},
     {"enable_sm_port_failover", NO_FLAG, UNSUPPORTED(NULL, "FALSE"), "another member takes over from a failed port"},
-    {"master_sm_priority", NO_FLAG, UNSUPPORTED(NULL, "0"), "a master keeps its sm_priority"},
     {"enhanced_qos_policy_file device_configuration_file", NO_FLAG, UNSUPPORTED_FILE(NULL),
      "no vendor's attribute is written"},
     {"event_plugin_name plugin_name", NO_FLAG, UNSUPPORTED(NULL, NULL), "there are no plugins"},

@@ -35,6 +35,8 @@ const Option honoured_options[] = {
     {"import_dir", "import-dir", 0, LOCAL(import_dir), TEXT("DIR", NULL),
      "OpenSM's guid2lid and guid2mkey, for a new cluster (default: $OSM_CACHE_DIR or /var/cache/opensm)"},
     {"sm_priority", "priority", 'p', LOCAL(sm_priority), NUMBER("N", 0, 0, 15), "Rank in the election; higher wins"},
+    {"master_sm_priority", "master-priority", 0, LOCAL(master_sm_priority), NUMBER("N", 0, 0, 15),
+     "Its rank while it is master, so that a returning member does not take the role back"},
     {"guid", "guid", 'g', LOCAL(guid), HEX("GUID", NULL), "The local port (default: the first with a link)"},
     {"ca_name", "ca", 0, LOCAL(ca_name), TEXT("NAME", NULL), "The local adapter, such as mlx5_0"},
     {"ca_port", "port", 0, LOCAL(ca_port), NUMBER("NUMBER", 0, 0, 254), "The port on that adapter; 0 is any"},

@@ -8,7 +8,7 @@
 
 typedef struct {
     /* Local to this member. */
-    uint32_t sm_priority;
+    uint32_t sm_priority, master_sm_priority;
     uint64_t guid; /* 0: any port. */
     char *ca_name; /* NULL: any adapter. */
     uint32_t ca_port;

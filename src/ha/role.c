@@ -156,6 +156,11 @@ void role_take_recovery(Role *role, const char *refusal)
     role->recovery = g_strdup(refusal);
 }
 
+const DbView *role_committed_view(const Role *role)
+{
+    return role->journal.committed;
+}
+
 const char *role_recovery(const Role *role)
 {
     return role->recovery;

@@ -81,4 +81,5 @@ int role_best_standby(const Role *role);
 uint64_t role_epoch(const Role *role);
 bool role_has_quorum(const Role *role); /* And the master, if it is this member, is not holding over. */
 const Pb__Mastership *role_record(const Role *role);
+const DbView *role_committed_view(const Role *role);
 bool role_is_drained(const Role *role, unsigned member);

@@ -122,6 +122,8 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                             &(RoleSetup){.cluster = &options->cluster,
                                          .key = setup->key,
                                          .priority = (uint8_t)options->sm_priority,
+                                         .master_priority = (uint8_t)options->master_sm_priority,
+                                         .unix_offset_ms = setup->unix_offset_ms,
                                          .incarnation = setup->incarnation,
                                          .options = options->fabric},
                             member->role_vl15,

@@ -29,9 +29,10 @@ typedef struct {
 
 typedef struct {
     const Options *options;
-    const uint8_t *key;    /* The cluster key's 32 bytes. */
-    uint64_t incarnation;  /* Random, and new with each start. */
-    GPtrArray *partitions; /* For a new cluster. It is taken, and may be NULL. */
+    const uint8_t *key;     /* The cluster key's 32 bytes. */
+    uint64_t incarnation;   /* Random, and new with each start. */
+    GPtrArray *partitions;  /* For a new cluster. It is taken, and may be NULL. */
+    int64_t unix_offset_ms; /* From the cores' clock to the calendar. */
     MadDevice *device;
     LogStore *store;
     const Heritage *heritage; /* For a new cluster too. It may be NULL, and must otherwise outlive the member. */

@@ -103,6 +103,7 @@ void status_print(const Result *result)
     print_line(stdout, result->message);
     print_members(json_object_get(result->details, "members"));
     print_mastership(result->details);
+    print_strings("", json_object_get(result->details, "differing_files"));
     if (json_is_object(fabric))
         print_fabric(fabric, json_is_true(json_object_get(result->details, "subnet_up")));
 }

@@ -203,7 +203,10 @@ static bool start(Daemon *daemon, GError **error)
     g_autoptr(GError) file_error = NULL;
     g_auto(PolicyFiles) files = {0};
     bool is_new = is_empty_folder(options->data_dir), has_files = policy_files_read(&files, options, &file_error);
-    MemberSetup setup = {.options = options, .key = daemon->key.bytes, .heritage = &daemon->heritage};
+    MemberSetup setup = {.options = options,
+                         .key = daemon->key.bytes,
+                         .heritage = &daemon->heritage,
+                         .unix_offset_ms = g_get_real_time() / G_TIME_SPAN_MILLISECOND - clock_now_ms()};
 
     /* A member with a database has a policy to go on with. One without has nothing that is safe to use. */
     if (!has_files && is_new) {

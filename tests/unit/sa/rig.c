@@ -201,7 +201,7 @@ void rig_apply(Rig *rig, DbBatch *batch)
 
 void rig_publish(Rig *rig)
 {
-    FabricOptions options = {.subnet_prefix = PREFIX, .sa_key = SA_KEY, .subnet_timeout = 18};
+    FabricOptions options = {.subnet_prefix = PREFIX, .sa_key = SA_KEY, .subnet_timeout = 18, .qos = true};
     DbBatch *batch = db_batch_new(rig->view);
 
     db_options_put(batch, db_options_get(rig->view, &options) + 1, &options);
