@@ -96,10 +96,33 @@ static void send_to_peer(void *user, unsigned peer, uint8_t channel, GBytes *mes
         ethernet_send(process->sim->ethernet, process->index, peer, channel, message);
 }
 
-static void on_stopped(void *process, void *data G_GNUC_UNUSED)
+static void on_stopped(void *target, void *data G_GNUC_UNUSED)
 {
-    sim_note(((Process *)process)->sim, "%s exits", ((Process *)process)->name);
+    Process *process = target;
+
+    process->is_restarting = member_bequeath(process->member, &process->legacy);
+    sim_note(process->sim, "%s %s", process->name, process->is_restarting ? "executes its program" : "exits");
     process_end(process, true);
+}
+
+static void check_program(void *process, unsigned format G_GNUC_UNUSED)
+{
+    member_program_checked(((Process *)process)->member, "");
+}
+
+static void open_port(Process *process)
+{
+    if (process->is_restarting) {
+        process->client = g_steal_pointer(&process->kept_client);
+        fab_process_pause(process->fab_process, false);
+    } else {
+        process->fab_process = fab_process_new(process->sim->fab, process->name);
+    }
+    process->is_restarting = false;
+    if (process->client)
+        member_set_port(process->member, fab_port_view(process->port).guid, NULL);
+    else
+        adapter_open(process);
 }
 
 static void stopped(void *user)
@@ -149,16 +172,17 @@ void sim_start(Sim *sim, const char *name)
                                                 .incarnation = store->random(store),
                                                 .partitions = operator_first_partitions(),
                                                 .device = &process->device,
-                                                .store = store},
+                                                .store = store,
+                                                .last_run = process->is_restarting ? &process->legacy : NULL},
                                  &(MemberHooks){.wake = wake,
                                                 .send = send_to_peer,
                                                 .reply = operator_take_reply,
                                                 .reopen_issm = adapter_reopen_issm,
                                                 .stopped = stopped,
+                                                .check_program = check_program,
                                                 .user = process});
     sim->speaker = "";
-    process->fab_process = fab_process_new(sim->fab, name);
-    adapter_open(process);
+    open_port(process);
     ethernet_attach(sim->ethernet, process->index, &(Station){received, link_changed, process, &process->actor});
     checks_review_reach(sim);
 }
@@ -175,11 +199,18 @@ void process_end(Process *process, bool says_goodbye)
 {
     Sim *sim = process->sim;
 
-    if (!process->member)
+    if (!process->member) {
+        if (process->is_restarting)
+            fab_process_kill(process->fab_process);
+        process->is_restarting = false;
         return;
+    }
     process->is_dying = true;
-    process->client = NULL;
-    fab_process_kill(process->fab_process);
+    process->kept_client = g_steal_pointer(&process->client);
+    if (process->is_restarting)
+        fab_process_pause(process->fab_process, true);
+    else
+        fab_process_kill(process->fab_process);
     disk_detach(process->disk);
     ethernet_detach(sim->ethernet, process->index, says_goodbye);
     agenda_forget(sim->agenda, &process->actor);

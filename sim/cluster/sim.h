@@ -62,7 +62,9 @@ bool sim_is_frozen(Sim *sim, const char *name);
 uint64_t sim_sets_sent(Sim *sim, const char *name); /* Over all its runs. NULL: by all. */
 uint64_t sim_epoch(Sim *sim, const char *name);
 
-void sim_start(Sim *sim, const char *name); /* Its host is switched on first, if need be. */
+/* Its host is switched on first, if need be. After the command "restart", a member that has stopped running keeps its
+ * port open, and this is its new program coming up. */
+void sim_start(Sim *sim, const char *name);
 void sim_start_all(Sim *sim);
 void sim_kill(Sim *sim, const char *name);
 void sim_terminate(Sim *sim, const char *name); /* SIGTERM. It ends later, by itself. */
@@ -75,7 +77,8 @@ void sim_cut(Sim *sim, const char *from, const char *to); /* Ethernet, in that d
 void sim_isolate(Sim *sim, const char *name);             /* Both directions. NULL: everyone from everyone. */
 void sim_heal_ethernet(Sim *sim);
 
-/* Operators. `line` is "VERB [OPERAND...] [--NAME[=TEXT]]". The reply lasts until the next command. */
+/* Operators. `line` is "VERB [OPERAND...] [--NAME[=TEXT]]", with _ between the words of a verb. The reply lasts until
+ * the next command. */
 const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line);
 /* Makes the tenant's members those hosts whose bits are set, by `partition apply`, and does not wait. */
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);

@@ -35,6 +35,11 @@ struct Process {
     FabClient *client;
     uint32_t agents[3];
     bool is_dying, has_stopped;
+
+    /* From its exec until the story starts the next run. */
+    bool is_restarting;
+    Pb__Restart__Role legacy;
+    FabClient *kept_client;
 };
 
 typedef enum { JOIN_UNUSED, JOIN_ASKED, JOIN_HELD_OVER, JOIN_COMMITTED, JOIN_OVER } JoinFate;

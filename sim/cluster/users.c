@@ -48,7 +48,7 @@ const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
 {
     static const Pb__Reply no_reply = {.exit_status = EXIT_UNKNOWN, .message = "", .json = ""};
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
-    scoped_message Pb__Request *request = request_new(words[0]);
+    scoped_message Pb__Request *request = request_new(g_strdelimit(words[0], "_", ' '));
 
     for (char **word = words + 1; *word; word++) {
         g_auto(GStrv) option = g_str_has_prefix(*word, "--") ? g_strsplit(*word + 2, "=", 2) : NULL;

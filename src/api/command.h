@@ -37,9 +37,13 @@ typedef struct {
 } Verb;
 
 /* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
-extern const Verb role_verbs[], fabric_verbs[];
+extern const Verb role_verbs[], upgrade_verbs[], fabric_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
 GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */
 GBytes *reply_no_master(const Commands *commands);
+GBytes *reply_no_such_member(const char *name);
+GBytes *reply_unknown_if_overdue(const Command *command);
+/* For what the holder of the claim records. True if that is this member and it may; otherwise `reply` may be set. */
+bool command_is_for_holder(Commands *commands, Command *command, GBytes **reply);
 void command_forward(Commands *commands, Command *command, int member);

@@ -92,6 +92,8 @@ static const char *member_problem(const Role *role, unsigned member)
     }
     if (beacon->readiness == PB__BEACON__READINESS__STARTING)
         return "is starting";
+    if (beacon->is_restarting)
+        return "is restarting";
     if (!is_voting(beacon))
         return "has no part in the quorum";
     if (beacon->readiness == PB__BEACON__READINESS__LAST_RESORT)
@@ -180,8 +182,13 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
     const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
     json_t *members = json_array();
 
-    for (unsigned member = 0; member < cluster->count; member++)
-        json_array_append_new(members, member_json(cluster->members[member].name, role_beacon(role, member)));
+    for (unsigned member = 0; member < cluster->count; member++) {
+        const Pb__Beacon *beacon = role_beacon(role, member);
+        json_t *row = member_json(cluster->members[member].name, beacon);
+
+        json_object_set_new(row, "version", beacon ? json_text(beacon->version) : json_null());
+        json_array_append_new(members, row);
+    }
     json_t *json =
         json_pack("{ss so sI sb sb so so so}", "health", health, "master",
                   master < 0 ? json_null() : json_text(cluster->members[master].name), "epoch",

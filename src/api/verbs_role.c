@@ -29,7 +29,7 @@ static GBytes *wait_up(Commands *commands, Command *command)
     return reply_new(EXIT_REFUSED, NULL, "The subnet is not up yet; see qsmctl status and the master's log.");
 }
 
-static GBytes *no_such_member(const char *name)
+GBytes *reply_no_such_member(const char *name)
 {
     return reply_new(EXIT_REFUSED, NULL, "No member is called \"%s\"; qsmctl status lists them.", name);
 }
@@ -40,7 +40,7 @@ static GBytes *refuse_successor(const Commands *commands, const char *name, int 
     const Pb__Beacon *beacon = member < 0 ? NULL : role_beacon(commands->role, (unsigned)member);
 
     if (member < 0 && *name)
-        return no_such_member(name);
+        return reply_no_such_member(name);
     if (!role_has_quorum(commands->role))
         return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record a new master; see qsmctl status.");
     if (member < 0)
@@ -90,8 +90,7 @@ static GBytes *failover(Commands *commands, Command *command)
                      name_of(commands, (int)commands->cluster->self));
 }
 
-/* For what the holder of the claim records. True if that is this member and it may; otherwise `reply` may be set. */
-static bool is_for_this_member(Commands *commands, Command *command, GBytes **reply)
+bool command_is_for_holder(Commands *commands, Command *command, GBytes **reply)
 {
     int holder = role_holder(commands->role);
 
@@ -106,7 +105,7 @@ static bool is_for_this_member(Commands *commands, Command *command, GBytes **re
     return false;
 }
 
-static GBytes *unknown_if_overdue(const Command *command)
+GBytes *reply_unknown_if_overdue(const Command *command)
 {
     return command->is_overdue ? reply_new(EXIT_UNKNOWN, NULL, "It has not taken effect yet; see qsmctl status.")
                                : NULL;
@@ -131,8 +130,8 @@ static GBytes *set_drained(Commands *commands, Command *command, bool is_drained
     GBytes *reply = NULL;
 
     if (member < 0)
-        return no_such_member(name);
-    if (!command->has_begun && !is_for_this_member(commands, command, &reply))
+        return reply_no_such_member(name);
+    if (!command->has_begun && !command_is_for_holder(commands, command, &reply))
         return reply;
     if (!command->has_begun && is_drained && !has_undrained_successor(commands, member))
         return reply_new(EXIT_REFUSED, NULL, "Refused: no other member could be master; see qsmctl status.");
@@ -141,7 +140,7 @@ static GBytes *set_drained(Commands *commands, Command *command, bool is_drained
     command->has_begun = true;
     if (role_is_drained(commands->role, (unsigned)member) != is_drained || role_holder(commands->role) < 0 ||
         (is_drained && role_holder(commands->role) == member))
-        return unknown_if_overdue(command);
+        return reply_unknown_if_overdue(command);
     return reply_new(EXIT_DONE, NULL, is_drained ? "%s is drained, and is not master." : "%s may be master again.",
                      name);
 }
@@ -161,13 +160,13 @@ static GBytes *set_paused(Commands *commands, Command *command)
     bool is_paused = g_str_equal(command->request->verb, "pause");
     GBytes *reply = NULL;
 
-    if (!command->has_begun && !is_for_this_member(commands, command, &reply))
+    if (!command->has_begun && !command_is_for_holder(commands, command, &reply))
         return reply;
     if (!command->has_begun)
         role_set_paused(commands->role, is_paused);
     command->has_begun = true;
     if (role_record(commands->role)->is_paused != is_paused)
-        return unknown_if_overdue(command);
+        return reply_unknown_if_overdue(command);
     return reply_new(EXIT_DONE, NULL, "%s",
                      is_paused ? "The role stays where it is, unless the master fails, stops or is drained."
                                : "The role follows the priorities again.");
@@ -180,7 +179,7 @@ static GBytes *ok_to_stop(Commands *commands, Command *command)
     int member = cluster_find(cluster, name), holder = role_holder(commands->role);
 
     if (member < 0)
-        return no_such_member(name);
+        return reply_no_such_member(name);
     if (holder < 0)
         return reply_no_master(commands);
     if (role_beacon(commands->role, (unsigned)holder)->is_in_holdover)
@@ -201,7 +200,7 @@ static GBytes *priority(Commands *commands, Command *command)
     guint64 value;
 
     if (member < 0)
-        return no_such_member(name);
+        return reply_no_such_member(name);
     if (!g_ascii_string_to_unsigned(command->request->operands[1], 10, 0, 15, &value, NULL))
         return reply_new(EXIT_REFUSED, NULL, "\"%s\" is no priority; use a number from 0 to 15.",
                          command->request->operands[1]);
@@ -260,7 +259,7 @@ static GBytes *recover(Commands *commands, Command *command)
     if (refusal && *refusal)
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s.", refusal);
     if (!refusal || !role_has_quorum(commands->role))
-        return unknown_if_overdue(command);
+        return reply_unknown_if_overdue(command);
     return reply_new(EXIT_DONE, NULL, "%s is now the only voter. Members that return will copy its log.",
                      name_of(commands, (int)commands->cluster->self));
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "ha/notes.h"
+#include "ha/restart.h"
 #include "ha/roster.h"
 
 enum { MAX_FAULTS_TOLD = 20, PROGRESS_MS = 20 };
@@ -34,6 +35,7 @@ void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
     peer->port_guid = beacon->port_guid ? beacon->port_guid : peer->port_guid;
     peer->holdover_since_ms =
         beacon->is_in_holdover && role_has_quorum(role) ? MIN(peer->holdover_since_ms, role->now_ms) : NEVER;
+    restart_hear(role, member, beacon);
     if (!beacon->note)
         return;
     const Pb__Beacon__Note *note = beacon->note;
@@ -69,6 +71,8 @@ static char *remark(const Role *role)
 
     if (role->leave_by_ms != NEVER)
         return g_strdup("shutting down");
+    if (role->restart.has_begun)
+        return g_strdup("restarting in place");
     if (role->stuck_part)
         return g_strdup_printf("its %s is stuck; restart it", role->stuck_part);
     if (role->port.is_polled && !own_port_is_usable(role))
@@ -121,6 +125,9 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.has_quorum = role_has_quorum(role);
     beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
     beacon.is_leaving = role->leave_by_ms != NEVER;
+    beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
+    beacon.version = QSM_VERSION;
+    beacon.format = CLUSTER_FORMAT;
     beacon.reason = beacon.held_term ? role->reason : NULL;
     beacon.raft_role = (char *)raft_roles[role->journal.log.role];
     if (info.state == SM_MASTER && report->epoch == role->tenure.id) {

@@ -6,6 +6,7 @@
 #include "ha/apartness.h"
 #include "ha/notes.h"
 #include "ha/record.h"
+#include "ha/restart.h"
 #include "ha/roster.h"
 #include "ha/tenure.h"
 
@@ -79,7 +80,7 @@ static char *why_replace(const Role *role, unsigned holder)
 static void note_return(Role *role, bool is_able, const char *vacancy)
 {
     /* A member that returns to a live master may be about to fail again. */
-    if (is_able && !role->was_able && !vacancy)
+    if (is_able && !role->was_able && !vacancy && !restart_spares_hold_down(role))
         role->returned_ms = role->now_ms;
     role->was_able = is_able;
     role->vacant_since_ms = vacancy && is_able ? MIN(role->vacant_since_ms, role->now_ms) : NEVER;
@@ -97,6 +98,12 @@ int64_t claims_run(Role *role)
         g_clear_pointer(&role->orders.seize_reason, g_free);
     if (role->orders.seize_reason)
         return pursue(role, &(Claim){role->orders.seize_reason, .is_chosen = true}, false);
+    if (is_able && vacancy && restart_may_reclaim(role))
+        return pursue(role, &(Claim){.reason = "it restarted in place"}, true);
+    if (restart_is_awaited(role)) {
+        role->claiming_since_ms = NEVER;
+        return role->restart.awaited_until_ms;
+    }
     if (is_able && vacancy && role->now_ms >= vacancy_due_ms(role))
         return pursue(role, &(Claim){vacancy, .follows_failure = true}, true);
 

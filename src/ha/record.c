@@ -80,7 +80,7 @@ static bool is_up_to_date(const Role *role)
         if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != roster_port_guid(role, member))
             return false;
     return !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
-           !orders->seize_reason;
+           !orders->seize_reason && orders->format <= role->record->format;
 }
 
 void record_tend(Role *role)
@@ -92,6 +92,7 @@ void record_tend(Role *role)
         return;
     draft_init(&draft, role);
     draft.record.n_predecessors = 0;
+    draft.record.format = MAX(draft.record.format, orders->format);
     draft.record.is_paused = (draft.record.is_paused || orders->pause) && !orders->resume;
     if (orders->seize_reason)
         draft.record.chosen = draft.record.master;

@@ -5,6 +5,7 @@
 #include "ha/beacons.h"
 #include "ha/claims.h"
 #include "ha/probes.h"
+#include "ha/restart.h"
 #include "ha/rivals.h"
 #include "ha/roster.h"
 #include "ha/tenure.h"
@@ -43,6 +44,8 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->rivals.found = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     role->managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     load_record(role);
+    if (setup->last_run)
+        restart_resume(role, setup->last_run);
     return role;
 }
 
@@ -60,6 +63,7 @@ void role_free(Role *role)
     g_free(role->orders.seize_reason);
     g_free(role->reason);
     g_free(role->recovery);
+    g_free(role->restart.check);
     g_free(role);
 }
 
@@ -174,7 +178,7 @@ void role_leave(Role *role)
 bool role_has_left(const Role *role)
 {
     if (role->leave_by_ms == NEVER)
-        return false;
+        return role->restart.has_begun;
     if (role->now_ms >= role->leave_by_ms || roster_best(role, (int)role->cluster->self) < 0)
         return true;
     /* Its successor starts at once only if this member is there to say that it has stopped. */

@@ -10,6 +10,7 @@
 #include "model/report.h"
 #include "proto/beacon.pb-c.h"
 #include "proto/mastership.pb-c.h"
+#include "proto/restart.pb-c.h"
 #include "transport/vl15.h"
 
 typedef struct Role Role;
@@ -26,6 +27,7 @@ typedef struct {
     void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
     void (*discard_log)(void *user);                                 /* Its digest is in the minority. */
     void (*recover)(void *user);
+    void (*check_program)(void *user, unsigned format); /* One role_take_program_check() follows. */
     void (*reopen_issm)(void *user);
     void (*request_sweep)(void *user);
     void (*request_audit)(void *user);
@@ -40,6 +42,7 @@ typedef struct {
     int64_t unix_offset_ms;            /* From the cores' clock to the calendar. */
     uint64_t incarnation;              /* Random, and new with each start. */
     FabricOptions options;             /* Until the database has any. */
+    const Pb__Restart__Role *last_run; /* After a restart in place, or NULL. */
 } RoleSetup;
 
 Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHooks *hooks);

@@ -1,6 +1,7 @@
 #include "ha/roster.h"
 
 #include "base/clock.h"
+#include "ha/restart.h"
 
 enum {
     QUORUM_PATIENCE_MS = 2000,
@@ -162,7 +163,7 @@ const char *roster_vacancy(const Role *role)
 {
     int claimant = roster_claimant(role);
 
-    if (role->lease.held_term)
+    if (role->lease.held_term || restart_is_awaited(role))
         return NULL;
     if (claimant < 0)
         return role->lease.known_term ? "the master is no longer a member" : "there was no master";

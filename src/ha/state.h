@@ -63,7 +63,17 @@ typedef struct {
     uint32_t drain, undrain;
     bool pause, resume;
     char *seize_reason;
+    unsigned format; /* To finalize, or 0. */
 } Orders;
+
+typedef struct {
+    bool is_checking, has_begun;
+    char *check;
+    uint64_t last_term; /* That this member's last run held. */
+    int64_t spared_until_ms;
+    uint64_t awaited_term; /* Of the last master that announced a restart. */
+    int64_t awaited_until_ms;
+} Restart;
 
 struct Role {
     RoleSetup setup;
@@ -112,6 +122,7 @@ struct Role {
     Apartness apartness;
     Orders orders;
     char *recovery;
+    Restart restart;
 
     Rivals rivals;
     GArray *managers; /* As last told. */

@@ -79,6 +79,13 @@ static void reopen_issm(void *user)
     hooks->reopen_issm(hooks->user);
 }
 
+static void check_program(void *user, unsigned format)
+{
+    const MemberHooks *hooks = &((Member *)user)->hooks;
+
+    hooks->check_program(hooks->user, format);
+}
+
 static void request_sweep(void *member)
 {
     member_request_sweep(member);
@@ -125,6 +132,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .master_priority = (uint8_t)options->master_sm_priority,
                                          .unix_offset_ms = setup->unix_offset_ms,
                                          .incarnation = setup->incarnation,
+                                         .last_run = setup->last_run,
                                          .options = options->fabric},
                             member->role_vl15,
                             &(RoleHooks){.move_fence = move_fence,
@@ -136,6 +144,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .member_died = member_died,
                                          .discard_log = discard_log,
                                          .recover = recover,
+                                         .check_program = check_program,
                                          .reopen_issm = reopen_issm,
                                          .request_sweep = request_sweep,
                                          .request_audit = request_audit,

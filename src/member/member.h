@@ -5,6 +5,7 @@
 #pragma once
 #include "api/editor.h"
 #include "ha/log/consensus.h"
+#include "proto/restart.pb-c.h"
 #include "transport/dispatch.h"
 
 typedef struct Member Member;
@@ -23,7 +24,8 @@ typedef struct {
     void (*send)(void *user, unsigned member, uint8_t channel, GBytes *message);
     void (*reply)(void *user, uint64_t client, GBytes *reply);
     void (*reopen_issm)(void *user);
-    void (*stopped)(void *user); /* After member_stop(): the strands may end. */
+    void (*stopped)(void *user); /* After member_stop(), or for a restart: the strands may end. */
+    void (*check_program)(void *user, unsigned format); /* One member_program_checked() follows. */
     void *user;
 } MemberHooks;
 
@@ -36,6 +38,7 @@ typedef struct {
     MadDevice *device;
     LogStore *store;
     const Heritage *heritage; /* For a new cluster too. It may be NULL, and must otherwise outlive the member. */
+    const Pb__Restart__Role *last_run; /* After a restart in place, or NULL. */
 } MemberSetup;
 
 Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *hooks);
@@ -43,6 +46,8 @@ Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *
 void member_flush(Member *member);
 void member_free(Member *member); /* When nothing delivers MADs any more either. */
 MadDispatch *member_dispatch(Member *member);
+/* Once it has stopped. True if that was for a restart in place, and then `legacy` is for its next run. */
+bool member_bequeath(const Member *member, Pb__Restart__Role *legacy);
 
 /* Does what the strand has to do. Returns when its next turn is due, at the latest. */
 int64_t member_turn(Member *member, Strand strand, int64_t now_ms);
@@ -56,4 +61,5 @@ void member_client_gone(Member *member, uint64_t client);
 /* Its own files, just read. With `only_records` the cluster learns of them and does not adopt them. */
 void member_offer_files(Member *member, const PolicyFiles *files, bool only_records);
 void member_request_sweep(Member *member);
-void member_stop(Member *member); /* Hands over the role first. */
+void member_program_checked(Member *member, const char *refusal); /* "" if the new program can take over. */
+void member_stop(Member *member);                                 /* Hands over the role first. */

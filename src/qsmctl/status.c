@@ -18,6 +18,7 @@ static const struct {
     {"RAFT ROLE", "raft_role", 0, WHOLE, "-"},
     {"APPLIED", "applied_index", SCOLS_FL_RIGHT, WHOLE, "-"},
     {"DIGEST", "digest", 0, DIGEST_DIGITS, "-"},
+    {"VERSION", "version", 0, WHOLE, "-"},
     {"NOTE", "note", 0, WHOLE, ""},
 };
 

@@ -12,6 +12,7 @@
 #include "qsmd/files.h"
 #include "qsmd/logging.h"
 #include "qsmd/port_keeper.h"
+#include "qsmd/restart.h"
 #include "qsmd/runner.h"
 
 #define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */
@@ -20,6 +21,7 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1}
 
 typedef struct {
     const Options *options;
+    const Pb__Restart *legacy; /* NULL but after a restart in place. */
     ClusterKey key;
     LogFolder *folder;
     Runner runners[STRANDS];
@@ -145,6 +147,18 @@ static void stopped(void *daemon)
     runner_end(&((Daemon *)daemon)->runners[STRAND_CONTROL]);
 }
 
+static void on_checked(void *daemon, const char *refusal)
+{
+    member_program_checked(MEMBER(daemon), refusal);
+}
+
+static void check_program(void *user, unsigned format)
+{
+    Daemon *daemon = user;
+
+    restart_check(&daemon->runners[STRAND_CONTROL].loop, daemon->options, format, on_checked, daemon);
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     Daemon *daemon = handle->data;
@@ -223,10 +237,14 @@ static bool start(Daemon *daemon, GError **error)
     if (getrandom(&setup.incarnation, sizeof setup.incarnation, 0) != sizeof setup.incarnation)
         g_error("the kernel gives no random numbers");
     port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);
+    if (daemon->legacy) {
+        setup.last_run = daemon->legacy->role;
+        umad_port_inherit(daemon->keeper.port, daemon->legacy->port);
+    }
     setup.device = umad_port_device(daemon->keeper.port);
     setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
-    daemon->member =
-        member_new(clock_now_ms(), &setup, &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, daemon});
+    daemon->member = member_new(clock_now_ms(), &setup,
+                                &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, daemon});
     if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))
         return false;
     if (has_files)
@@ -250,13 +268,27 @@ static void serve(Daemon *daemon)
             runner_spawn(&daemon->runners[strand], thread_names[strand]);
     }
     uv_run(loop, UV_RUN_DEFAULT);
+    for (Strand strand = 0; strand < STRANDS; strand++)
+        runner_end(&daemon->runners[strand]);
+    member_flush(daemon->member);
+}
+
+/* The log is closed, and the exec frees all else. It returns only if it fails. */
+static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
+{
+    Pb__Restart legacy = PB__RESTART__INIT;
+    Pb__Restart__Port port;
+
+    signal(SIGTERM, SIG_DFL); /* No loop would hear of it any more. */
+    legacy.role = role;
+    legacy.port = umad_port_bequeath(daemon->keeper.port, &port) ? &port : NULL;
+    g_message("restarting in place");
+    logging_stop();
+    restart_execute(daemon->options, legacy, error);
 }
 
 static void shut_down(Daemon *daemon)
 {
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        runner_end(&daemon->runners[strand]);
-    member_flush(daemon->member);
     port_keeper_stop(&daemon->keeper);
     control_socket_close(daemon->control);
     peers_close(daemon->peers);
@@ -273,11 +305,12 @@ static void shut_down(Daemon *daemon)
     background_finish(daemon->options);
 }
 
-bool daemon_run(const Options *options, GError **error)
+bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **error)
 {
     static Daemon daemon; /* After a failed start, what it holds is left to the exit. */
 
     daemon.options = options;
+    daemon.legacy = legacy;
     signal(SIGPIPE, SIG_IGN);
     for (Strand strand = 0; strand < STRANDS; strand++)
         runner_init(&daemon.runners[strand], strand);
@@ -286,6 +319,13 @@ bool daemon_run(const Options *options, GError **error)
         return false;
     }
     serve(&daemon);
+
+    Pb__Restart__Role role;
+
+    if (member_bequeath(daemon.member, &role)) {
+        restart(&daemon, &role, error);
+        return false;
+    }
     shut_down(&daemon);
     g_message("stopped");
     return true;

@@ -9,6 +9,7 @@
 #include "qsmd/daemon.h"
 #include "qsmd/logging.h"
 #include "qsmd/observer.h"
+#include "qsmd/restart.h"
 
 static int complain(const GError *error, int exit_status)
 {
@@ -27,14 +28,19 @@ static bool create_config(const Options *options, GError **error)
     return text_file_write(options->config_to_create, text, error);
 }
 
-static bool run(const Options *options, GError **error)
+static bool run(Options *options, GError **error)
 {
+    const Pb__Restart *legacy = restart_take_legacy();
+
+    if (restart_is_check())
+        return restart_answer_check(options, error);
     if (options->config_to_create)
         return create_config(options, error);
-    if (options->is_daemon && !options->is_observer && !background_fork(error))
+    if (options->is_daemon && !options->is_observer && !legacy && !background_fork(error))
         return false;
+    options->keeps_log |= legacy != NULL;
     logging_start(options);
-    bool has_run = options->is_observer ? observer_run(options, error) : daemon_run(options, error);
+    bool has_run = options->is_observer ? observer_run(options, error) : daemon_run(options, legacy, error);
 
     logging_stop();
     return has_run;

@@ -1,1 +1,1 @@
-qsm_library(transport qsm_base qsm_mad)
+qsm_library(transport qsm_base qsm_mad qsm_proto)

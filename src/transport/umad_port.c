@@ -43,7 +43,7 @@ static const struct {
 };
 enum { AGENTS = G_N_ELEMENTS(agents) };
 
-/* All that the kernel holds for us, and so all that a restart in place would pass on. Negative: not held. */
+/* All that the kernel holds for us, and so all that a restart in place passes on. Negative: not held. */
 typedef struct {
     int umad[CHANNELS], agent_ids[AGENTS], issm;
 } Descriptors;
@@ -60,6 +60,7 @@ struct UmadPort {
     LocalPort local;
     char issm_path[PATH_MAX];
     Descriptors held;
+    const Pb__Restart__Port *inherited; /* Until the port is first opened. */
     Receiver receivers[CHANNELS];
     MadDispatch *dispatch;
     void (*lost)(void *user);
@@ -233,6 +234,37 @@ static void close_issm(UmadPort *port)
     port->held.issm = -1;
 }
 
+static void close_inherited(UmadPort *port)
+{
+    const Pb__Restart__Port *legacy = g_steal_pointer(&port->inherited);
+
+    if (!legacy)
+        return;
+    close(legacy->issm);
+    for (size_t i = 0; i < legacy->n_umads; i++)
+        close(legacy->umads[i]);
+}
+
+static bool adopt_inherited(UmadPort *port, const LocalPort *local)
+{
+    const Pb__Restart__Port *legacy = port->inherited;
+
+    if (!legacy || legacy->guid != local->guid || legacy->n_umads != CHANNELS || legacy->n_agents != AGENTS)
+        return false;
+    /* libibumad learns the size of the kernel's header only by opening a port. */
+    int lesson = umad_open_port(local->ca_name, local->number);
+
+    if (lesson < 0)
+        return false;
+    umad_close_port(lesson);
+    memcpy(port->held.umad, legacy->umads, sizeof port->held.umad);
+    memcpy(port->held.agent_ids, legacy->agents, sizeof port->held.agent_ids);
+    port->held.issm = legacy->issm;
+    fcntl(port->held.issm, F_SETFD, FD_CLOEXEC);
+    port->inherited = NULL;
+    return true;
+}
+
 /* IsSM comes last: it invites requests, and the kernel would refuse those that find no agent. */
 static bool acquire_descriptors(UmadPort *port, const LocalPort *local, GError **error)
 {
@@ -243,6 +275,9 @@ static bool acquire_descriptors(UmadPort *port, const LocalPort *local, GError *
                     "%s has no umad device: the ib_umad module is not loaded; run modprobe ib_umad", local->name);
         return false;
     }
+    if (adopt_inherited(port, local))
+        return true;
+    close_inherited(port);
     for (size_t channel = 0; channel < CHANNELS; channel++) {
         errno = ENODEV;
         held->umad[channel] = umad_open_port(local->ca_name, local->number);
@@ -307,9 +342,9 @@ bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispa
     LocalPort local;
 
     g_assert(!port->is_open);
-    if (!port_choose(same_again.guid ? &same_again : choice, &local, &candidates, error))
-        return false;
-    if (!acquire_descriptors(port, &local, error)) {
+    if (!port_choose(same_again.guid ? &same_again : choice, &local, &candidates, error) ||
+        !acquire_descriptors(port, &local, error)) {
+        close_inherited(port);
         release_descriptors(port);
         return false;
     }
@@ -335,6 +370,28 @@ void umad_port_close(UmadPort *port)
     for (size_t channel = 0; channel < CHANNELS; channel++)
         g_thread_join(port->receivers[channel].thread);
     release_descriptors(port);
+}
+
+bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy)
+{
+    if (!port->is_open || port->local.is_simulated) {
+        umad_port_close(port);
+        return false;
+    }
+    set_open(port, false); /* The exec ends the receive threads. */
+    pb__restart__port__init(legacy);
+    legacy->guid = port->local.guid;
+    legacy->umads = port->held.umad;
+    legacy->n_umads = CHANNELS;
+    legacy->agents = port->held.agent_ids;
+    legacy->n_agents = AGENTS;
+    legacy->issm = port->held.issm;
+    return true;
+}
+
+void umad_port_inherit(UmadPort *port, const Pb__Restart__Port *legacy)
+{
+    port->inherited = legacy;
 }
 
 bool umad_port_reopen_issm(UmadPort *port, GError **error)

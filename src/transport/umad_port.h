@@ -1,6 +1,7 @@
 /* transport/umad_port.h: a local InfiniBand port through libibumad, with a receive thread for SMPs and one for the SA.
  * One thread opens and closes it. Its device outlives that: while the port is closed, sends fail. */
 #pragma once
+#include "proto/restart.pb-c.h"
 #include "transport/dispatch.h"
 
 typedef struct UmadPort UmadPort;
@@ -23,6 +24,11 @@ MadDevice *umad_port_device(UmadPort *port);
 bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispatch, void (*lost)(void *user),
                     void *user, GError **error);
 void umad_port_close(UmadPort *port);
+/* For a restart in place. It stops sending, and lists the descriptors that the next program should inherit, since
+ * without them the kernel refuses hosts' queries. If they cannot be kept it closes the port and returns false. */
+bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy);
+/* The next umad_port_open() uses these if they are of the port that it chooses, and otherwise closes them. */
+void umad_port_inherit(UmadPort *port, const Pb__Restart__Port *legacy);
 bool umad_port_reopen_issm(UmadPort *port, GError **error);
 
 uint64_t umad_port_guid(const UmadPort *port);

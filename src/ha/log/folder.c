@@ -112,7 +112,7 @@ static bool lock(LogFolder *folder, const char *path, GError **error)
     return refuse(folder, error, g_strerror(errno), "give --data-dir a local file system, which can lock files");
 }
 
-LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error)
+static LogFolder *folder_new(const char *path, const Cluster *cluster)
 {
     LogFolder *folder = g_new(LogFolder, 1);
 
@@ -123,6 +123,24 @@ LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **er
                           .discarded_path = g_build_filename(path, "raft.discarded", NULL),
                           .fd = -1,
                           .mark_fd = -1};
+    return folder;
+}
+
+bool log_folder_check(const char *path, const Cluster *cluster, GError **error)
+{
+    LogFolder *folder = folder_new(path, cluster);
+    bool is_usable = faccessat(AT_FDCWD, path, R_OK | W_OK | X_OK, AT_EACCESS) == 0
+                         ? read_identity(folder, error)
+                         : refuse(folder, error, g_strerror(errno), "check --data-dir");
+
+    log_folder_free(folder);
+    return is_usable;
+}
+
+LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error)
+{
+    LogFolder *folder = folder_new(path, cluster);
+
     if (lock(folder, path, error) && read_identity(folder, error))
         return folder;
     log_folder_free(folder);

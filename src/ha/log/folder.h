@@ -8,6 +8,8 @@ typedef struct LogFolder LogFolder;
 /* Creates and locks the folder, and checks its format and that it belongs to this member. Call it first: it needs no
  * loop. */
 LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error);
+/* The same checks, of a folder that exists and may be in use. It changes nothing. */
+bool log_folder_check(const char *path, const Cluster *cluster, GError **error);
 void log_folder_free(LogFolder *folder); /* After both loops have ended. */
 
 /* Raft runs on `log_loop`, which has a thread of its own. The store's handles close with the Consensus. */

@@ -139,13 +139,13 @@ static void test_status_gives_the_verdict_then_the_evidence(void **state)
           "{\"subnet_up\":true,\"members\":["
           "{\"name\":\"sm1\",\"sm_state\":null,\"applied_index\":null,\"note\":\"silent\\nfor 42 s\"},"
           "{\"name\":\"sm2\",\"sm_state\":\"MASTER\",\"raft_role\":\"leader\",\"applied_index\":18204,"
-          "\"digest\":\"9f3c51ae00112233\",\"note\":\"\"}],"
+          "\"digest\":\"9f3c51ae00112233\",\"version\":\"1.2.0\",\"note\":\"\"}],"
           "\"fabric\":{\"switches\":1,\"end_ports\":35,\"sweeps\":2,\"faults\":[\"mute \\u001b[2J\"]}}");
     assert_ends(bench, 1, "*", "");
     assert_string_equal(bench->out, "Degraded: sm1 does not answer.\n"
-                                    "NAME  SM STATE  RAFT ROLE  APPLIED  DIGEST    NOTE\n"
-                                    "sm1   -         -                -  -         silent?for 42 s\n"
-                                    "sm2   MASTER    leader       18204  9f3c51ae\n"
+                                    "NAME  SM STATE  RAFT ROLE  APPLIED  DIGEST    VERSION  NOTE\n"
+                                    "sm1   -         -                -  -         -        silent?for 42 s\n"
+                                    "sm2   MASTER    leader       18204  9f3c51ae  1.2.0\n"
                                     "Fabric: up, 1 switch, 35 end ports, 2 sweeps, 1 fault\n"
                                     "  mute ?[2J\n");
 

@@ -1,0 +1,130 @@
+/* The verbs of an upgrade. A restart takes two requests, since no connection outlives it. */
+#include "api/command.h"
+#include "api/status.h"
+#include "ha/restart.h"
+
+static const char *name_of(const Commands *commands, unsigned member)
+{
+    return commands->cluster->members[member].name;
+}
+
+/* NULL if this member may restart now. */
+static GBytes *refuse_restart(const Commands *commands)
+{
+    const Pb__Beacon *own = role_beacon(commands->role, commands->cluster->self);
+    const char *name = name_of(commands, commands->cluster->self);
+
+    if (own->is_leaving || own->is_restarting)
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s is already %s.", name,
+                         own->is_leaving ? "shutting down" : "restarting");
+    if (own->keeps_overlay || (own->held_term && !role_has_quorum(commands->role)))
+        return reply_new(EXIT_REFUSED, NULL,
+                         "Refused: without a quorum %s would lose what it has not committed; restore the quorum.",
+                         name);
+    return NULL;
+}
+
+/* Its reply has the operands of "restarted". */
+static GBytes *restart_self(Commands *commands, Command *command)
+{
+    unsigned self = commands->cluster->self;
+    GBytes *refusal = refuse_restart(commands);
+
+    if (refusal)
+        return refusal;
+    if (!command->has_begun)
+        role_check_program(commands->role);
+    command->has_begun = true;
+
+    const char *problem = role_program_check(commands->role);
+
+    if (!problem && !command->is_overdue)
+        return NULL;
+    if (!problem || *problem)
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s stays on the running program: %s.", name_of(commands, self),
+                         problem ? problem : "the new one has not finished its check; raise --timeout");
+    role_restart(commands->role);
+    return reply_new(EXIT_DONE,
+                     json_pack("{so so sb}", "member", json_text(name_of(commands, self)), "run",
+                               json_guid(role_beacon(commands->role, self)->incarnation), "was_up",
+                               status_is_up(commands->role)),
+                     "%s is restarting.", name_of(commands, self));
+}
+
+static GBytes *restart(Commands *commands, Command *command)
+{
+    const Cluster *cluster = commands->cluster;
+    const char *name = command->request->n_operands ? command->request->operands[0] : name_of(commands, cluster->self);
+    int member = cluster_find(cluster, name);
+
+    if (member < 0)
+        return reply_no_such_member(name);
+    if (member == (int)cluster->self)
+        return restart_self(commands, command);
+    if (!role_beacon(commands->role, (unsigned)member))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer.", name);
+    command_forward(commands, command, member);
+    return NULL;
+}
+
+/* Waits for a later run of a member than the one named, and with "was-up" for the subnet too. */
+static GBytes *restarted(Commands *commands, Command *command)
+{
+    const char *name = command->request->operands[0];
+    int member = cluster_find(commands->cluster, name), master = status_master(commands->role);
+
+    if (member < 0)
+        return reply_no_such_member(name);
+    const Pb__Beacon *beacon = role_beacon(commands->role, (unsigned)member);
+    bool is_back = beacon && beacon->incarnation != g_ascii_strtoull(command->request->operands[1], NULL, 0) &&
+                   beacon->readiness != PB__BEACON__READINESS__STARTING;
+
+    if (is_back && (status_is_up(commands->role) || !request_text(command->request, "was-up")))
+        return reply_new(
+            EXIT_DONE, json_pack("{so so}", "member", json_text(name), "version", json_text(beacon->version)),
+            "%s is back, on version %s%s.", name, beacon->version, master == member ? ", and is master" : "");
+    if (!command->is_overdue)
+        return NULL;
+    return reply_new(EXIT_UNKNOWN, NULL, "%s is %s; see its log and qsmctl status.", name,
+                     is_back ? "back, but the subnet is not up" : "not back yet");
+}
+
+/* NULL if every member runs what this one does. */
+static GBytes *refuse_finalizing(const Commands *commands)
+{
+    for (unsigned member = 0; member < commands->cluster->count; member++) {
+        const Pb__Beacon *beacon = role_beacon(commands->role, member);
+
+        if (!beacon)
+            return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer, so its version is unknown; start it.",
+                             name_of(commands, member));
+        if (!g_str_equal(beacon->version, QSM_VERSION) || beacon->format != CLUSTER_FORMAT)
+            return reply_new(EXIT_REFUSED, NULL, "Refused: %s runs version %s and %s runs %s; run qsmctl upgrade roll.",
+                             name_of(commands, member), beacon->version, name_of(commands, commands->cluster->self),
+                             QSM_VERSION);
+    }
+    return NULL;
+}
+
+static GBytes *finalize(Commands *commands, Command *command)
+{
+    GBytes *reply = NULL;
+
+    if (!command->has_begun) {
+        if (!command_is_for_holder(commands, command, &reply) || (reply = refuse_finalizing(commands)))
+            return reply;
+        role_finalize(commands->role, CLUSTER_FORMAT);
+        command->has_begun = true;
+    }
+    if (role_record(commands->role)->format < CLUSTER_FORMAT)
+        return reply_unknown_if_overdue(command);
+    return reply_new(EXIT_DONE, json_pack("{ss si}", "version", QSM_VERSION, "format", CLUSTER_FORMAT),
+                     "All members run version %s, and the cluster uses format %d.", QSM_VERSION, CLUSTER_FORMAT);
+}
+
+const Verb upgrade_verbs[] = {
+    {"restart", 0, restart},
+    {"restarted", 2, restarted},
+    {"upgrade finalize", 0, finalize},
+    {0},
+};

@@ -1,0 +1,103 @@
+#include "ha/restart.h"
+
+#include "base/clock.h"
+#include "ha/notes.h"
+#include "ha/roster.h"
+
+enum { PROMPT_RETURN_MS = 10000 };
+
+void role_check_program(Role *role)
+{
+    Restart *restart = &role->restart;
+
+    if (restart->is_checking)
+        return;
+    restart->is_checking = true;
+    g_clear_pointer(&restart->check, g_free);
+    role->hooks.check_program(role->hooks.user, role_format(role));
+}
+
+void role_take_program_check(Role *role, const char *refusal)
+{
+    role->restart.is_checking = false;
+    g_free(role->restart.check);
+    role->restart.check = g_strdup(refusal);
+}
+
+const char *role_program_check(const Role *role)
+{
+    return role->restart.check;
+}
+
+void role_restart(Role *role)
+{
+    role->restart.has_begun = true;
+}
+
+bool role_bequeath(const Role *role, Pb__Restart__Role *legacy)
+{
+    Note ask = own_ask(role);
+
+    pb__restart__role__init(legacy);
+    legacy->stopped_ms = role->now_ms;
+    legacy->epoch = role->lease.held_term ? role->tenure.epoch : 0;
+    legacy->has_fabric = ask.has_fabric && ask.was_writing;
+    legacy->returned_ms = role->returned_ms;
+    legacy->is_disabled = role->is_disabled;
+    return role->restart.has_begun && role->leave_by_ms == NEVER;
+}
+
+void restart_resume(Role *role, const Pb__Restart__Role *legacy)
+{
+    role->returned_ms = legacy->returned_ms;
+    role->is_disabled = legacy->is_disabled;
+    if (!legacy->epoch) {
+        role->restart.spared_until_ms = legacy->stopped_ms + PROMPT_RETURN_MS;
+        return;
+    }
+    role->restart.last_term = term_of_epoch(legacy->epoch, role->cluster->self);
+    if (legacy->has_fabric)
+        role->fabric_vouched_ms = legacy->stopped_ms;
+}
+
+/* The wait counts from the first word of it, so a master that hangs on its way out cannot prolong it. */
+void restart_hear(Role *role, unsigned member, const Pb__Beacon *beacon)
+{
+    Restart *restart = &role->restart;
+
+    if (!beacon->is_restarting || beacon->held_term <= restart->awaited_term ||
+        term_member(beacon->held_term) != member)
+        return;
+    restart->awaited_term = beacon->held_term;
+    restart->awaited_until_ms = role->now_ms + RESTART_WAIT_MS;
+}
+
+bool restart_is_awaited(const Role *role)
+{
+    const Restart *restart = &role->restart;
+
+    return restart->awaited_term && restart->awaited_term == role->lease.known_term &&
+           role->now_ms < restart->awaited_until_ms;
+}
+
+bool restart_may_reclaim(const Role *role)
+{
+    uint64_t term = role->restart.last_term;
+
+    return term && term == role->lease.known_term && term_epoch(term) == role->record->epoch;
+}
+
+bool restart_spares_hold_down(const Role *role)
+{
+    return role->now_ms < role->restart.spared_until_ms;
+}
+
+unsigned role_format(const Role *role)
+{
+    return MAX(role->record->format, 1);
+}
+
+void role_finalize(Role *role, unsigned format)
+{
+    role->orders.format = format;
+}

@@ -1,0 +1,31 @@
+/* ha/restart.h: a restart in place, as the Role sees it. The thread that owns the Role calls these.
+ *
+ * A master asks the others to wait, and its next run goes first for the vacancy. That is all: no lease and no claim
+ * outlives the process, so the next run writes only as any other successor does. */
+#pragma once
+#include "ha/role.h"
+
+enum {
+    RESTART_WAIT_MS = 2000,
+    /* Of records and messages. A build that adds a kind raises it, and uses that kind only once role_format() has. */
+    CLUSTER_FORMAT = 1,
+};
+
+/* Has the program on disk check itself. The outcome is NULL until it is known, and then the refusal, or "". */
+void role_check_program(Role *role);
+void role_take_program_check(Role *role, const char *refusal);
+const char *role_program_check(const Role *role);
+
+void role_restart(Role *role); /* role_has_left() follows at once. */
+/* What the next run needs as RoleSetup.last_run. False if this one is to exit instead. */
+bool role_bequeath(const Role *role, Pb__Restart__Role *legacy);
+
+unsigned role_format(const Role *role);
+void role_finalize(Role *role, unsigned format); /* For the holder, with a quorum. */
+
+/* For the rest of ha/. */
+void restart_resume(Role *role, const Pb__Restart__Role *legacy);
+void restart_hear(Role *role, unsigned member, const Pb__Beacon *beacon);
+bool restart_is_awaited(const Role *role);  /* Another member is master, and still has time to come back. */
+bool restart_may_reclaim(const Role *role); /* The newest claim is that of this member's last run. */
+bool restart_spares_hold_down(const Role *role);

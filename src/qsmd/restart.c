@@ -1,0 +1,153 @@
+#include "qsmd/restart.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "config/policy_files.h"
+#include "ha/log/folder.h"
+#include "ha/restart.h"
+#include "peer/key.h"
+
+#define LEGACY_VARIABLE "QSM_RESTART"
+#define CHECK_VARIABLE "QSM_RESTART_CHECK" /* The cluster's format. */
+#define CHECK_PASSED "qsmd can take over\n"
+
+enum { CHECK_SECONDS = 20 };
+
+/* As it was named, and not where links led then: an upgrade may turn a link, or replace the file. */
+static char *program;
+
+const Pb__Restart *restart_take_legacy(void)
+{
+    static Pb__Restart *legacy;
+    const char *text = g_getenv(LEGACY_VARIABLE);
+
+    if (text) {
+        size_t size = 0;
+        g_autofree uint8_t *packed = g_base64_decode(text, &size);
+
+        legacy = pb__restart__unpack(NULL, size, packed);
+        g_unsetenv(LEGACY_VARIABLE);
+    }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the pointer as a number.
+    program = g_strdup(legacy ? legacy->program : (const char *)getauxval(AT_EXECFN));
+    return legacy;
+}
+
+typedef struct {
+    uv_work_t work;
+    GStrv arguments, environment;
+    char *refusal;
+    RestartChecked done;
+    void *user;
+} Check;
+
+static void limit_time(void *user G_GNUC_UNUSED)
+{
+    alarm(CHECK_SECONDS);
+}
+
+static void run_check(uv_work_t *work)
+{
+    Check *check = work->data;
+    g_autofree char *output = NULL, *complaint = NULL;
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+
+    if (!g_spawn_sync(NULL, check->arguments, check->environment, G_SPAWN_FILE_AND_ARGV_ZERO, limit_time, NULL, &output,
+                      &complaint, &status, &error)) {
+        check->refusal = g_strdup(error->message);
+    } else if (g_spawn_check_wait_status(status, &error) && g_str_has_suffix(output, CHECK_PASSED)) {
+        check->refusal = g_strdup("");
+    } else {
+        const char *last_line = strrchr(g_strchomp(complaint), '\n');
+        const char *silence = error ? error->message : "it does not answer as qsmd does";
+
+        check->refusal = g_strdup_printf("%s failed its check: %.500s", check->arguments[0],
+                                         last_line    ? last_line + 1
+                                         : *complaint ? complaint
+                                                      : silence);
+    }
+}
+
+static void end_check(uv_work_t *work, int status G_GNUC_UNUSED)
+{
+    Check *check = work->data;
+
+    if (*check->refusal)
+        g_warning("restart refused reason=\"%s\"", check->refusal);
+    check->done(check->user, check->refusal);
+    g_strfreev(check->arguments);
+    g_strfreev(check->environment);
+    g_free(check->refusal);
+    g_free(check);
+}
+
+void restart_check(uv_loop_t *loop, const Options *options, unsigned format, RestartChecked done, void *user)
+{
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_autofree char *number = g_strdup_printf("%u", format);
+    Check *check = g_new(Check, 1);
+
+    g_strv_builder_add(arguments, program);
+    g_strv_builder_addv(arguments, (const char **)options->arguments);
+    *check = (Check){.work.data = check,
+                     .arguments = g_strv_builder_end(arguments),
+                     .environment = g_environ_setenv(g_get_environ(), CHECK_VARIABLE, number, TRUE),
+                     .done = done,
+                     .user = user};
+    uv_queue_work(loop, &check->work, run_check, end_check);
+}
+
+bool restart_is_check(void)
+{
+    return g_getenv(CHECK_VARIABLE) != NULL;
+}
+
+bool restart_answer_check(const Options *options, GError **error)
+{
+    uint64_t format = g_ascii_strtoull(g_getenv(CHECK_VARIABLE), NULL, 10);
+    g_auto(PolicyFiles) files = {0};
+    ClusterKey key;
+
+    if (format > CLUSTER_FORMAT)
+        return error_set(error, "the cluster was finalized at format %u, and version %s knows only %d; install a newer",
+                         (unsigned)format, QSM_VERSION, CLUSTER_FORMAT);
+    if (!policy_files_read(&files, options, error) ||
+        (options->key_file && !cluster_key_read(options->key_file, &key, error)) ||
+        !log_folder_check(options->data_dir, &options->cluster, error))
+        return false;
+    fputs(CHECK_PASSED, stdout);
+    return true;
+}
+
+/* Libraries leave descriptors open across an exec, and ibsim's would keep the next run from connecting. */
+static void keep_only(const Pb__Restart__Port *port)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    if (!port)
+        return;
+    for (size_t i = 0; i < port->n_umads; i++)
+        fcntl(port->umads[i], F_SETFD, 0);
+    fcntl(port->issm, F_SETFD, 0);
+}
+
+void restart_execute(const Options *options, Pb__Restart legacy, GError **error)
+{
+    legacy.program = program;
+
+    g_autoptr(GBytes) packed = message_pack(&legacy.base);
+    g_autofree char *text = g_base64_encode(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), LEGACY_VARIABLE, text, TRUE);
+
+    keep_only(legacy.port);
+    execve(program, options->arguments, environment);
+    fprintf(stderr, "qsmd: cannot execute %s: %s; going on with the old program\n", program, g_strerror(errno));
+    execve("/proc/self/exe", options->arguments, environment);
+    error_set(error, "cannot execute the old program either: %s; start qsmd again", g_strerror(errno));
+}

@@ -1,0 +1,108 @@
+"""Restarts in place and rolling upgrades, with real processes."""
+
+import json
+import os
+import shutil
+import unittest
+from pathlib import Path
+
+from live_cluster import MEMBERS, SMALL_TREE, ClusterCase, Fabric, LoneQuorumSM, generate
+
+FOLDERS = Path(__file__).resolve().with_name("folders")
+
+
+class UpgradeTest(ClusterCase):
+    has_ethernet = False
+
+    def prepare(self, *commands, **settings):
+        """The members run a copy of qsmd, which a test can replace as a package manager does."""
+        cluster = super().prepare(*commands, **settings)
+        self.built, self.program = cluster.bin / "qsmd", self.fabric.dir / "qsmd"
+        self.install(self.built.read_bytes())
+        command = cluster.command
+        cluster.command = lambda host: [str(self.program), *command(host)[1:]]
+        return cluster
+
+    def install(self, contents):
+        draft = self.program.with_suffix(".new")
+        draft.write_bytes(contents)
+        draft.chmod(0o755)
+        draft.replace(self.program)
+
+    def runs_installed_program(self, host):
+        return os.readlink(f"/proc/{self.cluster.running[host].pid}/exe") == str(self.program)
+
+    def disturbances(self):
+        hosts = self.model.hosts()
+        counts = {name: sum(host[name] for host in hosts) for name in ("reregisters", "timeouts", "refusals")}
+        return {**counts, "sets": self.model.counters()["sets"], "joins": [host["joins"] for host in hosts]}
+
+    def wait_for_more_paths(self):
+        before = [host["paths"] for host in self.model.hosts()]
+        self.cluster.wait(lambda: all(now["paths"] > had + 5 for now, had in zip(self.model.hosts(), before)), "paths")
+
+    def assert_refused(self, words, *command):
+        done = self.cluster.ctl("sm1", *command)
+        self.assertEqual(done.returncode, 1, done.stderr)
+        self.assertIn(words, done.stderr)
+
+    def test_hosts_that_query_throughout_a_roll_get_no_error_and_never_rejoin(self):
+        cluster = self.bring_up('Hosts "sm?" ipv6=1 path_ms=20')
+        cluster.wait_for_hosts()
+        self.remember()
+        self.wait_for_more_paths()
+        before, epoch = self.disturbances(), cluster.status("sm1")["epoch"]
+
+        self.install(self.built.read_bytes())
+        self.assertFalse(any(map(self.runs_installed_program, MEMBERS)))
+        rolled = json.loads(cluster.must_ctl("sm2", "upgrade", "roll", "--json"))
+        self.assertEqual(list(rolled["restarted"]), ["sm2", "sm3", "sm1"])
+        self.assertTrue(all(map(self.runs_installed_program, MEMBERS)))
+        cluster.must_ctl("sm3", "upgrade", "finalize")
+        self.wait_for_more_paths()
+
+        status = cluster.status("sm1")
+        self.assertEqual((status["master"], status["epoch"]), ("sm1", epoch + 1))
+        self.assertEqual({member["version"] for member in status["members"]}, set(rolled["restarted"].values()))
+        self.assertEqual(self.disturbances(), before)
+        self.assert_remembered()
+
+    def test_a_member_stays_on_the_old_program_if_the_check_fails(self):
+        cluster = self.bring_up(options="sweep_interval 10\n")
+        self.install(b"#!/bin/sh\n")
+        self.assert_refused("does not answer as qsmd does", "restart")
+        self.assert_refused("The roll stopped at sm2", "upgrade", "roll")
+        self.program.unlink()
+        self.assert_refused("No such file", "restart")
+        self.install(self.built.read_bytes())
+
+        (self.fabric.dir / "qsmd.conf").write_text("sweep_interval soon\n")
+        self.assert_refused("sweep_interval", "restart")
+        (self.fabric.dir / "qsmd.conf").write_text("sweep_interval 10\n")
+        shutil.copy(cluster.home("sm2") / "identity", cluster.home("sm1") / "identity")
+        self.assert_refused("belongs to member sm2", "restart")
+
+        self.assertFalse(any(map(self.runs_installed_program, MEMBERS)))
+        self.assertEqual(cluster.wait_until_healthy(), "sm1")
+        cluster.kill("sm3")
+        cluster.wait_for_status("sm1", health="degraded")
+        self.assert_refused("Nothing was restarted", "upgrade", "roll")
+
+
+class FormatTest(unittest.TestCase):
+    def test_a_data_folder_of_each_format_is_taken_up(self):
+        """Each is from a lone sm1 on this fabric, with one tenant."""
+        archives = sorted(FOLDERS.glob("format-*.tar.xz"))
+        self.assertTrue(archives)
+        for archive in archives:
+            with self.subTest(archive.name), Fabric(generate(SMALL_TREE), "model") as fabric:
+                lone = LoneQuorumSM(fabric)
+                shutil.unpack_archive(archive, lone.home("sm1"))
+                lone.start("sm1")
+                lone.wait_up()
+                self.assertIn("0x8001", fabric.sim.port("h1")["pkeys"])
+                self.assertEqual(lone.status("sm1")["epoch"], 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
