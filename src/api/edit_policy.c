@@ -1,6 +1,7 @@
 /* The verbs that show and change the policy as a whole. */
 #include <inttypes.h>
 
+#include "api/backup.h"
 #include "api/changes.h"
 #include "api/export.h"
 #include "base/error.h"
@@ -152,8 +153,19 @@ static bool export(Edit *edit, GError **error G_GNUC_UNUSED)
     return true;
 }
 
+static bool backup(Edit *edit, GError **error G_GNUC_UNUSED)
+{
+    g_autoptr(GBytes) file = backup_encode(edit->batch->base);
+    g_autofree char *text = g_base64_encode(g_bytes_get_data(file, NULL), g_bytes_get_size(file));
+
+    edit_give(edit, "backup", json_string(text));
+    return true;
+}
+
 const EditVerb policy_edits[] = {
-    {"policy show", 0, false, show},  {"policy history", 0, false, history}, {"policy diff", 0, false, diff},
-    {"policy apply", 0, true, apply}, {"partition apply", 0, true, apply},   {"policy rollback", 0, true, rollback},
-    {"export", 0, false, export},     {VERB_OFFER, 0, true, offer},          {0},
+    {"policy show", 0, false, show},     {"policy history", 0, false, history},
+    {"policy diff", 0, false, diff},     {"policy apply", 0, true, apply},
+    {"partition apply", 0, true, apply}, {"policy rollback", 0, true, rollback},
+    {"export", 0, false, export},        {"backup", 0, false, backup},
+    {VERB_OFFER, 0, true, offer},        {0},
 };

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "api/backup.h"
 #include "api/changes.h"
 #include "api/edit.h"
 #include "base/error.h"
@@ -47,6 +48,7 @@ void heritage_clear(Heritage *heritage)
     g_clear_pointer(&heritage->qos_policy, g_bytes_unref);
     g_clear_pointer(&heritage->lids, g_array_unref);
     g_clear_pointer(&heritage->m_keys, g_array_unref);
+    g_clear_pointer(&heritage->backup, db_view_unref);
 }
 
 static void waiting_free(void *data)
@@ -280,6 +282,11 @@ bool editor_found(DbBatch *batch, const FabricOptions *options, const GPtrArray 
 {
     g_autofree char *time = heritage ? g_strdup_printf("%" PRId64, heritage->time_s) : NULL;
 
+    if (heritage && heritage->backup) {
+        backup_restore(batch, heritage->backup);
+        g_message("restoring from a backup");
+        return true;
+    }
     for (unsigned i = 0; i < partitions->len; i++)
         if (!edit_check_size(g_ptr_array_index(partitions, i), error))
             return false;

@@ -30,6 +30,7 @@ typedef struct {
     GBytes *qos_policy;
     GArray *lids, *m_keys; /* GuidLids and GuidKey, from OpenSM's cache. */
     int64_t time_s;        /* For the history. */
+    DbView *backup;        /* If there is one, it stands for all else, the options and partitions too. */
 } Heritage;
 
 void heritage_clear(Heritage *heritage);

@@ -54,7 +54,7 @@ const Option honoured_options[] = {
     {"cluster", "cluster", 0, LOCAL(member_list), TEXT("NAME=HOST:PORT,...", NULL),
      "All members, with IPv6 addresses in brackets (default: run alone)"},
     {"key_file", "key-file", 0, LOCAL(key_file), TEXT("FILE", NULL), "The cluster key, from qsmctl keygen"},
-    {"data_dir", "data-dir", 0, LOCAL(data_dir), TEXT("DIR", "/var/lib/quorumsm"), "The log and the snapshots"},
+    {"data_dir", "data-dir", 0, LOCAL(data_dir), TEXT("DIR", DEFAULT_DATA_DIR), "The log and the snapshots"},
     {"socket", "socket", 0, LOCAL(socket), TEXT("PATH", DEFAULT_SOCKET), "Where qsmctl connects"},
     {NULL, "observe", 0, LOCAL(is_observer), OFF, "Send only Gets, and report what a takeover would change"},
     {NULL, "once", 'o', LOCAL(runs_once), OFF, "Exit when the subnet is up, or after the observer's report"},

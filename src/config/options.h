@@ -4,6 +4,7 @@
 #include "model/policy.h"
 
 #define DEFAULT_SOCKET "/run/quorumsm/qsmd.sock"
+#define DEFAULT_DATA_DIR "/var/lib/quorumsm"
 #define BACKGROUND_LOG "/var/log/opensm.log"
 
 typedef struct {

@@ -234,6 +234,10 @@ static bool start(Daemon *daemon, GError **error)
         setup.partitions = files_first_partitions(&files);
         daemon->heritage = files_heritage(&files, options);
     }
+    if (!files_read_backup(options, &daemon->heritage, error))
+        return false;
+    if (daemon->heritage.backup && !setup.partitions) /* Without any it would found nothing. */
+        setup.partitions = partitions_new();
     if (getrandom(&setup.incarnation, sizeof setup.incarnation, 0) != sizeof setup.incarnation)
         g_error("the kernel gives no random numbers");
     port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);

@@ -1,5 +1,6 @@
 #include "qsmd/files.h"
 
+#include "api/backup.h"
 #include "config/guid_table.h"
 #include "config/option_table.h"
 #include "config/partitions.h"
@@ -33,7 +34,7 @@ Heritage files_heritage(const PolicyFiles *files, const Options *options)
     g_autoptr(GArray) keys = read_cache(options, "guid2mkey", 1, UINT64_MAX);
     Heritage heritage = {files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL,
                          g_array_new(FALSE, FALSE, sizeof(GuidLids)), g_array_new(FALSE, FALSE, sizeof(GuidKey)),
-                         files->read_at_s};
+                         files->read_at_s, NULL};
 
     for (unsigned i = 0; i < lids->len; i++) {
         GuidRow row = g_array_index(lids, GuidRow, i);
@@ -46,6 +47,18 @@ Heritage files_heritage(const PolicyFiles *files, const Options *options)
         g_array_append_val(heritage.m_keys, ((GuidKey){row.guid, row.values[0]}));
     }
     return heritage;
+}
+
+bool files_read_backup(const Options *options, Heritage *heritage, GError **error)
+{
+    g_autofree char *path = g_build_filename(options->data_dir, BACKUP_SEED, NULL);
+
+    if (text_file_is_absent(path))
+        return true;
+    g_autoptr(GBytes) file = text_file_read(path, BACKUP_MAX_BYTES, error);
+
+    heritage->backup = file ? backup_decode(path, file, error) : NULL;
+    return heritage->backup != NULL;
 }
 
 Options *files_reread(const Options *running, PolicyFiles *files, GError **error)

@@ -5,6 +5,8 @@
 /* What a new cluster gets from these files and from OpenSM's cache. Problems with the cache are only logged. */
 GPtrArray *files_first_partitions(const PolicyFiles *files);
 Heritage files_heritage(const PolicyFiles *files, const Options *options);
+/* What qsmctl restore has left in the data folder, if anything. */
+bool files_read_backup(const Options *options, Heritage *heritage, GError **error);
 
 /* Reads the options again, and then the files that they name. NULL changes nothing. */
 Options *files_reread(const Options *running, PolicyFiles *files, GError **error);

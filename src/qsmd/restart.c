@@ -12,6 +12,7 @@
 #include "ha/log/folder.h"
 #include "ha/restart.h"
 #include "peer/key.h"
+#include "qsmd/files.h"
 
 #define LEGACY_VARIABLE "QSM_RESTART"
 #define CHECK_VARIABLE "QSM_RESTART_CHECK" /* The cluster's format. */
@@ -113,6 +114,7 @@ bool restart_answer_check(const Options *options, GError **error)
 {
     uint64_t format = g_ascii_strtoull(g_getenv(CHECK_VARIABLE), NULL, 10);
     g_auto(PolicyFiles) files = {0};
+    g_auto(Heritage) heritage = {0};
     ClusterKey key;
 
     if (format > CLUSTER_FORMAT)
@@ -120,7 +122,7 @@ bool restart_answer_check(const Options *options, GError **error)
                          (unsigned)format, QSM_VERSION, CLUSTER_FORMAT);
     if (!policy_files_read(&files, options, error) ||
         (options->key_file && !cluster_key_read(options->key_file, &key, error)) ||
-        !log_folder_check(options->data_dir, &options->cluster, error))
+        !log_folder_check(options->data_dir, &options->cluster, error) || !files_read_backup(options, &heritage, error))
         return false;
     fputs(CHECK_PASSED, stdout);
     return true;

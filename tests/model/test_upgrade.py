@@ -89,6 +89,40 @@ class UpgradeTest(ClusterCase):
         self.assert_refused("Nothing was restarted", "upgrade", "roll")
 
 
+class BackupTest(ClusterCase):
+    has_ethernet = False
+
+    def test_a_restored_cluster_keeps_every_lid_and_p_key_index_of_a_rebooted_fabric(self):
+        def addresses():
+            return {port["guid"]: (port["lid"], port["pkeys"]) for port in cluster.end_ports()}
+
+        # A port that comes late and a key that has gone leave what a cold start would not give.
+        cluster = self.bring_up('Unlink "h3"[1]')
+        self.model.console('ReLink "h3"[1]')
+        self.remember()
+        guid = self.model.port("h1")["guid"]
+        cluster.must_ctl("sm1", "partition", "add", "second=0x2", f"{guid:#x}")
+        cluster.must_ctl("sm1", "partition", "revoke", "tenant", f"{guid:#x}")
+        cluster.wait_until_healthy()
+        before, backup = addresses(), self.fabric.dir / "backup"
+        cluster.must_ctl("sm2", "backup", backup)
+        self.assertEqual(backup.stat().st_mode & 0o777, 0o600)
+        self.assertIn("is not empty", cluster.ctl("sm1", "restore", "--data-dir", cluster.home("sm1"), backup).stderr)
+
+        cluster.kill(*MEMBERS)
+        self.model.console('Reboot "*"')
+        self.assertEqual(addresses(), {})
+        damaged = self.fabric.dir / "damaged"
+        damaged.write_bytes(backup.read_bytes()[:-1] + bytes([backup.read_bytes()[-1] ^ 1]))
+        for host in MEMBERS:
+            shutil.rmtree(cluster.home(host))
+            self.assertIn("is damaged", cluster.ctl(host, "restore", "--data-dir", cluster.home(host), damaged).stderr)
+            cluster.must_ctl(host, "restore", "--data-dir", cluster.home(host), backup)
+        cluster.start_cold()
+        cluster.wait_until_healthy()
+        self.assertEqual(addresses(), before)
+
+
 class FormatTest(unittest.TestCase):
     def test_a_data_folder_of_each_format_is_taken_up(self):
         """Each is from a lone sm1 on this fabric, with one tenant."""
