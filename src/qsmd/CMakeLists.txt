@@ -1,1 +1,1 @@
-qsm_program(qsmd qsm_member qsm_peer PkgConfig::libuv Threads::Threads)
+qsm_program(qsmd qsm_member qsm_peer PkgConfig::libuv PkgConfig::libsystemd Threads::Threads)

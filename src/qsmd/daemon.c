@@ -10,10 +10,12 @@
 #include "peer/peers.h"
 #include "qsmd/background.h"
 #include "qsmd/files.h"
+#include "qsmd/hazards.h"
 #include "qsmd/logging.h"
 #include "qsmd/port_keeper.h"
 #include "qsmd/restart.h"
 #include "qsmd/runner.h"
+#include "qsmd/supervisor.h"
 
 #define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */
 
@@ -28,6 +30,7 @@ typedef struct {
     Peers *peers;
     ControlSocket *control;
     PortKeeper keeper;
+    Supervisor supervisor;
     uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
     Member *member;
     Heritage heritage;
@@ -271,7 +274,10 @@ static void serve(Daemon *daemon)
         if (strand != STRAND_CONTROL)
             runner_spawn(&daemon->runners[strand], thread_names[strand]);
     }
+    hazards_warn(daemon->options);
+    supervisor_start(&daemon->supervisor, loop);
     uv_run(loop, UV_RUN_DEFAULT);
+    supervisor_stop(&daemon->supervisor);
     for (Strand strand = 0; strand < STRANDS; strand++)
         runner_end(&daemon->runners[strand]);
     member_flush(daemon->member);
