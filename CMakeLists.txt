@@ -34,6 +34,8 @@ foreach(folder base mad model route config db transport peer ha/log ha sm sa api
     add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(sim)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 if(QSM_TESTS)
     enable_testing()
     add_subdirectory(tests)
