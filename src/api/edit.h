@@ -32,6 +32,7 @@ void edit_give(Edit *edit, const char *key, json_t *value);             /* Adds 
 
 /* Parses the text of a file into the batch. NULL is a file that does not exist. */
 bool edit_put_file(DbBatch *batch, PolicyFile file, const char *name, GBytes *text, GError **error);
+json_t *partition_summary_json(const Partition *partition);
 bool edit_check_size(const Partition *partition, GError **error);
 /* Weighs the files of the member that the request names. With `only_records`, none is adopted. */
 bool edit_weigh_offer(Edit *edit, bool only_records, GError **error);

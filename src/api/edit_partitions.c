@@ -52,7 +52,7 @@ static const Partition *require(const Edit *edit, GError **error)
     return found;
 }
 
-static json_t *summary_json(const Partition *partition)
+json_t *partition_summary_json(const Partition *partition)
 {
     g_autofree char *classes = partition_format_classes(partition);
 
@@ -67,7 +67,7 @@ static bool list(Edit *edit, GError **error G_GNUC_UNUSED)
     json_t *partitions = json_array();
 
     for (unsigned i = 0; i < edit->policy->partitions->len; i++)
-        json_array_append_new(partitions, summary_json(g_ptr_array_index(edit->policy->partitions, i)));
+        json_array_append_new(partitions, partition_summary_json(g_ptr_array_index(edit->policy->partitions, i)));
     edit_give(edit, "partitions", partitions);
     return true;
 }
@@ -99,7 +99,7 @@ static bool show(Edit *edit, GError **error)
                                                  port ? json_text(port->node->description) : json_null()));
     }
     partition_format(rule, partition, NULL);
-    json_object_update_new(edit->result->json, summary_json(partition));
+    json_object_update_new(edit->result->json, partition_summary_json(partition));
     edit_give(edit, "rule", json_document(rule->str));
     edit_give(edit, "members", members);
     return true;

@@ -56,6 +56,7 @@ const Option honoured_options[] = {
     {"key_file", "key-file", 0, LOCAL(key_file), TEXT("FILE", NULL), "The cluster key, from qsmctl keygen"},
     {"data_dir", "data-dir", 0, LOCAL(data_dir), TEXT("DIR", DEFAULT_DATA_DIR), "The log and the snapshots"},
     {"socket", "socket", 0, LOCAL(socket), TEXT("PATH", DEFAULT_SOCKET), "Where qsmctl connects"},
+    {"http", "http", 0, LOCAL(http), TEXT("HOST:PORT", NULL), "Where to serve metrics and the status page"},
     {NULL, "observe", 0, LOCAL(is_observer), OFF, "Send only Gets, and report what a takeover would change"},
     {NULL, "once", 'o', LOCAL(runs_once), OFF, "Exit when the subnet is up, or after the observer's report"},
     {"daemon", "daemon", 'B', LOCAL(is_daemon), OFF, "Go into the background once started"},

@@ -17,6 +17,7 @@ typedef struct {
     /* NULL: none was named, and none is in a usual place. */
     char *config_file, *partition_file, *qos_policy_file;
     char *key_file, *data_dir, *import_dir, *socket;
+    char *http;                      /* HOST:PORT, or NULL. */
     char *member_name, *member_list; /* As typed, or NULL. `cluster` is what they mean. */
     Cluster cluster;                 /* Of one, for a lone member. */
     char *log_file, *pid_file, *config_to_create;

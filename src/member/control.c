@@ -175,6 +175,7 @@ int64_t control_turn(Member *member, int64_t now_ms)
     if (commands_ms != NEVER) /* A command that is waiting may have left it work. */
         role_ms = role_run(member->role);
 
+    count_failovers(member);
     if (!member->is_closing && role_has_left(member->role)) {
         member->is_closing = true;
         post(member, STRAND_LOG, (Letter){.open = log_close});

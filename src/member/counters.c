@@ -1,4 +1,5 @@
-/* The counters in `qsmctl status --json`. */
+/* What onlookers see of a member: the counters in `qsmctl status --json`, and its database. */
+#include "api/status.h"
 #include "member/wiring.h"
 
 #define COUNTER(counters, field) #field, (json_int_t)(counters).field
@@ -35,10 +36,38 @@ json_t *member_counters(void *user)
     SaCounters sa = member->sa_counters;
     g_mutex_unlock(&member->counters_lock);
 
-    return json_pack("{so so so s{so so so so so} sI}", "sweep_smps", vl15_json(sweep), "role_smps",
+    return json_pack("{so so so s{so so so so so} sI sI}", "sweep_smps", vl15_json(sweep), "role_smps",
                      vl15_json(vl15_counters(member->role_vl15)), "sa", sa_json(sa), "queues", "sm_info",
                      queue_json(member->sm_infos), "role_answers", queue_json(member->mailboxes[STRAND_CONTROL].mads),
                      "sweep_answers", queue_json(member->mailboxes[STRAND_SWEEP].mads), "traps",
                      queue_json(member->traps), "sa", queue_json(member->mailboxes[STRAND_SA].mads), "unclaimed_mads",
-                     (json_int_t)mad_dispatch_unclaimed(member->dispatch));
+                     (json_int_t)mad_dispatch_unclaimed(member->dispatch), COUNTER(*member, failovers));
+}
+
+void count_failovers(Member *member)
+{
+    int master = status_master(member->role);
+
+    if (master < 0)
+        return;
+    member->failovers += member->last_master >= 0 && master != member->last_master;
+    member->last_master = master;
+}
+
+void share_view(Member *member, DbView *view)
+{
+    g_mutex_lock(&member->counters_lock);
+    g_autoptr(DbView) old G_GNUC_UNUSED = member->view; /* Freed outside the lock. */
+
+    member->view = db_view_ref(view);
+    g_mutex_unlock(&member->counters_lock);
+}
+
+DbView *member_view(Member *member)
+{
+    g_mutex_lock(&member->counters_lock);
+    DbView *view = db_view_ref(member->view);
+
+    g_mutex_unlock(&member->counters_lock);
+    return view;
 }

@@ -48,6 +48,7 @@ static void publish(void *member, const JournalState *state)
 {
     post_view(member, STRAND_SA, (Letter){.open = admin_take_view}, state->working);
     post_view(member, STRAND_SWEEP, (Letter){.open = sweep_take_view}, state->working);
+    share_view(member, state->working);
     db_view_ref(state->committed);
     db_view_ref(state->working);
     post(member, STRAND_CONTROL,

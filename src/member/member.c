@@ -47,6 +47,8 @@ Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *
     member->hooks = *hooks;
     member->device = setup->device;
     member->dispatch = mad_dispatch_new(setup->device);
+    member->last_master = -1;
+    member->view = db_view_new(NULL);
     g_mutex_init(&member->counters_lock);
     for (Strand strand = 0; strand < STRANDS; strand++) {
         Mailbox *mailbox = &member->mailboxes[strand];
@@ -86,6 +88,7 @@ void member_free(Member *member)
     for (Strand strand = 0; strand < STRANDS; strand++)
         g_async_queue_unref(member->mailboxes[strand].letters);
     mad_dispatch_free(member->dispatch);
+    db_view_unref(member->view);
     g_mutex_clear(&member->counters_lock);
     g_free(member);
 }

@@ -51,6 +51,7 @@ bool member_bequeath(const Member *member, Pb__Restart__Role *legacy);
 
 /* Does what the strand has to do. Returns when its next turn is due, at the latest. */
 int64_t member_turn(Member *member, Strand strand, int64_t now_ms);
+DbView *member_view(Member *member); /* The latest, for any thread. The caller unrefs it. */
 
 /* Any thread may call these. They borrow their arguments, and take effect in a later turn. */
 void member_set_port(Member *member, uint64_t guid, const char *problem); /* 0, with the reason, for none. */

@@ -41,6 +41,8 @@ struct Member {
     Role *role;
     Commands *commands;
     MadQueue *sm_infos; /* Apart from answers, so that a flood of requests cannot crowd those out. */
+    int last_master;    /* -1 until there has been one. */
+    uint64_t failovers;
     int64_t turn_ms, ping_at_ms;
     bool is_closing;
 
@@ -62,6 +64,7 @@ struct Member {
     GMutex counters_lock;
     Vl15Counters sweep_counters;
     SaCounters sa_counters;
+    DbView *view;
 };
 
 void post(Member *member, Strand strand, Letter letter);
@@ -112,3 +115,5 @@ void admin_take_managers(Member *member, int64_t now_ms, Letter *letter);
 
 void watchdog_run(Member *member, int64_t now_ms); /* On the control strand. */
 json_t *member_counters(void *member);
+void count_failovers(Member *member); /* On the control strand. */
+void share_view(Member *member, DbView *view);

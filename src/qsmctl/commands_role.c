@@ -32,26 +32,6 @@ static Result run_recover(const Invocation *invocation)
     return g_str_equal(answer, "yes\n") ? command_ask(invocation) : result_new(EXIT_FAILURE, "Nothing was changed.");
 }
 
-static void print_events(const Result *result)
-{
-    const json_t *events = json_object_get(result->details, "events");
-
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        const char *time = "-", *master = "", *reason = "";
-        json_int_t epoch = 0;
-
-        json_unpack(json_array_get(events, i), "{sI ss ss ss}", "epoch", &epoch, "master", &master, "reason", &reason,
-                    "time", &time);
-
-        g_autofree char *line = g_strdup_printf("%s  epoch %" JSON_INTEGER_FORMAT "  %s became master because %s", time,
-                                                epoch, master, reason);
-
-        print_line(stdout, line);
-    }
-    if (!json_array_size(events))
-        result_print_text(result);
-}
-
 const Command role_commands[] = {
     {"status", "", 5, command_ask, status_print, "Show the members and the fabric", "status --json"},
     {"wait-up", "", 300, run_wait_up, NULL, "Wait for the daemon, and until the subnet is up", "wait-up --timeout 60"},
@@ -68,7 +48,6 @@ const Command role_commands[] = {
      "ok-to-stop sm2"},
     {"recover", "[--trust-policy]", 60, run_recover, NULL,
      "Go on from this member alone, when the quorum is lost for good", "recover --trust-policy"},
-    {"events", "", 5, command_ask, print_events, "List the last changes of master, with their reasons", "events"},
     {"trace", "on|off", 60, run_trace, NULL, "Log every MAD of this member, with keys masked", "trace on"},
     {0},
 };

@@ -1,1 +1,1 @@
-qsm_program(qsmd qsm_member qsm_peer PkgConfig::libuv PkgConfig::libsystemd Threads::Threads)
+qsm_program(qsmd qsm_http qsm_member qsm_peer PkgConfig::libuv PkgConfig::libsystemd Threads::Threads)

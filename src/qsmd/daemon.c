@@ -16,6 +16,7 @@
 #include "qsmd/restart.h"
 #include "qsmd/runner.h"
 #include "qsmd/supervisor.h"
+#include "qsmd/watch.h"
 
 #define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */
 
@@ -29,6 +30,7 @@ typedef struct {
     Runner runners[STRANDS];
     Peers *peers;
     ControlSocket *control;
+    Watch *watch;
     PortKeeper keeper;
     Supervisor supervisor;
     uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
@@ -91,6 +93,8 @@ static void on_request(void *daemon, uint64_t client, GBytes *bytes)
 {
     scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
 
+    if (request && watch_take_request(((Daemon *)daemon)->watch, client, request, bytes))
+        return;
     if (request && request_text(request, OWN_FILES)) {
         submit_with_own_files(daemon, client, request);
         return;
@@ -129,6 +133,8 @@ static void reply(void *user, uint64_t client, GBytes *bytes)
 {
     Daemon *daemon = user;
 
+    if (watch_take_reply(daemon->watch, client, bytes))
+        return;
     if (client == CLIENT_ONCE) {
         g_message("stopping reason=\"--once\"");
         member_stop(daemon->member);
@@ -204,7 +210,8 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
         return false;
     daemon->control =
         control_socket_new(loop, options->socket, &(ControlHooks){on_request, on_client_gone, daemon}, error);
-    return daemon->control != NULL;
+    daemon->watch = daemon->control ? watch_new(loop, options, daemon->control, error) : NULL;
+    return daemon->watch != NULL;
 }
 
 static bool is_empty_folder(const char *path)
@@ -261,7 +268,7 @@ static bool start(Daemon *daemon, GError **error)
     if (options->runs_once)
         await_subnet(daemon);
     handle_signals(daemon);
-    return background_announce(options, error);
+    return watch_start(daemon->watch, daemon->member, error) && background_announce(options, error);
 }
 
 static void serve(Daemon *daemon)
@@ -300,6 +307,7 @@ static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
 static void shut_down(Daemon *daemon)
 {
     port_keeper_stop(&daemon->keeper);
+    watch_close(daemon->watch);
     control_socket_close(daemon->control);
     peers_close(daemon->peers);
     for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {

@@ -1,0 +1,15 @@
+/* api/lister.h: the commands that only read the database: listings and lookups. They take as long as the fabric is
+ * large, so the control thread never runs them. Any other may, and callers take turns. */
+#pragma once
+#include "api/request.h"
+#include "db/view.h"
+
+#define NODE_NAME_MAP "node-name-map" /* An argument whose data replaces this host's own map. */
+
+typedef struct Lister Lister;
+
+Lister *lister_new(void);
+void lister_free(Lister *lister);
+
+bool lister_knows(const char *verb);
+GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request); /* A packed pb.Reply. */
