@@ -38,6 +38,16 @@ static bool set_address(ClusterMember *member, const char *address)
            (is_bracketed ? g_hostname_is_ip_address(host) : is_word(host, sizeof member->host));
 }
 
+bool http_address_parse(const char *address, ClusterMember *place, GError **error)
+{
+    bool is_split = set_address(place, address);
+
+    if (is_split && g_str_equal(place->host, "localhost"))
+        g_strlcpy(place->host, "127.0.0.1", sizeof place->host);
+    return (is_split && g_hostname_is_ip_address(place->host)) ||
+           error_set(error, "--http: \"%s\" is no address and port; write it as 127.0.0.1:7472 or [::]:7472", address);
+}
+
 static bool add_member(Cluster *cluster, const char *entry, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(entry, "=", 2);

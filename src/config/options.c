@@ -276,7 +276,8 @@ static bool complete(Reading *reading)
     if (!options->data_dir || !options->socket)
         return error_set(reading->error,
                          "data_dir and socket cannot be " OPTION_UNSET "; give paths, or leave them out");
-    if (!cluster_list_parse(options->member_list, options->member_name, &options->cluster, &cause))
+    if (!cluster_list_parse(options->member_list, options->member_name, &options->cluster, &cause) ||
+        (options->http && !http_address_parse(options->http, &(ClusterMember){0}, &cause)))
         return complain(reading, NULL, true, g_strdup(cause->message));
     if (options->member_list && !options->key_file)
         return error_set(reading->error, "--cluster needs --key-file; make a key with qsmctl keygen FILE and copy it "

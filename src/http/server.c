@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "config/cluster_list.h"
 
 enum { MAX_CONNECTIONS = 64, MAX_CONNECTIONS_PER_ADDRESS = 16, IDLE_S = 10 };
 
@@ -19,29 +20,28 @@ struct HttpServer {
     Site site;
 };
 
-/* No name is looked up, since qsmd must start while DNS is down. */
-static struct addrinfo *parse_address(const char *address)
+static struct addrinfo *parse_address(const char *address, GError **error)
 {
-    g_autofree char *uri = g_strconcat("http://", address, NULL), *host = NULL;
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM}, *found = NULL;
-    int port = 0;
+    ClusterMember place = {0};
 
-    if (strpbrk(address, "/@?#") || !g_uri_split_network(uri, G_URI_FLAGS_NONE, NULL, &host, &port, NULL) || port < 1)
+    if (!http_address_parse(address, &place, error))
         return NULL;
-    g_autofree char *service = g_strdup_printf("%d", port);
+    g_autofree char *service = g_strdup_printf("%u", place.port);
+    int failure = getaddrinfo(place.host, service, &hints, &found);
 
-    return getaddrinfo(g_str_equal(host, "localhost") ? "127.0.0.1" : host, service, &hints, &found) ? NULL : found;
+    if (failure)
+        error_set(error, "--http: cannot use %s: %s; give another address", address, gai_strerror(failure));
+    return found;
 }
 
 HttpServer *http_server_new(const char *address, GError **error)
 {
-    struct addrinfo *place = parse_address(address);
+    struct addrinfo *place = parse_address(address, error);
     const int on = 1;
 
-    if (!place) {
-        error_set(error, "--http: \"%s\" is no address and port; write it as 127.0.0.1:7472 or [::]:7472", address);
+    if (!place)
         return NULL;
-    }
     int listener = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* At boot the address may not be configured yet. */
     bool is_listening = listener >= 0 && !setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) &&

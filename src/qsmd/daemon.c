@@ -210,7 +210,7 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
         return false;
     daemon->control =
         control_socket_new(loop, options->socket, &(ControlHooks){on_request, on_client_gone, daemon}, error);
-    daemon->watch = daemon->control ? watch_new(loop, options, daemon->control, error) : NULL;
+    daemon->watch = daemon->control ? watch_new(loop, options, daemon->control, daemon->legacy != NULL, error) : NULL;
     return daemon->watch != NULL;
 }
 

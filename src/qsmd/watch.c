@@ -122,12 +122,17 @@ static GBytes *ask(void *user, const Pb__Request *request)
     return watch->is_closing ? NULL : list(watch, request);
 }
 
-Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, GError **error)
+Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, bool is_restart, GError **error)
 {
-    HttpServer *server = options->http ? http_server_new(options->http, error) : NULL;
+    g_autoptr(GError) cause = NULL;
+    HttpServer *server = options->http ? http_server_new(options->http, &cause) : NULL;
 
-    if (options->http && !server)
+    if (cause && !is_restart) {
+        g_propagate_error(error, g_steal_pointer(&cause));
         return NULL;
+    }
+    if (cause)
+        g_warning("HTTP not served reason=\"%s\"", cause->message);
     Watch *watch = g_new0(Watch, 1);
 
     watch->own_name = options->cluster.members[options->cluster.self].name;

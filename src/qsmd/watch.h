@@ -7,7 +7,8 @@
 
 typedef struct Watch Watch;
 
-Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, GError **error);
+/* After a restart in place, a port that is taken costs only HTTP: the fabric must not lose its manager over it. */
+Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, bool is_restart, GError **error);
 bool watch_start(Watch *watch, Member *member, GError **error);
 void watch_close(Watch *watch); /* Before the member and the socket go. It is freed once the loop has run. */
 

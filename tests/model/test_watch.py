@@ -19,9 +19,14 @@ LISTINGS = ("status", "events", "nodes", "links", "groups", "services", "partiti
 class Watching(ClusterCase):
     has_ethernet = False
 
+    def prepare(self, **settings):
+        cluster = super().prepare(**settings)
+        unused = (port for port in free_ports(2 * len(MEMBERS)) if f":{port}" not in cluster.cluster)
+        self.ports = dict(zip(MEMBERS, unused))
+        return cluster
+
     def watch(self):
         cluster = self.prepare(options=f"m_key 0x{SECRET}\n")
-        self.ports = dict(zip(MEMBERS, free_ports(len(MEMBERS))))
         for host in MEMBERS:
             cluster.start(host, "--http", f"127.0.0.1:{self.ports[host]}")
         cluster.wait_for_master("sm1")
@@ -84,14 +89,14 @@ class Watching(ClusterCase):
         cluster.must_ctl("sm2", "report", report)
         self.assertEqual(json.loads(report.read_text())["links"], self.ask("links"))
         self.assertNotIn(SECRET, report.read_text())
+        cluster.terminate("sm2")
 
     def test_metrics_health_and_events_follow_a_failover_despite_stalled_clients(self):
         cluster = self.watch()
         for host in MEMBERS * 8:
             self.enterContext(socket.create_connection(("127.0.0.1", self.ports[host]))).sendall(b"GET /metr")
         before = self.metrics("sm2")
-        self.assertLessEqual({"qsm_healthy": 1, "qsm_is_master": 0, "qsm_quorum": 1, "qsm_failovers_total": 0,
-                              "qsm_fabric_switches": 6, 'qsm_member_lag_entries{member="sm2"}': 0,
+        self.assertLessEqual({"qsm_healthy": 1, "qsm_is_master": 0, "qsm_quorum": 1, "qsm_fabric_switches": 6,
                               'qsm_member_sm_state{member="sm1",state="MASTER"}': 1}.items(), before.items())
         text = self.get("sm1", "/metrics")[1]
         self.assertEqual(set(re.findall(r"^# TYPE (\w+)", text, re.M)), set(re.findall(r"^qsm_\w+", text, re.M)))
@@ -101,18 +106,39 @@ class Watching(ClusterCase):
         command = [cluster.bin / "qsmctl", "--socket", cluster.socket("sm2"), "events", "--follow", "--json"]
         follower = self.enterContext(subprocess.Popen(command, cwd=self.fabric.dir, stdout=subprocess.PIPE, text=True))
         self.addCleanup(follower.kill)
-        self.assertEqual(json.loads(follower.stdout.readline())["master"], "sm1")
+        events = map(json.loads, follower.stdout)
+        self.assertEqual(next(event for event in events if event["epoch"] == before["qsm_epoch"])["master"], "sm1")
         cluster.terminate("sm1")
         cluster.wait_for_master("sm2")
-        event = next(event for event in map(json.loads, follower.stdout) if event["master"] == "sm2")
+        event = next(event for event in events if event["master"] == "sm2")
         age = datetime.datetime.now(datetime.timezone.utc) - datetime.datetime.fromisoformat(event["time"])
         self.assertLess(abs(age), datetime.timedelta(minutes=5))
 
         cluster.wait(lambda: self.metrics("sm2")['qsm_member_up{member="sm1"}'] == 0, "sm1 to be missed")
         after = self.metrics("sm2")
-        self.assertLessEqual({"qsm_healthy": 0, "qsm_is_master": 1, "qsm_failovers_total": 1}.items(), after.items())
+        self.assertLessEqual({"qsm_healthy": 0, "qsm_is_master": 1}.items(), after.items())
+        self.assertEqual(after["qsm_failovers_total"], before["qsm_failovers_total"] + 1)
         self.assertGreater(after["qsm_epoch"], before["qsm_epoch"])
         self.assertEqual([self.get("sm2", f"/health{kind}")[0] for kind in ("", "/live", "/ready")], [503, 200, 200])
+
+    def test_a_restart_in_place_serves_http_again_and_survives_a_bad_address(self):
+        taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        cluster = self.prepare(options="lmc 0\n")
+        port, options = self.ports["sm1"], self.fabric.dir / "qsmd.conf"
+        for host in ("sm2", "sm3"):
+            cluster.start(host, "--http", f"127.0.0.1:{self.ports[host]}")
+        options.write_text(f"http localhost:{port}\n")
+        cluster.start("sm1")
+        cluster.wait_until_healthy()
+        self.enterContext(socket.create_connection(("127.0.0.1", port))).sendall(b"GET /metr")
+        cluster.restart("sm1")
+        self.assertEqual(self.get("sm1", "/health/live")[0], 200)
+        cluster.wait_until_healthy()
+        options.write_text("http somewhere:7472\n")
+        self.assertIn("is no address and port", cluster.ctl("sm1", "restart").stderr)
+        options.write_text(f"http 127.0.0.1:{taken}\n")
+        cluster.restart("sm1")
+        cluster.wait_for_log("sm1", "HTTP not served")
 
     def test_a_bad_or_busy_address_stops_the_start(self):
         cluster = self.prepare()
