@@ -11,7 +11,7 @@ install(FILES ${made}/qsmd.service ${made}/qsmd@.service ${deploy}/systemd/qsmd-
 install(FILES ${deploy}/systemd/60-quorumsm.rules DESTINATION lib/udev/rules.d)
 install(FILES ${deploy}/systemd/quorumsm.sysusers DESTINATION lib/sysusers.d RENAME quorumsm.conf)
 install(FILES ${deploy}/qsmctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME qsmctl)
-install(DIRECTORY ${deploy}/example DESTINATION ${CMAKE_INSTALL_DATADIR}/quorumsm)
+install(DIRECTORY ${deploy}/example ${deploy}/monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/quorumsm)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 foreach(program qsmd qsmctl)

@@ -3,6 +3,8 @@
 Nothing is installed. A folder stands for each host, "nobody" for the package's user, and this test for systemd.
 """
 
+import contextlib
+import http.client
 import os
 import pwd
 import re
@@ -146,6 +148,18 @@ class Package(FabricTest):
         self.start_unit("sm1", "rail1")
         self.must("sm1", "qsmctl wait-up", "quorumsm-rail1")
         self.assertRegex(self.fabric.workspace.log("sm1").read_text(), "data folder at risk .*quorumsm-rail1.* memory")
+
+    def test_alerts_and_dashboard_use_only_metrics_that_are_served(self) -> None:
+        address = f"127.0.0.1:{free_ports(1)[0]}"
+        self.must("sm1", f"install -D -m 644 <(echo http {address}) /etc/quorumsm/qsmd.conf")
+        self.start_unit("sm1")
+        self.must("sm1", "qsmctl wait-up")
+        with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE_S)) as connection:
+            connection.request("GET", "/metrics")
+            served = set(re.findall(r"^qsm_\w+", connection.getresponse().read().decode(), re.MULTILINE))
+        for name in ("alerts.yml", "dashboard.json"):
+            used = set(re.findall(r"qsm_\w+", (self.root / "usr/share/quorumsm/monitoring" / name).read_text()))
+            self.assertEqual(used & served, used)
 
     def test_completion_offers_commands_and_their_options(self) -> None:
         def complete(*words: str) -> list[str]:
