@@ -96,6 +96,33 @@ static bool visit_to_read(Sm *sm, Node *node)
 
 const Step step_read_lfts = {step_queue_switches, visit_to_read, answered, NULL};
 
+static bool has_known_block(Node *node)
+{
+    static const uint8_t none[LFT_MAX_BLOCKS / 8];
+    const NodeNotes *notes = node_notes(node);
+
+    return notes->lft_found && memcmp(notes->lft_known, none, sizeof none) != 0;
+}
+
+/* A switch that joins live routes starts with its own ports' entries, since the others must wait for their waves. */
+static void withhold_onward_entries(const Node *node, SmpData *block)
+{
+    for (unsigned i = 0; i < LFT_BLOCK_LIDS; i++) {
+        const Port *far = block->bytes[i] <= node->info.port_count ? node->ports[block->bytes[i]].peer : NULL;
+
+        if (far && far->node->sw)
+            block->bytes[i] = LFT_NO_PORT;
+    }
+}
+
+static void begin_unused(Sm *sm)
+{
+    sm->changes_live_routes = false;
+    FOR_EACH_SWITCH (node, sm->fabric)
+        sm->changes_live_routes |= !node_notes(node)->is_dark && has_known_block(node);
+    step_queue_switches(sm);
+}
+
 /* No packet depends on these, so they need no order, and whatever they hold is simply replaced. */
 static bool visit_to_write_unused(Sm *sm, Node *node)
 {
@@ -106,19 +133,22 @@ static bool visit_to_write_unused(Sm *sm, Node *node)
     if (node_notes(node)->is_dark || !is_in_effect(node->sw, block)) {
         SmpData data = lft_planned_block(node->sw, block);
 
+        bit_set(node_notes(node)->lft_known, block, false);
+        if (node_notes(node)->is_dark && sm->changes_live_routes)
+            withhold_onward_entries(node, &data);
         step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
     }
     return true;
 }
 
-const Step step_write_unused_lft_blocks = {step_queue_switches, visit_to_write_unused, answered, NULL};
+const Step step_write_unused_lft_blocks = {begin_unused, visit_to_write_unused, answered, NULL};
 
-static bool has_known_block(Node *node)
+bool lft_is_written(const Sm *sm, Node *node)
 {
-    static const uint8_t none[LFT_MAX_BLOCKS / 8];
-    const NodeNotes *notes = node_notes(node);
-
-    return notes->lft_found && memcmp(notes->lft_known, none, sizeof none) != 0;
+    for (unsigned block = 0; block < lft_blocks(sm, node->sw); block++)
+        if (!bit_is_set(node->sw->lft_held, block) && !bit_is_set(node_notes(node)->lft_known, block))
+            return false;
+    return true;
 }
 
 static void queue_switches_to_write(Sm *sm)

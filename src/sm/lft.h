@@ -7,3 +7,5 @@ SmpData lft_planned_block(const Switch *sw, unsigned block);
  * The caller stores the held blocks. */
 void lft_remember(Sm *sm, Node *node, unsigned block);
 void lft_forget_waves(Sm *sm);
+/* Of a dark switch: every block has been written, at least as far as the waves allow. */
+bool lft_is_written(const Sm *sm, Node *node);

@@ -18,15 +18,15 @@ static bool needs_reregister(const Sm *sm, Port *port, const PortSettings *wante
            (port_notes(port)->needs_reregister || wanted->sm_lid != port->info.settings.sm_lid);
 }
 
-static void set_port(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
+static void set_port(Sm *sm, Port *port, SmpRoute route, const PortSettings *wanted, PortState state)
 {
     bool reregister = state == PORT_KEEP_STATE && needs_reregister(sm, port, wanted);
     SmpData data = port_info_encode(&port->answer, wanted, state, reregister);
 
     /* It stays set until the port answers: if only the answer is lost, the SM LID no longer shows the need. */
     port_notes(port)->needs_reregister |= reregister;
-    step_set(sm, port, UMAD_SM_ATTR_PORT_INFO,
-             port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
+    step_set_over(sm, port, route, UMAD_SM_ATTR_PORT_INFO,
+                  port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
 }
 
 void port_write_settings(Sm *sm, Port *port)
@@ -36,7 +36,7 @@ void port_write_settings(Sm *sm, Port *port)
     PortSettings wanted = port_settings_wanted(sm, port);
 
     if (!port_has_settings(port, &wanted) || needs_reregister(sm, port, &wanted))
-        set_port(sm, port, &wanted, PORT_KEEP_STATE);
+        set_port(sm, port, path_to(sm, port), &wanted, PORT_KEEP_STATE);
 }
 
 void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
@@ -89,13 +89,17 @@ static void raise_state(Sm *sm, Port *port, PortState state)
     bool is_enhanced_port0 = port->number == 0 && port->node->sw->info.has_enhanced_port0;
     Port *far = is_enhanced_port0 ? port : port->peer;
 
+    if (far && port->info.state == PORT_INIT && far->info.state == PORT_ACTIVE) { /* It went down between the reads. */
+        port_notes(agent_of(far))->must_read = sm->has_failures = true;
+        return;
+    }
     /* Each end waits for the other to have taken the step before. */
     if (!far || port->info.state != state - 1 || far->info.state < state - 1 || !is_ready(sm, port) ||
         !is_ready(sm, far))
         return;
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    set_port(sm, port, &wanted, state);
+    set_port(sm, port, path_to(sm, port), &wanted, state);
 }
 
 static bool visit_to_raise(Sm *sm, Node *node, bool on_trunks, PortState state)
@@ -146,8 +150,9 @@ const Step step_activate_trunks = {queue_if_last, visit_to_activate_trunks, port
 const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, port_take_answer, NULL};
 const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, port_take_answer, NULL};
 
-/* A takeover comes before any survey, so a route may lead to another port than the replica says. The LID in a fresh
- * answer shows that it does not. Whatever fails that test is left to the sweep that follows. */
+/* A takeover comes before any survey, so a directed route may lead to another port than the replica says. A Set goes
+ * by LID, which only that port accepts, or after an answer that shows the LID. Whatever fails that test is left to the
+ * sweep that follows. */
 static bool is_as_planned(const Port *port, const PortInfo *found)
 {
     return port->lid && found->settings.lid == port->lid && (port->node->sw || found->state == PORT_ACTIVE);
@@ -155,8 +160,16 @@ static bool is_as_planned(const Port *port, const PortInfo *found)
 
 static void repoint(Sm *sm, Port *port)
 {
-    if (port->lid && path_exists(sm, port) && !is_mute(port))
+    if (!port->lid || !path_exists(sm, port) || is_mute(port))
+        return;
+    if (sm->duty == SM_CARRY_ON && port != sm->self && is_as_planned(port, &port->info) &&
+        port->info.settings.sm_lid != sm->self->lid) {
+        PortSettings wanted = port_settings_wanted(sm, port);
+
+        set_port(sm, port, (SmpRoute){.lid = port->lid}, &wanted, PORT_KEEP_STATE);
+    } else {
         ask_port_info(sm, port);
+    }
 }
 
 static void on_repoint(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
@@ -165,6 +178,7 @@ static void on_repoint(Sm *sm, Port *port, const Smp *request, const SmpData *an
 
     if (request->method == UMAD_METHOD_SET && answer) {
         port_take_answer(sm, port, request, answer);
+        port_notes(port)->must_read |= !is_as_planned(port, &found);
     } else if (is_as_planned(port, &found)) {
         observe_port(sm, port, answer);
         port_write_settings(sm, port);

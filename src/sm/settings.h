@@ -9,7 +9,7 @@ PortSettings port_settings_wanted(const Sm *sm, const Port *port);
 /* Writing them again would change nothing: the port shows them, or they were the last that it accepted. */
 bool port_has_settings(const Port *port, const PortSettings *wanted);
 
-SwitchSettings switch_settings_wanted(const Sm *sm, const Node *node);
+SwitchSettings switch_settings_wanted(const Sm *sm, Node *node);
 bool switch_has_settings(const Switch *sw, const SwitchSettings *wanted);
 
 /* How many blocks of its tables are in use. */

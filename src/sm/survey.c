@@ -5,6 +5,7 @@
 #include "sm/observe.h"
 #include "sm/paths.h"
 #include "sm/quarantine.h"
+#include "sm/report.h"
 #include "sm/steps.h"
 
 static void read_agent(Sm *sm, Port *port)
@@ -35,7 +36,13 @@ static bool must_read_switch(Sm *sm, Node *node)
     return false;
 }
 
-static void reach_switch(Sm *sm, Node *node, const SmpRoute *route)
+static void ask_switch(Sm *sm, Node *node)
+{
+    node_notes(node)->asked = sm->survey;
+    step_get(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0);
+}
+
+static void reach_switch(Sm *sm, Node *node, const SmpRoute *route, bool has_news)
 {
     NodeNotes *notes = node_notes(node);
 
@@ -43,12 +50,10 @@ static void reach_switch(Sm *sm, Node *node, const SmpRoute *route)
     notes->route = *route;
     if (is_mute(node->ports))
         return;
-    if (sm->scope.asks_every_switch || must_read_switch(sm, node)) {
-        notes->asked = sm->survey;
-        step_get(sm, node->ports, UMAD_SM_ATTR_SWITCH_INFO, 0);
-    } else {
+    if (has_news || sm->scope.asks_every_switch || must_read_switch(sm, node))
+        ask_switch(sm, node);
+    else
         trust_links(sm, node);
-    }
 }
 
 /* A link that has just come up tells of the switch behind it: one that has rebooted sends no trap. */
@@ -69,7 +74,7 @@ static void reach_far_end(Sm *sm, Port *near)
         SmpRoute route = path_to(sm, near);
 
         if (smp_route_extend(&route, near->number))
-            reach_switch(sm, far->node, &route);
+            reach_switch(sm, far->node, &route, is_unread_news(sm, near));
     } else if (!far->node->sw && far != sm->self && !is_mute(far) && port_notes(far)->must_read) {
         read_agent(sm, far);
     }
@@ -142,6 +147,10 @@ static void examine_link(Sm *sm, Port *port, PortState before)
 
     if (!is_active)
         distrust_pkeys(sm, port);
+    if (port->node->sw && port->info.state != before && node_notes(port->node)->asked != sm->survey) {
+        port_notes(port->node->ports)->must_read = true; /* It was taken on trust, but may have rebooted. */
+        ask_switch(sm, port->node);
+    }
     if (joins_switches(port) && before > PORT_INIT && port->info.state <= PORT_INIT)
         quarantine_note_down(sm, port);
     if (port->info.state < PORT_INIT) {
@@ -173,8 +182,7 @@ static void take_sighting(Sm *sm, const Sighting *sighting, bool is_final)
     if (joins_switches(far) && sighting->near->info.state == PORT_INIT)
         quarantine_note_up(sm, far);
     ask_far_end(sm, sighting->near);
-    if (is_unread_news(sm, sighting->near) || (far->node->sw && node_notes(far->node)->reached != sm->survey &&
-                                               far->info.state != sighting->near->info.state))
+    if (far->node->sw && node_notes(far->node)->asked != sm->survey && far->info.state != sighting->near->info.state)
         port_notes(far->node->ports)->must_read = true;
     reach_far_end(sm, sighting->near);
 }
@@ -202,7 +210,7 @@ static void on_self(Sm *sm, const SmpData *answer)
         return;
     port_notes(sm->self)->is_mute = false;
     if (sm->self->node->sw)
-        reach_switch(sm, sm->self->node, &(SmpRoute){0});
+        reach_switch(sm, sm->self->node, &(SmpRoute){0}, false);
     else
         read_agent(sm, sm->self);
 }
@@ -246,7 +254,7 @@ static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *
         examine_link(sm, port, before);
     } else if (port->info.state != PORT_ACTIVE) {
         distrust_pkeys(sm, port);
-        if (port->peer && port->peer->node->sw && port->peer->info.state == PORT_ACTIVE && !is_mute(port->peer))
+        if (port->peer && port->peer->node->sw && port->peer->info.state > PORT_INIT && !is_mute(port->peer))
             ask_port_info(sm, port->peer); /* An earlier master may have cleared PortStateChange, and then died. */
     }
 }
@@ -365,6 +373,8 @@ static void drained(Sm *sm)
     sm->wants_plan |= sm->dirty->len > 0;
     if (!sm->is_surveyed || sm->duty == SM_SCOUT || !sm->wants_plan)
         job_skip_to(sm, NULL);
+    else if (sm->is_up) /* The role needs the new ways to the other members now: the plan's commit may stall. */
+        report_send(sm);
 }
 
 static void begin(Sm *sm)

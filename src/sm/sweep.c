@@ -208,11 +208,16 @@ void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier)
     request_smp(sm, port, &(Smp){path_to(sm, port), UMAD_METHOD_GET, attribute, modifier, {{0}}});
 }
 
-void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data)
+void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint32_t modifier, const SmpData *data)
 {
     g_assert(sm->duty != SM_OBSERVE);
     sm->sets++;
-    request_smp(sm, port, &(Smp){path_to(sm, port), UMAD_METHOD_SET, attribute, modifier, *data});
+    request_smp(sm, port, &(Smp){route, UMAD_METHOD_SET, attribute, modifier, *data});
+}
+
+void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data)
+{
+    step_set_over(sm, port, path_to(sm, port), attribute, modifier, data);
 }
 
 bool step_probe(Sm *sm, Port *port)

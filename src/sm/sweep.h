@@ -140,7 +140,7 @@ struct Sm {
     uint16_t lft_top;
     unsigned mft_blocks;
     unsigned wave;
-    bool is_up, has_lost_switch, opens_trunks_last;
+    bool is_up, has_lost_switch, opens_trunks_last, changes_live_routes;
     bool has_pkey_shortfall, is_blocked;
 
     int64_t refusal_logged_ms, trap_logged_ms;
@@ -164,6 +164,7 @@ void step_queue_switches(Sm *sm);
 Port *step_next_port(Node *node);
 void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier);
 void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data);
+void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint32_t modifier, const SmpData *data);
 /* Asks for NodeInfo at the far end of `port`'s cable, or with no port at hop 0. False if that is too far. */
 bool step_probe(Sm *sm, Port *port);
 

@@ -1,12 +1,11 @@
 /* SwitchInfo Sets, which put the forwarding tables into effect. */
+#include "sm/lft.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 
 static void note_if_open(Sm *sm, Node *node)
 {
-    const Switch *sw = node->sw;
-
-    if (holds_blocks(sw->lft_held, lft_blocks(sm, sw)))
+    if (node_notes(node)->is_dark && !is_mute(node->ports) && lft_is_written(sm, node))
         node_notes(node)->is_dark = false;
 }
 
