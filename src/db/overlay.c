@@ -5,7 +5,7 @@
 enum { DB_LAST_SA_KIND = 29, DB_FIRST_POLICY_KIND = 50 };
 
 typedef struct {
-    const DbView *base, *overlay;
+    const DbView *committed, *base, *overlay;
     DbBatch *merged;
     bool has_policy;
     GHashTable *used_mlids;
@@ -49,7 +49,7 @@ static void rehouse_member(const DbKey *key, GBytes *before G_GNUC_UNUSED, GByte
     if (exists && group.mlid == key->id[0])
         return;
     db_delete(merge->merged, key);
-    if (!exists && db_group_get(merge->overlay, mgid, &group) &&
+    if (!exists && (db_group_get(merge->overlay, mgid, &group) || db_group_get(merge->committed, mgid, &group)) &&
         g_hash_table_add(merge->used_mlids, GUINT_TO_POINTER(group.mlid))) {
         db_group_put(merge->merged, &group);
         exists = true;
@@ -63,7 +63,7 @@ DbView *db_overlay_merge(const DbView *committed, const DbView *base, const DbVi
     g_autoptr(DbView) start = db_view_new(committed);
     g_autoptr(DbBatch) merged = db_batch_new(start);
     g_autoptr(GHashTable) used_mlids = g_hash_table_new(NULL, NULL);
-    Merge merge = {base, overlay, merged, db_get(committed, DB_KEY(DB_POLICY, 0)) != NULL, used_mlids};
+    Merge merge = {committed, base, overlay, merged, db_get(committed, DB_KEY(DB_POLICY, 0)) != NULL, used_mlids};
 
     db_compare_all(committed, overlay, merge_record, &merge);
 

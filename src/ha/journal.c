@@ -74,13 +74,18 @@ static void end_holdover(Journal *journal)
     journal->is_news = true;
 }
 
-static void add_to_overlay(Journal *journal, const GPtrArray *parts)
+static DbView *with_parts(const DbView *before, const GPtrArray *parts)
 {
-    DbView *view = db_view_new(journal->overlay);
+    DbView *view = db_view_new(before);
 
     for (unsigned i = 0; i < parts->len; i++)
         db_part_apply(view, g_bytes_get_data(parts->pdata[i], NULL), g_bytes_get_size(parts->pdata[i]));
-    set_overlay(journal, view);
+    return view;
+}
+
+static void add_to_overlay(Journal *journal, const GPtrArray *parts)
+{
+    set_overlay(journal, with_parts(journal->overlay, parts));
 }
 
 /* The proposals stay in the queue: they may be in the log, and the epoch's sequence must have no gap. */
@@ -125,6 +130,9 @@ static void settle_proposals(Journal *journal, int64_t now_ms)
             g_message("holdover ends reason=\"its changes are committed\"");
             end_holdover(journal);
         }
+        /* It is no longer the overlay's own change, so undoing it is one. */
+        if (fate == PROPOSAL_APPLIED && journal->base && proposal->last_sequence && proposal->writer < 0)
+            replace_view(&journal->base, with_parts(journal->base, proposal->parts));
         needs_rebase |= fate == PROPOSAL_APPLIED && proposal->last_sequence && proposal->writer >= 0;
         tell(journal, proposal->writer, fate == PROPOSAL_APPLIED);
         g_queue_delete_link(&journal->proposals.queue, link);
@@ -411,7 +419,9 @@ void journal_serve(Journal *journal, Tenure tenure)
     } else if (is_new && tenure.id && !tenure.epoch) {
         replace_view(&journal->base, view_with_tail(journal));
     }
-    if (journal->base)
+    if (journal->overlay && tenure.epoch) /* The policy counts as the newest from now on, so it must be. */
+        rebase_overlay(journal);
+    else if (journal->base)
         set_overlay(journal, db_view_new(journal->overlay ? journal->overlay : journal->base));
     publish(journal);
 }

@@ -107,6 +107,33 @@ static int64_t probe_peer(Role *role, unsigned member)
     return NEVER;
 }
 
+static void on_way(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer G_GNUC_UNUSED)
+{
+    Peer *peer = request->subject;
+
+    peer->is_way_being_tried = false;
+    if (outcome == SMP_OK)
+        peer->way_found_ms = ((Role *)request->owner)->now_ms;
+}
+
+/* Silence says nothing about a master if the way to it is broken. */
+static void try_way(Role *role, unsigned member)
+{
+    Peer *peer = &role->peers[member];
+    const ManagerPort *port = roster_port(role, member);
+
+    if (member == role->cluster->self || !port || !port->route.hops || peer->is_way_being_tried ||
+        !is_awaited(role, member) || role->now_ms - peer->asked_ms < 2 * ROUND_MS ||
+        role->now_ms - peer->way_tried_ms < ROUND_MS)
+        return;
+    ManagerPort its_switch = *port;
+
+    its_switch.route.hops--;
+    peer->is_way_being_tried = true;
+    peer->way_tried_ms = role->now_ms;
+    get(role, &its_switch, UMAD_SM_ATTR_NODE_INFO, on_way, peer);
+}
+
 int64_t probes_run(Role *role)
 {
     OwnPort *port = &role->port;
@@ -122,6 +149,7 @@ int64_t probes_run(Role *role)
     for (unsigned member = 0; member < role->cluster->count; member++) {
         int64_t due_ms = probe_peer(role, member);
 
+        try_way(role, member);
         deadline_ms = MIN(deadline_ms, due_ms);
     }
     return deadline_ms;

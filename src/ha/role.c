@@ -40,7 +40,7 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->leader_seen_ms = now_ms;
     role->vacant_since_ms = role->claiming_since_ms = role->leave_by_ms = role->apartness.since_ms = NEVER;
     for (unsigned member = 0; member < setup->cluster->count; member++)
-        role->peers[member] = (Peer){.asked_ms = now_ms, .holdover_since_ms = NEVER};
+        role->peers[member] = (Peer){.asked_ms = now_ms, .way_found_ms = LONG_AGO, .holdover_since_ms = NEVER};
     role->rivals.found = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     role->managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     load_record(role);

@@ -17,8 +17,9 @@ typedef struct {
     uint32_t round_to_answer;
     bool is_owed_beacon, is_being_asked;
 
-    bool is_being_probed;
+    bool is_being_probed, is_way_being_tried;
     int64_t unlinked_ms, probe_at_ms;
+    int64_t way_tried_ms, way_found_ms; /* The directed route to its port, as far as its switch. */
     uint64_t probed_in_term;
     bool is_dead; /* Its port showed no subnet manager, and there has been no sign of it since. */
 } Peer;
@@ -115,6 +116,7 @@ struct Role {
     /* What the last master said. */
     int64_t fabric_vouched_ms, revision_vouched_ms;
     uint32_t vouched_revision;
+    bool may_have_been_replaced;          /* While it could not be heard, by a member that is silent now. */
     bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */
 
     int64_t vacant_since_ms, returned_ms, leave_by_ms;

@@ -103,6 +103,15 @@ static bool is_policy_stale(const Role *role)
     return !is_vouched && !role->journal.log.is_new && role->cluster->count > 1;
 }
 
+/* Otherwise the master may be alive and cut off, and only a survey finds a way to tell it. */
+static bool has_way_to_predecessors(const Role *role)
+{
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (role->awaited >> member & 1 && role->now_ms - role->peers[member].way_found_ms > LEASE_MS)
+            return false;
+    return true;
+}
+
 static void start(Role *role)
 {
     uint64_t term = role->lease.held_term;
@@ -122,7 +131,7 @@ static void start(Role *role)
                   "recover --trust-policy\"");
     role->hooks.serve(role->hooks.user, role->tenure);
     rivals_start(role, is_committed && role->now_ms - role->fabric_vouched_ms < VOUCHED_MS &&
-                           role->apartness.since_ms == NEVER);
+                           role->apartness.since_ms == NEVER && has_way_to_predecessors(role));
     role->apartness.since_ms = NEVER;
     role->fabric_vouched_ms = LONG_AGO;
 }
@@ -193,6 +202,7 @@ void tenure_doubt_if_unheard(Role *role)
         lease_doubt(lease);
         role->is_in_doubt = true;
     } else if (lease->aware == everyone || lease->whole_rounds >= SILENT_CLAIM_ROUNDS) {
+        role->may_have_been_replaced |= role->is_in_doubt && role->tenure.id && lease->aware != everyone;
         role->is_in_doubt = false;
     }
 }
@@ -204,13 +214,16 @@ static void serve(Role *role)
     if (is_master && role->has_met_writer) {
         g_warning("another member was managing the fabric too, so all of it is read again");
         start_afresh(role, SM_ADOPT);
+    } else if (is_master && role->may_have_been_replaced) {
+        g_warning("a silent member may have managed the fabric meanwhile, so all of it is read again");
+        start_afresh(role, SM_ADOPT);
     } else if (is_master && role->awaits_flush && !own_is_holding_over(role)) {
         role->awaits_flush = false;
         start_afresh(role, duty_to_resume(role)); /* With the records that it had missed. */
     } else if (is_master && role->has_met_sleeper) {
         role->hooks.request_audit(role->hooks.user);
     }
-    role->has_met_writer = role->has_met_sleeper = false;
+    role->has_met_writer = role->has_met_sleeper = role->may_have_been_replaced = false;
     if (role->tenure.has_silent_predecessor && !role->awaited) {
         role->tenure.has_silent_predecessor = false;
         role->hooks.serve(role->hooks.user, role->tenure);

@@ -129,7 +129,7 @@ static uint16_t new_mlid(Ledger *ledger, unsigned mlid_count)
     const Holdover *holdover = &ledger->view->holdover;
 
     for (unsigned i = g_hash_table_size(ledger->groups_by_mlid) + RESERVE_GAP_MLIDS;
-         holdover->stripes > 1 && i < mlid_count; i++)
+         holdover->stripes && i < mlid_count; i++)
         if (i % holdover->stripes == holdover->stripe && !tally_size(ledger->groups_by_mlid, MLID_FIRST + i))
             return (uint16_t)(MLID_FIRST + i);
     return ledger_free_mlid(ledger, mlid_count);
