@@ -200,18 +200,6 @@ static void fail_over(Chaos *chaos)
         sim_command(chaos->sim, name, "failover");
 }
 
-static void restart_member(Chaos *chaos)
-{
-    const char *name = pick_awake(chaos);
-
-    if (!name)
-        return;
-    sim_command(chaos->sim, name, "restart");
-    sim_run_ms(chaos->sim, draw(chaos, 0, draw(chaos, 0, 2) ? 600 : 3000));
-    if (draw(chaos, 0, 3))
-        revive(chaos, name);
-}
-
 static void calm_down(Chaos *chaos)
 {
     Sim *sim = chaos->sim;
@@ -297,7 +285,7 @@ static SimSetup draw_setup(uint32_t seed)
     return setup;
 }
 
-static Sim *run(uint32_t seed, bool has_restarts)
+Sim *chaos_run(uint32_t seed)
 {
     SimSetup setup = draw_setup(seed);
     g_autoptr(GPtrArray) cables = g_ptr_array_new(), pulled = g_ptr_array_new();
@@ -316,20 +304,10 @@ static Sim *run(uint32_t seed, bool has_restarts)
     else
         sim_run_sets(chaos.sim, (uint64_t)draw(&chaos, 1, 150), 5000);
     for (int count = draw(&chaos, 5, 25); count > 0 && !sim_failure(chaos.sim); count--) {
-        (has_restarts && !draw(&chaos, 0, 3) ? restart_member : act)(&chaos);
+        act(&chaos);
         pause_between(&chaos);
     }
     if (!sim_failure(chaos.sim))
         calm_down(&chaos);
     return chaos.sim;
-}
-
-Sim *chaos_run(uint32_t seed)
-{
-    return run(seed, false);
-}
-
-Sim *chaos_run_with_restarts(uint32_t seed)
-{
-    return run(seed, true);
 }

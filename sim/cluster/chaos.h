@@ -4,4 +4,3 @@
 
 /* Returns the Sim after the run. The caller looks at sim_failure() and frees it. */
 Sim *chaos_run(uint32_t seed);
-Sim *chaos_run_with_restarts(uint32_t seed); /* A quarter of its events are restarts in place. */

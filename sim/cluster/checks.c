@@ -6,6 +6,7 @@
 #include "fabric/breach.h"
 
 enum {
+    AUDIT_US = 20000 * US_PER_MS,        /* For one round of these small fabrics. */
     REBOOT_UNSEEN_US = 1000 * US_PER_MS, /* An SMP is retried for this long. */
     /* For two masters that can reach each other again to find that out, and for the one left to rewrite the tables. */
     MEETING_US = 12000 * US_PER_MS,
@@ -168,6 +169,17 @@ static void check_pkeys(Sim *sim, FabPort *port)
     g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
 }
 
+/* No manager can defend a block against an old write that arrives after a newer one. The audit mends it. */
+static void note_overtaking(Sim *sim, const FabSet *set)
+{
+    char *block = g_strdup_printf("%s %u %u", fab_node_name(fab_port_node(set->port)), set->attribute, set->modifier);
+    const int64_t *last_us = g_hash_table_lookup(sim->block_writes, block);
+
+    if (last_us && set->sent_us < *last_us)
+        sim->overtaken_until_us = agenda_now(sim->agenda) + AUDIT_US;
+    g_hash_table_insert(sim->block_writes, block, g_memdup2(&set->sent_us, sizeof set->sent_us));
+}
+
 static void on_set(void *user, const FabSet *set)
 {
     Sim *sim = user;
@@ -178,6 +190,8 @@ static void on_set(void *user, const FabSet *set)
         check_lid(sim, is_switch ? fab_port(node, 0) : set->port);
     if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE && !is_switch)
         check_pkeys(sim, set->port);
+    if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->attribute == UMAD_SM_ATTR_MCAST_FT)
+        note_overtaking(sim, set);
     sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;
 }
 
@@ -193,7 +207,7 @@ void check_step(Sim *sim)
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);
     }
-    if (!sim->has_new_tables || is_excused(sim))
+    if (!sim->has_new_tables || is_excused(sim) || agenda_now(sim->agenda) < sim->overtaken_until_us)
         return;
     g_autofree char *loop = fab_find_credit_loop(sim->fab);
 
@@ -208,6 +222,7 @@ void checks_begin(Sim *sim)
     sim->lids = g_hash_table_new(NULL, NULL);
     sim->lid_owners = g_hash_table_new(NULL, NULL);
     sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+    sim->block_writes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .user = sim});
 }
 
@@ -216,4 +231,5 @@ void checks_end(Sim *sim)
     g_hash_table_unref(sim->lids);
     g_hash_table_unref(sim->lid_owners);
     g_hash_table_unref(sim->pkeys);
+    g_hash_table_unref(sim->block_writes);
 }

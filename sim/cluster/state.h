@@ -76,6 +76,8 @@ struct Sim {
     int64_t rebooted_us;    /* When a switch last came back. */
     unsigned breaches_seen;
     bool is_apart, may_change_lids, has_new_tables;
+    GHashTable *block_writes; /* When the last write to each block of a table was sent. */
+    int64_t overtaken_until_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
 };
