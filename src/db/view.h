@@ -10,7 +10,6 @@
 typedef struct {
     /* Another master may be giving out LIDs and MLIDs too, so new ones come from this member's own stripe. */
     uint8_t stripe, stripes;
-    bool is_unclaimed;    /* Its master has no committed claim either. */
     bool is_policy_stale; /* A newer policy may exist, so no port may gain a key. */
 } Holdover;
 

@@ -55,8 +55,8 @@ static void replace_view(DbView **place, DbView *view)
 /* `view` is one that nobody has seen yet. */
 static DbView *marked(const Journal *journal, DbView *view)
 {
-    view->holdover = (Holdover){(uint8_t)journal->cluster->self, (uint8_t)journal->cluster->count,
-                                !journal->tenure.epoch, journal->tenure.is_policy_stale};
+    view->holdover =
+        (Holdover){(uint8_t)journal->cluster->self, (uint8_t)journal->cluster->count, journal->tenure.is_policy_stale};
     return view;
 }
 

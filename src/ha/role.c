@@ -187,8 +187,9 @@ bool role_has_left(const Role *role)
 
 static void move_fence(Role *role)
 {
-    bool may_write = role->tenure.id && role->lease.held_term && role->duty != SM_FOLLOW && !role->is_in_doubt &&
-                     role->port.info.capabilities & CAPABILITY_IS_SM;
+    bool looks_for_predecessor = role->duty == SM_SCOUT && role->tenure.has_silent_predecessor;
+    bool may_write = role->tenure.id && !looks_for_predecessor && role->lease.held_term && role->duty != SM_FOLLOW &&
+                     !role->is_in_doubt && role->port.info.capabilities & CAPABILITY_IS_SM;
     int64_t until_ms = may_write ? role->lease.until_ms : 0;
 
     if (until_ms != role->fence_until_ms || role->tenure.id != role->fence_tenure)

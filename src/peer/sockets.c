@@ -17,6 +17,19 @@ static int give_up(int fd)
     return -1;
 }
 
+/* At boot the host may not have its address yet, and the fabric must not wait for that. */
+static bool bind_early(int fd, const struct addrinfo *found, const char *address)
+{
+    if (bind(fd, found->ai_addr, found->ai_addrlen) == 0)
+        return true;
+    if (errno != EADDRNOTAVAIL)
+        return false;
+    g_warning("this host does not have its address yet address=%s remedy=\"if that lasts, check --name and --cluster\"",
+              address);
+    setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int));
+    return bind(fd, found->ai_addr, found->ai_addrlen) == 0;
+}
+
 static int listen_on(const char *address, uint16_t port)
 {
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM}, *found = NULL;
@@ -31,7 +44,7 @@ static int listen_on(const char *address, uint16_t port)
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
         if (found->ai_family == AF_INET6)
             setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-        if (bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, BACKLOG) != 0)
+        if (!bind_early(fd, found, address) || listen(fd, BACKLOG) != 0)
             fd = give_up(fd);
     }
     freeaddrinfo(found);

@@ -15,7 +15,6 @@ enum {
     FIRST_RETRY_MS = 50,
     LAST_RETRY_MS = 10000,
     AUDIT_PACE_MS = 2000,
-    SLICE_MS = 500, /* That a sweep may spend before news cuts it short. It doubles, so that every sweep ends. */
 };
 
 static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint_switches, &step_repoint_hosts, NULL};
@@ -110,9 +109,9 @@ static void end_sweep(Sm *sm)
 
         sm->sweep_at_ms = interval_ms && sm->duty != SM_SCOUT ? sm->now_ms + interval_ms : NEVER;
     }
+    sm->cuts_short = is_whole ? 0 : sm->cuts_short + 1;
     if (!is_whole)
         return;
-    sm->cuts_short = 0;
     sm->has_foreign_tables = false;
     if (!sm->is_up || sm->sets)
         g_message("%s sweep=%" PRIu64 " switches=%u end_ports=%u sets=%" PRIu64 " ms=%" PRId64,
@@ -226,10 +225,8 @@ static void overtake(Sm *sm)
     if (is_background(sm->job) && (sm->has_urgent_news || sm->wants_pkeys || sm->wants_trees || sm->wants_guids)) {
         sm->wants_knock |= sm->job == knock_job;
         job_abandon(sm);
-    } else if (sm->has_urgent_news && sm->is_up && !sm->is_cut_short &&
-               sm->now_ms - sm->started_ms >= (int64_t)SLICE_MS << MIN(sm->cuts_short, 16) &&
+    } else if (sweep_is_outdated(sm) && !sm->is_cut_short &&
                (step == &step_read_lfts || step == &step_write_unused_lft_blocks || step == &step_write_lft_waves)) {
-        sm->cuts_short++;
         job_cut_short(sm);
     }
 }

@@ -99,7 +99,10 @@ static void raise_state(Sm *sm, Port *port, PortState state)
         return;
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    set_port(sm, port, path_to(sm, port), &wanted, state);
+    if (sweep_is_outdated(sm)) /* The switch may have rebooted since. */
+        sm->wants_plan = true;
+    else
+        set_port(sm, port, path_to(sm, port), &wanted, state);
 }
 
 static bool visit_to_raise(Sm *sm, Node *node, bool on_trunks, PortState state)

@@ -303,6 +303,14 @@ void job_skip_to(Sm *sm, const Step *step)
     begin_step(sm);
 }
 
+bool sweep_is_outdated(const Sm *sm)
+{
+    enum { SLICE_MS = 500, MAX_DOUBLINGS = 16 }; /* The slice doubles, so that some sweep gets to its end. */
+
+    return sm->has_urgent_news && (sm->is_up || sm->duty == SM_CARRY_ON) &&
+           sm->now_ms - sm->started_ms >= (int64_t)SLICE_MS << MIN(sm->cuts_short, MAX_DOUBLINGS);
+}
+
 void job_cut_short(Sm *sm)
 {
     sm->is_cut_short = sm->wants_plan = true;

@@ -168,6 +168,8 @@ void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint3
 /* Asks for NodeInfo at the far end of `port`'s cable, or with no port at hop 0. False if that is too far. */
 bool step_probe(Sm *sm, Port *port);
 
+/* It has run for long, and there is news that it does not know. */
+bool sweep_is_outdated(const Sm *sm);
 void job_start(Sm *sm, const Step *const *steps); /* The list ends with NULL. */
 void job_advance(Sm *sm);                         /* As far as it can without waiting. */
 void job_skip_to(Sm *sm, const Step *step);       /* From `drained`. NULL ends the job. */

@@ -23,9 +23,13 @@ static bool visit(Sm *sm, Node *node)
     return false;
 }
 
+/* Entries that an earlier master left above the tops could close a credit loop with the new ones. */
 static bool visit_if_dark(Sm *sm, Node *node)
 {
-    return node_notes(node)->is_dark && visit(sm, node);
+    SwitchSettings held = node->sw->info.settings, wanted = switch_settings_wanted(sm, node);
+
+    return (node_notes(node)->is_dark || wanted.lft_top < held.lft_top || wanted.mft_top < held.mft_top) &&
+           visit(sm, node);
 }
 
 static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)

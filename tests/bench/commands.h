@@ -9,8 +9,8 @@
  *   Ask PORT METHOD ATTRIBUTE MASK HEX, Heard     one host's requests from a QP of its own, and what came back
  */
 #pragma once
-#include "umad/writers.h"
 #include "umad/command.h"
+#include "umad/writers.h"
 
 bool sa_console_run(Fab *fab, const Writers *writers, const char *line, GString *output, GError **error);
 
