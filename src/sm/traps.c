@@ -38,7 +38,8 @@ static void read_source(Sm *sm, Source *source)
     Port *port = port_of(sm, source->lid);
 
     source->has_unread_change = false;
-    sm->wants_survey = sm->has_urgent_news = true;
+    if (sm->policy.options.sweep_on_trap)
+        sm->wants_survey = sm->has_urgent_news = true;
     sm->wanted_scope.asks_every_switch |= !port;
     if (port) {
         port_notes(port)->must_read = true;
