@@ -297,6 +297,8 @@ static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
     Pb__Restart__Port port;
 
     signal(SIGTERM, SIG_DFL); /* No loop would hear of it any more. */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
     legacy.role = role;
     legacy.port = umad_port_bequeath(daemon->keeper.port, &port) ? &port : NULL;
     g_message("restarting in place");

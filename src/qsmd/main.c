@@ -1,4 +1,5 @@
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sysexits.h>
 
@@ -48,6 +49,9 @@ static bool run(Options *options, GError **error)
 
 int main(int count G_GNUC_UNUSED, char **arguments)
 {
+    /* Until the daemon handles them: logrotate must not end one that is starting. */
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGUSR1, SIG_IGN);
     setlocale(LC_CTYPE, "");
 
     g_autoptr(GError) error = NULL;

@@ -11,6 +11,8 @@ static void on_lost(void *keeper)
     uv_async_send(&((PortKeeper *)keeper)->loss);
 }
 
+static void on_retry(uv_timer_t *timer);
+
 static bool open_port(PortKeeper *keeper, GError **error)
 {
     if (!umad_port_open(keeper->port, &keeper->choice, member_dispatch(keeper->member), on_lost, keeper, error))
@@ -19,10 +21,10 @@ static bool open_port(PortKeeper *keeper, GError **error)
     keeper->is_open = true;
     g_clear_pointer(&keeper->problem, g_free);
     member_set_port(keeper->member, umad_port_guid(keeper->port), NULL);
+    if (umad_port_is_provisional(keeper->port))
+        uv_timer_start(&keeper->retry, on_retry, RETRY_MS, 0);
     return true;
 }
-
-static void on_retry(uv_timer_t *timer);
 
 static void do_without(PortKeeper *keeper, const char *problem)
 {
@@ -40,10 +42,17 @@ static void do_without(PortKeeper *keeper, const char *problem)
 
 static void on_retry(uv_timer_t *timer)
 {
+    PortKeeper *keeper = timer->data;
     g_autoptr(GError) error = NULL;
 
-    if (!open_port(timer->data, &error))
-        do_without(timer->data, error->message);
+    if (keeper->is_open && umad_port_choose_again(keeper->port, &keeper->choice)) {
+        keeper->is_open = false;
+        do_without(keeper, "another port has a link first");
+    } else if (keeper->is_open && umad_port_is_provisional(keeper->port)) {
+        uv_timer_start(timer, on_retry, RETRY_MS, 0);
+    } else if (!keeper->is_open && !open_port(keeper, &error)) {
+        do_without(keeper, error->message);
+    }
 }
 
 static void on_loss(uv_async_t *loss)

@@ -103,6 +103,11 @@ uint16_t mad_buffer_lid(const MadBuffer *buffer)
     return be16toh(((const struct ib_user_mad *)buffer->header)->addr.lid);
 }
 
+void mad_buffer_set_lid(MadBuffer *buffer, uint16_t lid)
+{
+    ((struct ib_user_mad *)buffer->header)->addr.lid = htobe16(lid);
+}
+
 int mad_buffer_status(const MadBuffer *buffer)
 {
     return (int)((const struct ib_user_mad *)buffer->header)->status;

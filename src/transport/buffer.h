@@ -38,5 +38,6 @@ static inline ib_mad_addr_t *mad_buffer_address(MadBuffer *buffer)
     return &((struct ib_user_mad *)buffer->header)->addr;
 }
 uint16_t mad_buffer_lid(const MadBuffer *buffer);
+void mad_buffer_set_lid(MadBuffer *buffer, uint16_t lid);
 /* Not 0 if this is a request of ours that the kernel hands back unanswered. */
 int mad_buffer_status(const MadBuffer *buffer);

@@ -60,6 +60,7 @@ struct UmadPort {
     LocalPort local;
     char issm_path[PATH_MAX];
     Descriptors held;
+    bool is_provisional;
     const Pb__Restart__Port *inherited; /* Until the port is first opened. */
     Receiver receivers[CHANNELS];
     MadDispatch *dispatch;
@@ -337,7 +338,8 @@ static void start_receiving(UmadPort *port)
 bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispatch, void (*lost)(void *user),
                     void *user, GError **error)
 {
-    PortChoice same_again = {.guid = port->local.guid}; /* An adapter may come back under another name. */
+    /* An adapter may come back under another name. */
+    PortChoice same_again = {.guid = port->inherited ? port->inherited->guid : port->local.guid};
     unsigned candidates = 0;
     LocalPort local;
 
@@ -352,10 +354,31 @@ bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispa
         g_message("port chosen port=%s guid=0x%016" PRIx64 " candidates=%u reason=\"%s; --guid names another\"",
                   local.name, local.guid, candidates, local.has_link ? "the first with a link" : "none has a link");
     port->local = local;
+    port->is_provisional = candidates > 1 && !local.has_link;
     port->dispatch = dispatch;
     port->lost = lost;
     port->user = user;
     start_receiving(port);
+    return true;
+}
+
+bool umad_port_is_provisional(const UmadPort *port)
+{
+    return port->is_provisional;
+}
+
+bool umad_port_choose_again(UmadPort *port, const PortChoice *choice)
+{
+    unsigned candidates = 0;
+    LocalPort best;
+
+    if (!port_choose(choice, &best, &candidates, NULL) || !best.has_link)
+        return false;
+    port->is_provisional = false;
+    if (best.guid == port->local.guid)
+        return false;
+    umad_port_close(port);
+    port->local = best;
     return true;
 }
 

@@ -31,5 +31,9 @@ bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy);
 void umad_port_inherit(UmadPort *port, const Pb__Restart__Port *legacy);
 bool umad_port_reopen_issm(UmadPort *port, GError **error);
 
+/* It was one of several ports, and none had a link yet, as at boot. */
+bool umad_port_is_provisional(const UmadPort *port);
+/* True if another of them has a link now. The port is then closed, and the next open takes that one. */
+bool umad_port_choose_again(UmadPort *port, const PortChoice *choice);
 uint64_t umad_port_guid(const UmadPort *port);
 const char *umad_port_name(const UmadPort *port); /* As "mlx5_0/1". */

@@ -9,6 +9,7 @@ enum {
     FENCE_POLL_MS = 10, /* Another thread moves the fence, and tells nobody. */
     TID_SERIAL_MASK = (1 << VL15_TAG_SHIFT) - 1,
     TIDS_PER_MS = 1024,
+    TRIES_AWAITED = 4, /* A slow device answers each try only when the next has been sent. */
 };
 
 /* A place in at most one queue at a time. */
@@ -30,7 +31,7 @@ typedef struct {
     Target *target;
     uint64_t age; /* The order in which requests were made. */
     unsigned tries;
-    uint32_t tid;
+    uint32_t tids[TRIES_AWAITED]; /* Of the last tries, in a ring. */
     int64_t deadline_ms;
     Place place; /* In its target's `waiting`, in `wire` or in `unsendable`. */
     GList in_all;
@@ -49,7 +50,7 @@ struct Vl15 {
     GQueue all, wire, unsendable; /* Transaction */
     GQueue ready, fenced;         /* Target */
     GHashTable *targets;          /* By GUID. */
-    GHashTable *by_tid;           /* The transactions in `wire`. */
+    GHashTable *by_tid;           /* By each of their `tids`. */
 };
 
 /* To the tail of `queue`, or with NULL to nowhere. */
@@ -113,10 +114,8 @@ void vl15_request(Vl15 *vl15, const SmpRequest *request)
 
 static void transaction_withdraw(Vl15 *vl15, Transaction *transaction)
 {
-    if (transaction->place.queue == &vl15->wire) {
-        g_hash_table_remove(vl15->by_tid, &transaction->tid);
+    if (transaction->place.queue == &vl15->wire)
         transaction->target->on_wire--;
-    }
     place_move(&transaction->place, NULL);
 }
 
@@ -126,6 +125,8 @@ static void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome 
     Target *target = transaction->target;
 
     transaction_withdraw(vl15, transaction);
+    for (unsigned i = 0; i < MIN(transaction->tries, TRIES_AWAITED); i++)
+        g_hash_table_remove(vl15->by_tid, &transaction->tids[i]);
     g_queue_unlink(&vl15->all, &transaction->in_all);
     target_schedule(vl15, target);
     if (--target->users == 0)
@@ -195,9 +196,11 @@ static void send_unanswerable(Vl15 *vl15)
 static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
 {
     Transaction *transaction = g_queue_peek_head(&target->waiting);
+    uint32_t tid = encode(vl15, &transaction->request.smp, vl15->scratch);
+    uint32_t *slot = &transaction->tids[transaction->tries % TRIES_AWAITED];
+    unsigned awaited_ms = vl15->options.timeout_ms * MIN(vl15->options.retries + 1 - transaction->tries, TRIES_AWAITED);
 
-    transaction->tid = encode(vl15, &transaction->request.smp, vl15->scratch);
-    switch (mad_transmit(vl15->device, vl15->scratch, (int)vl15->options.timeout_ms, transaction->request.epoch)) {
+    switch (mad_transmit(vl15->device, vl15->scratch, (int)awaited_ms, transaction->request.epoch)) {
     case MAD_FENCED:
         vl15->counters.fenced++;
         place_move(&target->place, &vl15->fenced);
@@ -208,10 +211,13 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
         break;
     case MAD_SENT:
         vl15->counters.sent++;
+        if (transaction->tries >= TRIES_AWAITED)
+            g_hash_table_remove(vl15->by_tid, slot);
+        *slot = tid;
+        g_hash_table_insert(vl15->by_tid, slot, transaction);
         vl15->counters.retried += transaction->tries++ > 0;
         transaction->deadline_ms = now_ms + vl15->options.timeout_ms;
         place_move(&transaction->place, &vl15->wire);
-        g_hash_table_insert(vl15->by_tid, &transaction->tid, transaction);
         target->on_wire++;
         break;
     }
@@ -241,7 +247,8 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms G_GNUC_UNUSED, MadBuffer *mad)
 
     if (mad_buffer_status(buffer) != 0) {
         /* Our own timer often comes first. That is no late answer. */
-        if (transaction)
+        if (transaction && transaction->place.queue == &vl15->wire &&
+            transaction->tids[(transaction->tries - 1) % TRIES_AWAITED] == header.tid)
             transaction_time_out(vl15, transaction);
     } else if (!transaction) {
         vl15->counters.late++;

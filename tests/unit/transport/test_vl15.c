@@ -99,7 +99,7 @@ static void test_directed_smp_is_laid_out_as_the_kernel_demands(void **state)
     MadBuffer *sent = fake_sent(&bench->fake, 0);
 
     assert_int_equal(mad_buffer_lid(sent), LID_PERMISSIVE);
-    assert_int_equal(umad_header(sent)->timeout_ms, TIMEOUT_MS);
+    assert_int_equal(umad_header(sent)->timeout_ms, TIMEOUT_MS * (RETRIES + 1));
     assert_memory_equal(sent->mad, "\x01\x81\x01\x01\x00\x00\x00\x3f", 8);
     assert_memory_equal(sent->mad + 24, "\0\0\0\0\0\0\x11\x22\xff\xff\xff\xff", 12);
     assert_memory_equal(sent->mad + 128, smp.route.path, sizeof smp.route.path);
@@ -164,7 +164,7 @@ static void test_silence_is_retried_in_order_and_then_times_out(void **state)
     assert_int_equal(vl15_counters(bench->vl15).timed_out, 2);
 }
 
-static void test_only_the_answer_to_the_latest_try_counts(void **state)
+static void test_a_late_answer_to_an_earlier_try_counts_once(void **state)
 {
     Bench *bench = *state;
 
@@ -175,8 +175,10 @@ static void test_only_the_answer_to_the_latest_try_counts(void **state)
     assert_sent(bench, "1 1");
 
     receive(bench, make_timeout(fake_sent(&bench->fake, 0)));
+    run_after(bench, 0);
+    assert_sent(bench, "1 1");
     answer(bench, 0);
-    assert_int_equal(vl15_outstanding(bench->vl15), 1);
+    assert_int_equal(vl15_outstanding(bench->vl15), 0);
     answer(bench, 1);
     answer(bench, 1);
     assert_int_equal(bench->outcomes[SMP_OK], 1);
@@ -312,7 +314,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_targets_take_turns_within_both_limits, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_what_expects_no_answer_goes_first_and_unthrottled, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_silence_is_retried_in_order_and_then_times_out, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(test_only_the_answer_to_the_latest_try_counts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_late_answer_to_an_earlier_try_counts_once, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_answer_that_does_not_fit_its_request_is_dropped, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_no_try_of_a_set_passes_a_shut_fence, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_asking_again_on_a_dead_port_does_not_spin, set_up, tear_down),
