@@ -139,6 +139,14 @@ void check_send(Process *process, const MadBuffer *mad)
         check_join(process, (const struct umad_sa_mcmember_record *)packet->data);
 }
 
+/* A switch forgets its LID when it reboots, and a master with no quorum may have missed the record of it. */
+static bool may_not_know_lid(const Sim *sim, const FabPort *port)
+{
+    return sim->writer && sim->writer->member && journal_is_holding_over(sim->writer->member->journal) &&
+           fab_node_type(fab_port_node(port)) == FAB_SWITCH && sim->rebooted_us > 0 &&
+           !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_LID, fab_port_view(port).guid));
+}
+
 static void check_lid(Sim *sim, FabPort *port)
 {
     unsigned lid = fab_port_view(port).lid, first = GPOINTER_TO_UINT(g_hash_table_lookup(sim->lids, port));
@@ -147,7 +155,7 @@ static void check_lid(Sim *sim, FabPort *port)
 
     if (!lid)
         return;
-    if (!sim->may_change_lids && first && first != lid)
+    if (!sim->may_change_lids && first && first != lid && !may_not_know_lid(sim, port))
         sim_fail(sim, "%s's LID changes from %u to %u", name, first, lid);
     if (!sim->may_change_lids && owner && owner != port)
         sim_fail(sim, "%s gets LID %u, which belongs to %s", name, lid, fab_node_name(fab_port_node(owner)));

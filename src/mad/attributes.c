@@ -261,8 +261,10 @@ SmpData port_info_with_m_key(const SmpData *answer, uint64_t m_key)
 
 SwitchInfo switch_info_decode(const SmpData *data)
 {
+    uint16_t lft_top = (uint16_t)get(data, IB_SW_LINEAR_FDB_TOP_F);
+
     return (SwitchInfo){
-        .settings = {.lft_top = (uint16_t)get(data, IB_SW_LINEAR_FDB_TOP_F),
+        .settings = {.lft_top = lft_top < 0xc000 ? lft_top : 0, /* Some switches start with a top that is no LID. */
                      .mft_top = (uint16_t)get(data, IB_SW_MCAST_FDB_TOP_F),
                      .packet_life = (uint8_t)get(data, IB_SW_LIFE_TIME_F)},
         .lft_capacity = (uint16_t)get(data, IB_SW_LINEAR_FDB_CAP_F),

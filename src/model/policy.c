@@ -90,3 +90,10 @@ void policy_clear(Policy *policy)
     g_clear_pointer(&policy->partitions, g_ptr_array_unref);
     g_clear_pointer(&policy->qos_policy, g_bytes_unref);
 }
+
+bool policy_isolates(const Policy *policy)
+{
+    const Partition *only = policy->partitions->len == 1 ? policy->partitions->pdata[0] : NULL;
+
+    return fabric_options_enforcement(&policy->options) && !(only && only->classes[PORTS_CAS] >= MEMBERSHIP_FULL);
+}

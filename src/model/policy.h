@@ -102,3 +102,6 @@ typedef struct {
 } Policy;
 
 void policy_clear(Policy *policy); /* Frees what it holds. */
+
+/* False if every host may talk to every other, or enforcement is off. */
+bool policy_isolates(const Policy *policy);

@@ -20,14 +20,16 @@ static void begin(Sm *sm)
     }
 }
 
+/* A table that the device did not keep when it was written would be written again for ever. */
 static void audit_port(Sm *sm, Port *port)
 {
     if ((!port->node->sw && !port->guid) || is_mute(port))
         return;
     ask_port_info(sm, port);
-    for (unsigned block = 0; port->has_pkeys && block < pkey_blocks(sm, port); block++)
+    for (unsigned block = 0; port->has_pkeys && !port_notes(port)->drops_pkeys && block < pkey_blocks(sm, port);
+         block++)
         ask_pkey_block(sm, port, block);
-    if (port->has_qos)
+    if (port->has_qos && !port_notes(port)->drops_qos)
         ask_qos_sample(sm, port);
 }
 

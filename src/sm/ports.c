@@ -63,11 +63,25 @@ static void begin_own_port(Sm *sm)
     port_write_settings(sm, sm->self);
 }
 
+bool port_lets_stranger_in(const Sm *sm, Port *port)
+{
+    const PortNotes *notes = port_notes(port);
+    bool is_left_out = notes->fault == LINK_UNANSWERED ? notes->was_knocked
+                                                       : notes->fault != LINK_FINE && notes->fault != LINK_REFUSED;
+
+    return is_left_out && port->node->sw && port->info.state > PORT_INIT && !is_mute(port) &&
+           policy_isolates(&sm->policy);
+}
+
+/* A device that is left out still has the keys that an earlier manager gave it. Its link trains again, and stays in
+ * Init. */
 static bool visit_to_write(Sm *sm, Node *node)
 {
     Port *port = step_next_port(node);
 
-    if (port && port != sm->self)
+    if (port && port_lets_stranger_in(sm, port))
+        set_port(sm, port, path_to(sm, port), &port->info.settings, PORT_DOWN);
+    else if (port && port != sm->self)
         port_write_settings(sm, port);
     return port != NULL;
 }

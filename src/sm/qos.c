@@ -91,6 +91,8 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
 {
     SmpData planned;
 
+    if (request->method == UMAD_METHOD_SET && !is_mute(port))
+        port_notes(port)->drops_qos |= !answer || !qos_table_is_as_planned(sm, port, request, answer);
     if (!answer || request->method == UMAD_METHOD_SET || qos_table_is_as_planned(sm, port, request, answer))
         return;
     planned_table(sm, port, request, &planned);

@@ -41,6 +41,7 @@ static const char *fault_of(const Sm *sm, Port *port)
         [LINK_BAD_NODE_INFO] =
             "the far end gives a GUID of 0 or an impossible port, and is left out; check its firmware",
         [LINK_SMALL_TABLE] = "the switch at the far end has too small a table for the LIDs in use, and is left out",
+        [LINK_REFUSED] = "the switch refuses to tell of this port, so its link is not used; check the firmware",
         [LINK_TOO_FAR] = "the far end is beyond the 63 hops of a directed route, and is left out",
     };
     const PortNotes *notes = port_notes(port);

@@ -179,7 +179,7 @@ void sm_request_sweep(Sm *sm)
 
 int64_t sm_run(Sm *sm, int64_t now_ms)
 {
-    sm->now_ms = now_ms;
+    job_note_time(sm, now_ms);
     if (!sm->has_started)
         follow_as_standby(sm);
     /* A commit of an earlier duty may still land, and the Fabric must include it. */

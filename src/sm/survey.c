@@ -145,6 +145,8 @@ static void examine_link(Sm *sm, Port *port, PortState before)
     PortNotes *notes = port_notes(port);
     bool is_active = port->info.state == PORT_ACTIVE, was_active = before == PORT_ACTIVE;
 
+    if (notes->fault == LINK_REFUSED)
+        notes->fault = LINK_FINE;
     if (!is_active)
         distrust_pkeys(sm, port);
     if (port->node->sw && port->info.state != before && node_notes(port->node)->asked != sm->survey) {
@@ -264,6 +266,8 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         on_self(sm, answer);
     else if (request->attribute == UMAD_SM_ATTR_NODE_INFO)
         on_probe(sm, port, answer);
+    else if (!answer && port->node->sw && port->number && !is_mute(port))
+        link_fail(sm, port, LINK_REFUSED);
     else if (!answer && request->attribute != UMAD_SM_ATTR_NODE_DESC)
         fall_silent(sm, port); /* A refusal leaves as little known as silence does. */
     else if (!answer)

@@ -8,6 +8,7 @@
 #include "sm/paths.h"
 #include "sm/steps.h"
 
+enum { SLICE_MS = 500, SLEEP_MS = 3000, MAX_DOUBLINGS = 16 };
 enum { NODE_WINDOW = 8, REFUSAL_LOG_INTERVAL_MS = 10000 };
 
 NodeNotes *node_notes(Node *node)
@@ -244,7 +245,7 @@ static void begin_step(Sm *sm)
 void job_start(Sm *sm, const Step *const *steps)
 {
     sm->job = sm->step = steps;
-    sm->has_failures = false;
+    sm->has_failures = sm->has_slept = false;
     sm->sets = 0;
     sm->started_ms = sm->now_ms;
     begin_step(sm);
@@ -303,12 +304,23 @@ void job_skip_to(Sm *sm, const Step *step)
     begin_step(sm);
 }
 
+/* Each limit doubles with each sweep that is cut short, so that one gets to its end. */
+static int64_t patience_ms(const Sm *sm, int64_t at_first_ms)
+{
+    return at_first_ms << MIN(sm->cuts_short, MAX_DOUBLINGS);
+}
+
+void job_note_time(Sm *sm, int64_t now_ms)
+{
+    if (sm->step && now_ms - sm->now_ms >= patience_ms(sm, SLEEP_MS))
+        sm->has_slept = sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
+    sm->now_ms = now_ms;
+}
+
 bool sweep_is_outdated(const Sm *sm)
 {
-    enum { SLICE_MS = 500, MAX_DOUBLINGS = 16 }; /* The slice doubles, so that some sweep gets to its end. */
-
-    return sm->has_urgent_news && (sm->is_up || sm->duty == SM_CARRY_ON) &&
-           sm->now_ms - sm->started_ms >= (int64_t)SLICE_MS << MIN(sm->cuts_short, MAX_DOUBLINGS);
+    return sm->has_slept || (sm->has_urgent_news && (sm->is_up || sm->duty == SM_CARRY_ON) &&
+                             sm->now_ms - sm->started_ms >= patience_ms(sm, SLICE_MS));
 }
 
 void job_cut_short(Sm *sm)

@@ -15,7 +15,8 @@ typedef enum {
     LINK_DUPLICATE_GUID,
     LINK_BAD_NODE_INFO,
     LINK_TOO_FAR,
-    LINK_SMALL_TABLE
+    LINK_SMALL_TABLE,
+    LINK_REFUSED
 } LinkFault;
 
 /* What this master knows of a port beyond what is replicated. A switch's port 0 stands for the switch. */
@@ -25,10 +26,11 @@ typedef struct {
     bool is_shunned;        /* See link_is_shunned(). */
     LinkFault fault;        /* Why nothing is known behind a link that is up. */
     bool is_taken_on_trust; /* That survey did not ask what is at the far end. */
+    bool was_knocked;       /* Asked once more in vain, while its link is LINK_UNANSWERED. */
     bool is_suspect; /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
     bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
-    bool lacks_pkey_room, drops_pkeys, would_lose_pkey;
+    bool lacks_pkey_room, drops_pkeys, drops_qos, would_lose_pkey;
 } PortNotes;
 
 typedef struct {
@@ -104,7 +106,7 @@ struct Sm {
     GQueue queue;
     DbBatch *batch;
     unsigned window;
-    bool is_committing, has_failures;
+    bool is_committing, has_failures, has_slept;
     bool is_cut_short;   /* It only waits for the answers that are due. */
     unsigned cuts_short; /* Of sweeps, in a row. */
     uint64_t sets, completions;
@@ -168,7 +170,8 @@ void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint3
 /* Asks for NodeInfo at the far end of `port`'s cable, or with no port at hop 0. False if that is too far. */
 bool step_probe(Sm *sm, Port *port);
 
-/* It has run for long, and there is news that it does not know. */
+void job_note_time(Sm *sm, int64_t now_ms);
+/* The process was paused, or the sweep has run for long and there is news that it does not know. */
 bool sweep_is_outdated(const Sm *sm);
 void job_start(Sm *sm, const Step *const *steps); /* The list ends with NULL. */
 void job_advance(Sm *sm);                         /* As far as it can without waiting. */

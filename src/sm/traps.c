@@ -115,6 +115,8 @@ void sm_receive_trap(Sm *sm, int64_t now_ms, MadBuffer *trap)
     if (hear(sm, now_ms, notice_decode(&smp.data), lid))
         sm->hooks.notice(sm->hooks.user, &smp.data, lid);
     smp_make_repress(trap->mad, m_key_of(sm, port_of(sm, lid)));
+    if (!lid && sm->self)
+        mad_buffer_set_lid(trap, sm->self->lid);
     vl15_respond(sm->vl15, trap);
 }
 

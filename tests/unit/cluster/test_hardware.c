@@ -227,6 +227,50 @@ static void test_a_new_switch_with_too_small_a_table_is_named_and_left_out(void 
     story_end(state);
 }
 
+static void test_the_audit_does_not_rewrite_what_a_device_cannot_keep(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+    FabNode *forgetful = fab_port_node(sim_port(sim, "h1"));
+    FabLimits limits = fab_node_limits(forgetful);
+
+    limits.forgets = FAB_FORGETS_PKEYS;
+    assert_true(fab_node_set_limits(forgetful, &limits, NULL));
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    sim_change_tenant(sim, "sm1", 0, 6);
+    sim_await_tenants(sim);
+    sim_run_ms(sim, 5000);
+    unsigned changes = sim_count_logged(sim, "fabric changed");
+
+    sim_run_ms(sim, 60000);
+    assert_int_equal(sim_count_logged(sim, "fabric changed"), changes);
+    assert_says(status(sim), "does not keep them all");
+    sim_change_tenant(sim, "sm1", 0, 4);
+    story_end(state);
+}
+
+static void test_a_mute_stranger_is_shut_out_once_there_are_tenants(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *stranger = sim_port(sim, "h2");
+
+    for (unsigned member = 0; member < 3; member++) {
+        sim_kill(sim, sim_name(sim, member));
+        disk_wipe(sim_disk(sim, sim_name(sim, member)));
+    }
+    fab_node_mute(fab_port_node(stranger), true);
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 5000);
+    sim_run_ms(sim, 5000);
+    assert_int_equal(fab_port_view(stranger).state, FAB_ACTIVE);
+    sim_change_tenant(sim, "sm1", 0, 3);
+    sim_run_ms(sim, 12000);
+    assert_int_equal(fab_port_view(stranger).state, FAB_INIT);
+    fab_node_mute(fab_port_node(stranger), false);
+    story_end(state);
+    assert_true(story_can_reach(sim, "h2", "h5"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -241,6 +285,8 @@ int main(void)
         STORY(test_the_audit_mends_what_someone_else_changed),
         STORY(test_a_lost_trap_costs_one_sweep_interval),
         STORY(test_a_new_switch_with_too_small_a_table_is_named_and_left_out),
+        STORY(test_the_audit_does_not_rewrite_what_a_device_cannot_keep),
+        STORY(test_a_mute_stranger_is_shut_out_once_there_are_tenants),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

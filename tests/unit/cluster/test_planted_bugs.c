@@ -125,8 +125,8 @@ static void test_a_credit_loop_is_caught(void **state)
         uint8_t block[SMP_DATA_BYTES];
 
         number -= fab_port_node(fab_port_peer(fab_port(node, number))) == last;
-        for (uint16_t lid = 0; lid < SMP_DATA_BYTES; lid++)
-            block[lid] = (uint8_t)(lid == 1 ? number : fab_switch_route(node, lid));
+        for (unsigned lid = 0; lid < SMP_DATA_BYTES; lid++)
+            block[lid] = (uint8_t)(lid == 1 ? number : fab_switch_route(node, (uint16_t)lid));
         sim_meddle(sim, fab_port(node, 0), UMAD_SM_ATTR_LINEAR_FT, 0, block);
         last = node;
         node = fab_port_node(fab_port_peer(fab_port(node, number)));
