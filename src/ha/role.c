@@ -187,7 +187,7 @@ bool role_has_left(const Role *role)
 
 static void move_fence(Role *role)
 {
-    bool looks_for_predecessor = role->duty == SM_SCOUT && role->tenure.has_silent_predecessor;
+    bool looks_for_predecessor = role->duty == SM_SCOUT && (role->tenure.has_silent_predecessor || !role->tenure.epoch);
     bool may_write = role->tenure.id && !looks_for_predecessor && role->lease.held_term && role->duty != SM_FOLLOW &&
                      !role->is_in_doubt && role->port.info.capabilities & CAPABILITY_IS_SM;
     int64_t until_ms = may_write ? role->lease.until_ms : 0;
