@@ -1,10 +1,13 @@
 #include "cluster/chaos.h"
 
+#include "fabric/foreign.h"
+
 typedef struct {
     Sim *sim;
     unsigned members;
     GPtrArray *cables; /* One end of each. */
     GPtrArray *pulled;
+    FabForeignSm *foreign;
     bool has_lost_disk; /* One member's data may be lost at a time. */
 } Chaos;
 
@@ -108,10 +111,8 @@ static void heal_ethernet(Chaos *chaos)
     sim_heal_ethernet(chaos->sim);
 }
 
-static void pull_cable(Chaos *chaos)
+static void pull(Chaos *chaos, FabPort *port)
 {
-    FabPort *port = chaos->cables->pdata[draw_below(chaos, chaos->cables->len)];
-
     if (!fab_port_peer(port))
         return;
     sim_note(chaos->sim, "the cable from %s[%u] to %s is pulled", fab_node_name(fab_port_node(port)),
@@ -121,8 +122,28 @@ static void pull_cable(Chaos *chaos)
     sim_fabric_changed(chaos->sim);
 }
 
+static void pull_cable(Chaos *chaos)
+{
+    pull(chaos, chaos->cables->pdata[draw_below(chaos, chaos->cables->len)]);
+}
+
+/* A member's switch becomes a fabric of its own. */
+static void split_fabric(Chaos *chaos)
+{
+    FabPort *socket =
+        fab_port_peer(sim_port(chaos->sim, sim_name(chaos->sim, draw_below(chaos, MIN(chaos->members, 2)))));
+
+    for (unsigned number = 1; socket && number <= fab_node_port_count(fab_port_node(socket)); number++) {
+        FabPort *port = fab_port(fab_port_node(socket), number), *far = fab_port_peer(port);
+
+        if (far && fab_node_type(fab_port_node(far)) == FAB_SWITCH)
+            pull(chaos, port);
+    }
+}
+
 static void replug_cables(Chaos *chaos)
 {
+    sim_fabric_changed(chaos->sim); /* Hosts may have joined while they were cut off. */
     sim_note(chaos->sim, "%u cables are put back", chaos->pulled->len);
     for (unsigned i = 0; i < chaos->pulled->len; i++)
         fab_relink(chaos->pulled->pdata[i]);
@@ -200,10 +221,42 @@ static void fail_over(Chaos *chaos)
         sim_command(chaos->sim, name, "failover");
 }
 
+static void restart_member(Chaos *chaos)
+{
+    const char *name = pick_awake(chaos);
+
+    if (!name)
+        return;
+    sim_command(chaos->sim, name, "restart");
+    sim_run_ms(chaos->sim, draw(chaos, 0, draw(chaos, 0, 2) ? 600 : 3000));
+    if (draw(chaos, 0, 3))
+        revive(chaos, name);
+}
+
+/* It has a better or a worse priority, and the right key or a wrong one. */
+static void toggle_foreign_manager(Chaos *chaos)
+{
+    Sim *sim = chaos->sim;
+    uint8_t priority = draw(chaos, 0, 1) ? 15 : 3;
+    uint64_t key = draw(chaos, 0, 3) ? 1 : 99;
+
+    sim_note(sim, chaos->foreign ? "the foreign manager dies" : "a foreign manager starts");
+    if (chaos->foreign)
+        g_clear_pointer(&chaos->foreign, fab_foreign_sm_stop);
+    else
+        chaos->foreign = fab_foreign_sm_start(sim_host(sim, sim_host_count(sim) - 2), priority, key);
+}
+
+static void send_sm_info_with_wrong_key(Chaos *chaos)
+{
+    sim_set_sm_info(chaos->sim, sim_name(chaos->sim, 0), (uint32_t)draw(chaos, 1, 5), FAB_SM_MASTER, 99);
+}
+
 static void calm_down(Chaos *chaos)
 {
     Sim *sim = chaos->sim;
 
+    g_clear_pointer(&chaos->foreign, fab_foreign_sm_stop);
     sim_heal_ethernet(sim);
     replug_cables(chaos);
     fab_set_noise(sim_fabric(sim), NULL);
@@ -236,6 +289,27 @@ static void lose_data(Chaos *chaos)
     else if (way == 1 || !disk_damage_snapshot(disk))
         disk_damage_log(disk);
     calm_down(chaos);
+}
+
+static void corrupt_replica(Chaos *chaos)
+{
+    if (chaos->members < 3 || chaos->has_lost_disk)
+        return;
+    chaos->has_lost_disk = true;
+    calm_down(chaos);
+    if (!sim_failure(chaos->sim))
+        sim_corrupt_replica(chaos->sim, pick_member(chaos));
+    calm_down(chaos);
+}
+
+static void act_rarely(Chaos *chaos)
+{
+    static void (*const rare[])(Chaos *) = {
+        restart_member, restart_member,         restart_member,         split_fabric,
+        split_fabric,   toggle_foreign_manager, toggle_foreign_manager, send_sm_info_with_wrong_key,
+        corrupt_replica};
+
+    rare[draw_below(chaos, G_N_ELEMENTS(rare))](chaos);
 }
 
 static const struct {
@@ -285,11 +359,11 @@ static SimSetup draw_setup(uint32_t seed)
     return setup;
 }
 
-Sim *chaos_run(uint32_t seed)
+static Sim *run(uint32_t seed, bool is_wide)
 {
     SimSetup setup = draw_setup(seed);
     g_autoptr(GPtrArray) cables = g_ptr_array_new(), pulled = g_ptr_array_new();
-    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, false};
+    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, NULL, false};
     Fab *fab = sim_fabric(chaos.sim);
 
     for (unsigned i = 0; i < fab_node_count(fab); i++) {
@@ -304,10 +378,20 @@ Sim *chaos_run(uint32_t seed)
     else
         sim_run_sets(chaos.sim, (uint64_t)draw(&chaos, 1, 150), 5000);
     for (int count = draw(&chaos, 5, 25); count > 0 && !sim_failure(chaos.sim); count--) {
-        act(&chaos);
+        (is_wide && !draw(&chaos, 0, 3) ? act_rarely : act)(&chaos);
         pause_between(&chaos);
     }
     if (!sim_failure(chaos.sim))
         calm_down(&chaos);
     return chaos.sim;
+}
+
+Sim *chaos_run(uint32_t seed)
+{
+    return run(seed, false);
+}
+
+Sim *chaos_run_wide(uint32_t seed)
+{
+    return run(seed, true);
 }

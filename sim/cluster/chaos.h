@@ -4,3 +4,5 @@
 
 /* Returns the Sim after the run. The caller looks at sim_failure() and frees it. */
 Sim *chaos_run(uint32_t seed);
+/* A quarter of its events are restarts in place, splits of the fabric, foreign managers and corrupt replicas. */
+Sim *chaos_run_wide(uint32_t seed);

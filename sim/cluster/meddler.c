@@ -19,13 +19,14 @@ int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier,
     struct ib_user_mad *umad = (struct ib_user_mad *)buffer->header;
     Smp smp = {.method = UMAD_METHOD_SET, .attribute = attribute, .modifier = modifier};
     int status = -1;
+    int hops = fab_directed_route(from, target, smp.route.path);
 
-    smp.route.hops = (uint8_t)fab_directed_route(from, target, smp.route.path);
+    smp.route.hops = (uint8_t)MAX(hops, 0);
     memcpy(smp.data.bytes, data, sizeof smp.data.bytes);
     smp_encode(&smp, 1, buffer->mad);
     umad->timeout_ms = TIMEOUT_MS;
     umad->addr.lid = htobe16(LID_PERMISSIVE);
-    if (!fab_client_open(process, from, &(FabClientCalls){take_answer, NULL, &status}, &client) &&
+    if (hops >= 0 && !fab_client_open(process, from, &(FabClientCalls){take_answer, NULL, &status}, &client) &&
         !fab_client_register(client, &(FabAgentSpec){UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, {0}}, &umad->agent_id) &&
         !fab_client_send(client, umad, MAD_BYTES))
         sim_run_ms(sim, TIMEOUT_MS);

@@ -1,5 +1,8 @@
 #include "sm/observe.h"
 
+#include "base/message.h"
+#include "proto/records.pb-c.h"
+
 void ask_port_info(Sm *sm, Port *port)
 {
     step_get(sm, port, UMAD_SM_ATTR_PORT_INFO,
@@ -8,12 +11,14 @@ void ask_port_info(Sm *sm, Port *port)
 
 static bool is_members_lid(const Sm *sm, uint16_t lid)
 {
-    const Port *port = fabric_port_by_lid(sm->fabric, lid);
+    for (unsigned i = 0; i < sm->member_guids->len; i++) {
+        const DbKey *key = DB_KEY(DB_LID, g_array_index(sm->member_guids, uint64_t, i));
+        scoped_message Pb__Lid *record = db_get_message(sm->view, key, &pb__lid__descriptor);
 
-    for (unsigned i = 0; port && i < sm->member_guids->len; i++)
-        if (g_array_index(sm->member_guids, uint64_t, i) == port->guid)
+        if (record && record->lid == lid)
             return true;
-    return port && port == sm->self;
+    }
+    return false;
 }
 
 void observe_port(Sm *sm, Port *port, const SmpData *answer)
@@ -27,7 +32,7 @@ void observe_port(Sm *sm, Port *port, const SmpData *answer)
     if (!port_settings_equal(&before, &port->info.settings))
         port->written = 0;
     if (port->node->sw && port->number == 0 && sm->duty != SM_CARRY_ON && !sm->is_up && port->info.settings.sm_lid)
-        sm->has_foreign_tables |= !is_members_lid(sm, port->info.settings.sm_lid);
+        sm->has_foreign_tables |= !sm->sweep_number || !is_members_lid(sm, port->info.settings.sm_lid);
     if (port->node->sw && port->number == 0 && before.lid != port->info.settings.lid)
         distrust_tables(sm, port->node); /* It has rebooted, or had another manager. */
     touch(sm, port->node);

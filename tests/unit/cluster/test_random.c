@@ -53,12 +53,21 @@ static void test_seeds_that_once_failed_pass(void **state)
         run_seed(state, seeds[i]);
 }
 
+static void test_wide_seeds_that_once_failed_pass(void **state)
+{
+    static const uint32_t seeds[] = {141, 637};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
+        run_seed(state, chaos_run_wide, seeds[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_random_stories_break_no_promise),
         STORY(test_one_seed_gives_one_run),
         STORY(test_seeds_that_once_failed_pass),
+        STORY(test_wide_seeds_that_once_failed_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,10 @@
 /* Restarts in place, and the end of an upgrade. */
 #include "story.h"
 
+#include "cluster/chaos.h"
 #include "sa/ageing.h"
 
-enum { EXEC_MS = 300 };
+enum { EXEC_MS = 300, RANDOM_RUNS = 30 };
 
 static FabHostView all_hosts(Sim *sim)
 {
@@ -160,6 +161,18 @@ static void test_finalizing_needs_every_member(void **state)
     story_end(state);
 }
 
+static void test_restarts_among_random_faults_break_no_promise(void **state)
+{
+    Story *story = *state;
+
+    for (uint32_t first = test_seed(), seed = first; seed < first + RANDOM_RUNS; seed++) {
+        g_clear_pointer(&story->sim, sim_free);
+        story->sim = chaos_run_wide(seed);
+        assert_null(sim_failure(story->sim));
+    }
+    story->has_ended = true;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +184,7 @@ int main(void)
         STORY(test_a_return_at_the_end_of_the_wait_leaves_one_writer),
         STORY(test_a_master_without_a_quorum_refuses_to_restart),
         STORY(test_finalizing_needs_every_member),
+        STORY(test_restarts_among_random_faults_break_no_promise),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
