@@ -41,8 +41,11 @@ uint32_t hear_note(Role *role, const Note *note)
     }
     peer->is_dead = false;
     /* A claimant that has not started says nothing new about the fabric or the policy. */
-    if (note->was_writing) {
+    if (note->was_writing)
         role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);
+    if (note->was_writing && role->now_ms - role->woke_ms < ROUND_MS) {
+        role->fabric_vouched_ms = LONG_AGO;
+    } else if (note->was_writing) {
         role->fabric_vouched_ms = note->has_fabric ? role->now_ms : LONG_AGO;
         role->revision_vouched_ms = role->now_ms;
         role->vouched_revision = note->revision;

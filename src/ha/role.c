@@ -36,6 +36,7 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->journal.log.leader = -1;
     role->report = fabric_report_new();
     role->lease = lease_new(setup->cluster->count, setup->cluster->self, now_ms);
+    role->woke_ms = LONG_AGO;
     role->fabric_vouched_ms = role->revision_vouched_ms = role->returned_ms = role->wrote_until_ms = LONG_AGO;
     role->leader_seen_ms = now_ms;
     role->vacant_since_ms = role->claiming_since_ms = role->leave_by_ms = role->apartness.since_ms = NEVER;
@@ -72,6 +73,7 @@ void role_wake(Role *role, int64_t now_ms)
     /* After a pause the others only seem silent. */
     if (now_ms - role->now_ms > STALL_MS) {
         lease_stalled(&role->lease, now_ms);
+        role->woke_ms = now_ms;
         role->vacant_since_ms = role->claiming_since_ms = NEVER;
         role->apartness.asked_over_fabric_ms = role->leader_seen_ms = now_ms;
     }

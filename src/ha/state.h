@@ -115,6 +115,7 @@ struct Role {
 
     /* What the last master said. */
     int64_t fabric_vouched_ms, revision_vouched_ms;
+    int64_t woke_ms; /* From a pause. What is read just after that may have been said long before. */
     uint32_t vouched_revision;
     bool may_have_been_replaced;          /* While it could not be heard, by a member that is silent now. */
     bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */
