@@ -154,9 +154,10 @@ static GBytes *isolate(Sm *sm, Inquiry *inquiry, Port *port, const PortName *nam
     return await_sweep(sm, inquiry, json, g_strdup(message->str));
 }
 
+/* `port` is NULL for one that has left the fabric, and has just been released. */
 static GBytes *release(Sm *sm, Inquiry *inquiry, Port *port, const PortName *name, const char *text)
 {
-    bool was_out = port->node->sw && inquiry_release(sm, port);
+    bool was_out = !port || (port->node->sw && inquiry_release(sm, port));
     json_t *json = json_pack("{so sb}", "port", json_port(name), "released", was_out);
 
     return was_out ? await_sweep(sm, inquiry, json, g_strdup_printf("%s is released.", text))
@@ -167,13 +168,15 @@ static GBytes *isolate_or_release(Sm *sm, Inquiry *inquiry)
 {
     g_autoptr(GError) error = NULL;
     Port *port = port_find(inquiry_fabric(sm), inquiry->request->operands[0], NULL, &error);
+    bool isolates = g_str_equal(inquiry->request->verb, "port isolate");
+    PortName name = port ? port_name(port) : (PortName){0};
 
-    if (!port)
+    if (!port && (isolates || !port_name_parse(inquiry->request->operands[0], &name) ||
+                  !inquiry_release_absent(sm, name.node_guid, name.number)))
         return reply_new(EXIT_REFUSED, NULL, "%s", error->message);
-    PortName name = port_name(port);
     g_autofree char *text = port_name_text(&name);
 
-    return (g_str_equal(inquiry->request->verb, "port isolate") ? isolate : release)(sm, inquiry, port, &name, text);
+    return (isolates ? isolate : release)(sm, inquiry, port, &name, text);
 }
 
 /* Each returns the reply, or NULL to be called again, unless it waits for a sweep. */

@@ -38,6 +38,11 @@ bool inquiry_release(Sm *sm, Port *port)
     return quarantine_release(sm, port);
 }
 
+bool inquiry_release_absent(Sm *sm, uint64_t guid, uint8_t number)
+{
+    return quarantine_release_absent(sm, guid, number);
+}
+
 void inquiry_note_whole_sweep(Sm *sm)
 {
     Errands *errands = &sm->errands;

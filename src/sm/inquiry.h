@@ -26,6 +26,7 @@ typedef struct {
 bool inquiry_reroute(Sm *sm, bool is_dry_run, Rebalancing *rebalancing);
 void inquiry_isolate(Sm *sm, Port *port);
 bool inquiry_release(Sm *sm, Port *port); /* By either end of a link. False if it was not out of the routes. */
+bool inquiry_release_absent(Sm *sm, uint64_t guid, uint8_t number);
 
 /* For sm/ itself. */
 void inquiry_note_whole_sweep(Sm *sm);

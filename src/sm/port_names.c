@@ -156,3 +156,14 @@ Port *port_find(const Fabric *fabric, const char *name, uint16_t *lid, GError **
                   "with /PORT for a port");
     return port;
 }
+
+bool port_name_parse(const char *text, PortName *name)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "/", 2);
+    guint64 number = 0;
+
+    if (!parts[0] || (parts[1] && !g_ascii_string_to_unsigned(g_strstrip(parts[1]), 10, 0, UINT8_MAX, &number, NULL)))
+        return false;
+    *name = (PortName){.node_guid = number_in(g_strstrip(parts[0])), .number = (uint8_t)number};
+    return name->node_guid != 0;
+}

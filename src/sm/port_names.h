@@ -15,4 +15,5 @@ typedef struct {
 } PortName;
 
 PortName port_name(const Port *port);
-char *port_name_text(const PortName *name); /* Printable. port_find() takes its first word. */
+char *port_name_text(const PortName *name);             /* Printable. port_find() takes its first word. */
+bool port_name_parse(const char *text, PortName *name); /* GUID or GUID/PORT, of a node that need not be there. */

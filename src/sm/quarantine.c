@@ -118,19 +118,34 @@ void quarantine_isolate(Sm *sm, Port *port)
     sm->wants_survey = sm->wants_plan = true;
 }
 
+static bool release(Case *entry)
+{
+    bool was_shunned = entry && (entry->is_isolated || entry->is_quarantined);
+
+    if (entry)
+        *entry = (Case){.guid = entry->guid, .number = entry->number};
+    return was_shunned;
+}
+
+bool quarantine_release_absent(Sm *sm, uint64_t guid, uint8_t number)
+{
+    bool was_shunned = false;
+
+    for (unsigned at = number; at <= (number ? number : UINT8_MAX); at++)
+        was_shunned |= release(g_tree_lookup(sm->quarantines, &(Case){.guid = guid, .number = (uint8_t)at}));
+    if (was_shunned)
+        sm->wants_survey = sm->wants_plan = true;
+    return was_shunned;
+}
+
 bool quarantine_release(Sm *sm, Port *port)
 {
     Port *last = port->number == 0 ? &port->node->ports[port->node->info.port_count] : port;
     bool was_shunned = false;
 
     for (; port <= last; port++) {
-        Case *ends[] = {find(sm, port), find(sm, port->peer)};
-
-        for (unsigned i = 0; i < G_N_ELEMENTS(ends); i++) {
-            was_shunned |= ends[i] && (ends[i]->is_isolated || ends[i]->is_quarantined);
-            if (ends[i])
-                *ends[i] = (Case){.guid = ends[i]->guid, .number = ends[i]->number};
-        }
+        was_shunned |= release(find(sm, port));
+        was_shunned |= release(find(sm, port->peer));
     }
     sm->wants_survey = sm->wants_plan = true;
     return was_shunned;

@@ -13,6 +13,7 @@ void quarantine_note_up(Sm *sm, Port *port);
 /* A switch's port 0 stands for all its links. Both ask for a sweep. */
 void quarantine_isolate(Sm *sm, Port *port);
 bool quarantine_release(Sm *sm, Port *port); /* False if it was neither isolated nor quarantined. */
+bool quarantine_release_absent(Sm *sm, uint64_t guid, uint8_t number); /* The same, for a switch that has left. */
 
 void quarantine_plan(Sm *sm); /* Before the routes are planned. It sets `quarantine_ends_ms`. */
 const char *quarantine_fault(const Sm *sm, const Port *port); /* For `status`, or NULL. */
