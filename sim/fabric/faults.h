@@ -21,6 +21,8 @@ bool fab_link(FabPort *a, FabPort *b); /* False if either is in use or is a port
 void fab_port_clear(FabPort *port);    /* Unlinks it, and it forgets what it was told. */
 /* The link is down for one period and up for the next, `count` times. A count of 0 stops it. */
 void fab_flap(FabPort *port, int64_t period_us, unsigned count);
+/* From its next training on, the link has one lane, or no extended speed, whatever its ends have enabled. */
+void fab_port_degrade(FabPort *port, bool is_narrow, bool is_slow);
 /* The cable is pulled just after its switch next answers a Get of SwitchInfo. */
 void fab_unlink_after_switch_info(FabPort *port);
 

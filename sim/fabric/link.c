@@ -1,4 +1,5 @@
 /* Links: training, the rate that both ends settle on, and what a change of state sets off. */
+#include "fabric/faults.h"
 #include "fabric/state.h"
 
 static const struct {
@@ -50,6 +51,12 @@ static unsigned highest_bit(unsigned bits)
     return bits ? 1U << g_bit_nth_msf(bits, -1) : 0;
 }
 
+void fab_port_degrade(FabPort *port, bool is_narrow, bool is_slow)
+{
+    port->trains_narrow = is_narrow;
+    port->trains_slow = is_slow;
+}
+
 static void raise_end(FabPort *port)
 {
     unsigned enabled = shared(port, IB_PORT_LINK_WIDTH_ENABLED_F), width = 0;
@@ -59,6 +66,10 @@ static void raise_end(FabPort *port)
     set_field(port->info, IB_PORT_LINK_WIDTH_ACTIVE_F, widths[width].code);
     set_field(port->info, IB_PORT_LINK_SPEED_ACTIVE_F, highest_bit(shared(port, IB_PORT_LINK_SPEED_ENABLED_F) | 1));
     set_field(port->info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, highest_bit(shared(port, IB_PORT_LINK_SPEED_EXT_ENABLED_F)));
+    if (port->trains_narrow || port->peer->trains_narrow)
+        set_field(port->info, IB_PORT_LINK_WIDTH_ACTIVE_F, 1);
+    if (port->trains_slow || port->peer->trains_slow)
+        set_field(port->info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, 0);
     set_field(port->info, IB_PORT_PHYS_STATE_F, PHYSICAL_UP);
     fab_port_enter_state(port, FAB_INIT);
 }

@@ -74,6 +74,7 @@ struct FabPort {
     uint8_t info[SMP_DATA_BYTES]; /* PortInfo, as on the wire. */
     uint8_t cable_speed, cable_width;
     bool is_fdr10_enabled, was_armed;
+    bool trains_narrow, trains_slow;
     uint16_t *pkeys;
     uint8_t *sl2vl; /* 8 bytes for each input port. NULL until it is used, like the next. */
     uint8_t *vl_arbitration;

@@ -271,6 +271,45 @@ static void test_a_mute_stranger_is_shut_out_once_there_are_tenants(void **state
     assert_true(story_can_reach(sim, "h2", "h5"));
 }
 
+static void test_a_link_below_its_speed_or_width_is_named_until_it_is_mended(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *ports[] = {story_uplink(sim, "h5"), fab_port_peer(sim_port(sim, "h5"))};
+
+    for (unsigned i = 0; i < 6; i++) {
+        bool is_narrow = i % 3 == 0, is_slow = i % 3 == 1;
+
+        fab_port_degrade(ports[i / 3], is_narrow, is_slow);
+        flap(sim, ports[i / 3], 1);
+        assert_int_equal(strstr(status(sim), "below the speed or width") != NULL, is_narrow || is_slow);
+    }
+    story_end(state);
+}
+
+static void test_a_healthy_link_between_generations_is_no_fault(void **state)
+{
+    static const FabSpeed speeds[] = {FAB_QDR, FAB_FDR, FAB_EDR};
+    static const char *const hosts[] = {"h1", "h2", "h5"};
+    Sim *sim = story_new(state, (SimSetup){0});
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(hosts); i++) {
+        FabNode *node = fab_port_node(sim_port(sim, hosts[i]));
+        FabLimits limits = fab_node_limits(node);
+
+        limits.speed = speeds[i];
+        assert_true(fab_node_set_limits(node, &limits, NULL));
+        fab_node_reboot(node, FAB_MS);
+    }
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    sim_run_ms(sim, 3000);
+    for (unsigned i = 0; i < G_N_ELEMENTS(hosts); i++)
+        assert_int_equal(fab_port_view(sim_port(sim, hosts[i])).speed, speeds[i]);
+    assert_true(story_can_reach(sim, "h1", "h5"));
+    assert_null(strstr(status(sim), "below the speed or width"));
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -287,6 +326,8 @@ int main(void)
         STORY(test_a_new_switch_with_too_small_a_table_is_named_and_left_out),
         STORY(test_the_audit_does_not_rewrite_what_a_device_cannot_keep),
         STORY(test_a_mute_stranger_is_shut_out_once_there_are_tenants),
+        STORY(test_a_link_below_its_speed_or_width_is_named_until_it_is_mended),
+        STORY(test_a_healthy_link_between_generations_is_no_fault),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
