@@ -9,7 +9,7 @@
 #define REFUSED(silent) SCOPE_REFUSED, 0, KIND_ANY, NULL, silent, 0, 0
 #define REFUSED_FILE SCOPE_REFUSED, 0, KIND_PATH, "FILE", NULL, 0, 0
 
-#define ONE_ENGINE "one engine routes every fabric, and needs no hints"
+#define ONE_ENGINE "one engine routes every fabric, and does not use this file"
 #define TUNES_ENGINE "it tunes one of OpenSM's routing engines"
 #define TUNES_ABSENT "it tunes a feature that is absent"
 #define IN_DATABASE "the database holds this state"
@@ -19,9 +19,6 @@ const Option other_options[] = {
     {"routing_engine", "routing_engine", 'R', SCOPE_UNSUPPORTED, 0, KIND_LIST, "NAMES",
      "minhop updn dnup ftree dor lash sssp dfsssp nue no_fallback", 0, 0,
      "one engine gives fixed routes on one lane, free of credit loops on any fabric"},
-    {"root_guid_file", "root_guid_file", 'a', UNSUPPORTED_FILE(NULL), ONE_ENGINE},
-    {"cn_guid_file", "cn_guid_file", 'u', UNSUPPORTED_FILE(NULL), ONE_ENGINE},
-    {"io_guid_file", "io_guid_file", 'G', UNSUPPORTED_FILE(NULL), ONE_ENGINE},
     {"ids_guid_file", "ids_guid_file", 'm', UNSUPPORTED_FILE(NULL), ONE_ENGINE},
     {"guid_routing_order_file", "guid_routing_order_file", 'X', UNSUPPORTED_FILE(NULL), ONE_ENGINE},
     {"port_prof_ignore_file", "ignore_guids", 'i', UNSUPPORTED_FILE(NULL), ONE_ENGINE},

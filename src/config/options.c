@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/cluster_list.h"
+#include "config/hint_file.h"
 #include "config/number.h"
 #include "config/option_table.h"
 #include "config/scanner.h"
@@ -262,6 +263,19 @@ static void settle_path(Reading *reading, const char *key, const char *usual_nam
         g_clear_pointer(path, g_free);
 }
 
+/* The routes are right without a hint, so a bad file does not keep a fabric from its manager. */
+static void read_hints(Reading *reading)
+{
+    Options *options = reading->options;
+
+    for (HintKind kind = 0; kind < HINT_KINDS; kind++) {
+        g_autoptr(GError) cause = NULL;
+
+        if (options->hint_files[kind] && !hint_file_read(&options->hints, kind, options->hint_files[kind], &cause))
+            complain(reading, NULL, false, g_strdup_printf("a file of routing hints is ignored: %s", cause->message));
+    }
+}
+
 static bool complete(Reading *reading)
 {
     Options *options = reading->options;
@@ -270,6 +284,7 @@ static bool complete(Reading *reading)
 
     settle_path(reading, "partition_config_file", "partitions.conf", &options->partition_file);
     settle_path(reading, "qos_policy_file", "qos-policy.conf", &options->qos_policy_file);
+    read_hints(reading);
     if (!options->import_dir)
         options->import_dir = g_strdup(cache && *cache ? cache : "/var/cache/opensm");
     options->is_verbose |= options->log_flags > 3;
@@ -356,6 +371,7 @@ void options_free(Options *options)
     FOR_EACH_OPTION (option, honoured_options)
         if (option->kind == KIND_TEXT)
             g_free(G_STRUCT_MEMBER(char *, options, option->field));
+    route_hints_clear(&options->hints);
     g_strfreev(options->arguments);
     g_clear_pointer(&options->warnings, g_ptr_array_unref);
     g_free(options);

@@ -2,6 +2,7 @@
 #pragma once
 #include "model/cluster.h"
 #include "model/policy.h"
+#include "model/route_hints.h"
 
 #define DEFAULT_SOCKET "/run/quorumsm/qsmd.sock"
 #define DEFAULT_DATA_DIR "/var/lib/quorumsm"
@@ -16,6 +17,8 @@ typedef struct {
     uint32_t max_wire_smps, max_switch_smps, transaction_timeout, transaction_retries; /* A limit of 0 is none. */
     /* NULL: none was named, and none is in a usual place. */
     char *config_file, *partition_file, *qos_policy_file;
+    char *hint_files[HINT_KINDS];
+    RouteHints hints; /* From those of `hint_files` that could be read. */
     char *key_file, *data_dir, *import_dir, *socket;
     char *http;                      /* HOST:PORT, or NULL. */
     char *member_name, *member_list; /* As typed, or NULL. `cluster` is what they mean. */

@@ -45,6 +45,7 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
                                                                 .timeout_ms = options->transaction_timeout,
                                                                 .retries = options->transaction_retries});
     member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
+    sm_set_hints(member->sm, &options->hints);
     member->editor =
         editor_new(&options->fabric, setup->partitions, setup->heritage, &(EditorHooks){commit_edit, edited, member});
     member->inquirer = inquirer_new(member->sm, post_answer, member);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/fabric_json.h"
+#include "config/hint_file.h"
 #include "config/text_file.h"
 #include "config/topology.h"
 #include "qsmctl/commands.h"
@@ -146,6 +147,20 @@ static Result report_forecast(const Forecast *forecast)
     return result;
 }
 
+static bool read_hints(const Pb__Request *request, RouteHints *hints, GError **error)
+{
+    static const char *const flags[] = {
+        [HINT_ROOT] = "root_guid_file", [HINT_COMPUTE] = "cn_guid_file", [HINT_IO] = "io_guid_file"};
+
+    for (HintKind kind = 0; kind < HINT_KINDS; kind++) {
+        const char *path = request_text(request, flags[kind]);
+
+        if (path && !hint_file_read(hints, kind, path, error))
+            return false;
+    }
+    return true;
+}
+
 static Result run_plan(const Invocation *invocation)
 {
     const Pb__Request *request = invocation->request;
@@ -154,19 +169,23 @@ static Result run_plan(const Invocation *invocation)
     g_autoptr(GBytes) text = text_file_read(request->operands[0], TOPOLOGY_MAX_BYTES, &error);
     Fabric *fabric = text ? topology_parse(request->operands[0], text, &error) : NULL;
     g_auto(Forecast) forecast = {0};
+    g_auto(RouteHints) hints = {0};
 
-    for (size_t i = 0; i < request->n_arguments; i++) /* Its only option is --without. */
-        losses[i] = request->arguments[i]->text;
+    for (size_t i = 0, count = 0; i < request->n_arguments; i++)
+        if (g_str_equal(request->arguments[i]->name, "without"))
+            losses[count++] = request->arguments[i]->text;
 
-    bool is_made = fabric && forecast_make(&forecast, fabric, losses, &error);
+    bool is_made =
+        fabric && read_hints(request, &hints, &error) && forecast_make(&forecast, fabric, &hints, losses, &error);
 
     g_clear_pointer(&fabric, fabric_free);
     return is_made ? report_forecast(&forecast) : result_new(EXIT_FAILURE, "%s", error->message);
 }
 
 const Command fabric_commands[] = {
-    {"plan", "TOPOLOGY [--without LINK-OR-SWITCH]...", 60, run_plan, print_plan,
-     "Route the output of ibnetdiscover, and tell what a loss would do; needs no daemon",
+    {"plan",
+     "TOPOLOGY [--without LINK-OR-SWITCH]... [--root_guid_file FILE] [--cn_guid_file FILE] [--io_guid_file FILE]", 60,
+     run_plan, print_plan, "Route the output of ibnetdiscover, and tell what a loss would do; needs no daemon",
      "plan site.topo --without leaf3/19"},
     {"path", "SOURCE TARGET", 60, command_ask, print_path, "Show each hop from one port to another",
      "path \"node1 mlx5_0\" 42"},

@@ -109,6 +109,7 @@ static bool look(Observer *observer, GError **error)
     vl15_cancel_all(observer->vl15);
     g_clear_pointer(&observer->sm, sm_free);
     observer->sm = sm_new(observer->vl15, &(SmHooks){.report = take_report, .user = observer});
+    sm_set_hints(observer->sm, &observer->fresh->hints);
     sm_set_port(observer->sm, umad_port_guid(observer->port));
     sm_follow(observer->sm, batch->view);
     sm_assign(observer->sm, SM_OBSERVE, 0);

@@ -18,7 +18,13 @@ typedef struct {
     Facts *facts;
     RoutePlace *order;
     uint8_t top_height;
+    bool heeds_hints;
 } Ordering;
+
+static bool is_no_root(Ordering *ordering, uint32_t at)
+{
+    return !ordering->heeds_hints || !ordering->graph->switches[at].is_root;
+}
 
 static void count_cables(Ordering *ordering)
 {
@@ -30,9 +36,9 @@ static void count_cables(Ordering *ordering)
     for (uint32_t i = 0; i < graph->end_count; i++) {
         const RouteEnd *end = &graph->ends[i];
 
-        if (end->is_host && !graph->switches[end->at].is_root)
+        if (end->is_host && is_no_root(ordering, end->at))
             ordering->facts[end->at].hosts +=
-                end->role == (has_compute_nodes ? ROUTE_ROLE_COMPUTE : ROUTE_ROLE_UNKNOWN);
+                !ordering->heeds_hints || end->role == (has_compute_nodes ? ROUTE_ROLE_COMPUTE : ROUTE_ROLE_UNKNOWN);
     }
     for (uint32_t at = 0; at < graph->switch_count; at++)
         for (unsigned port = 1; port <= graph->switches[at].port_count; port++)
@@ -56,11 +62,6 @@ static uint64_t remoteness(Ordering *ordering, uint32_t at)
 static bool is_any_switch(G_GNUC_UNUSED Ordering *ordering, G_GNUC_UNUSED uint32_t at)
 {
     return true;
-}
-
-static bool is_no_root(Ordering *ordering, uint32_t at)
-{
-    return !ordering->graph->switches[at].is_root;
 }
 
 static bool has_hosts(Ordering *ordering, uint32_t at)
@@ -229,18 +230,30 @@ static void finish_order(Ordering *ordering, uint32_t pivot)
     g_free(ordering->facts);
 }
 
-RoutePlace *route_order(const RouteGraph *graph)
+static RoutePlace *make_order(const RouteGraph *graph, bool heeds_hints)
 {
     if (graph->switch_count == 0)
         return NULL;
 
-    Ordering ordering = {
-        .graph = graph, .facts = g_new0(Facts, graph->switch_count), .order = g_new0(RoutePlace, graph->switch_count)};
+    Ordering ordering = {.graph = graph,
+                         .facts = g_new0(Facts, graph->switch_count),
+                         .order = g_new0(RoutePlace, graph->switch_count),
+                         .heeds_hints = heeds_hints};
 
     count_cables(&ordering);
     measure_heights(&ordering);
     finish_order(&ordering, ROUTE_NO_SWITCH);
     return ordering.order;
+}
+
+RoutePlace *route_order(const RouteGraph *graph)
+{
+    return make_order(graph, true);
+}
+
+RoutePlace *route_order_unhinted(const RouteGraph *graph)
+{
+    return make_order(graph, false);
 }
 
 void route_order_regrow(const RouteGraph *graph, RoutePlace *order, uint32_t pivot)

@@ -86,7 +86,7 @@ static void measure_new_switches(const RouteGraph *graph, RouteRecord *const *re
         if (records[at]->home.rank != ROUTE_UNPLACED)
             continue;
         if (!fresh)
-            fresh = route_order(graph);
+            fresh = route_order_unhinted(graph);
         records[at]->home.height = records[at]->present.height = fresh[at].height;
     }
 }

@@ -80,7 +80,8 @@ static uint64_t route(RouteEngine *engine, const Layout *layout, uint32_t lid_co
     return blocks;
 }
 
-bool forecast_make(Forecast *forecast, Fabric *fabric, const char *const *loss_names, GError **error)
+bool forecast_make(Forecast *forecast, Fabric *fabric, const RouteHints *hints, const char *const *loss_names,
+                   GError **error)
 {
     g_autoptr(GPtrArray) losses = g_ptr_array_new();
     uint32_t lid_count = 1;
@@ -92,12 +93,14 @@ bool forecast_make(Forecast *forecast, Fabric *fabric, const char *const *loss_n
     bool is_good = find_losses(fabric, loss_names, losses, error) && give_lids(fabric, layout, &lid_count, error);
     RouteEngine *engine = route_engine_new();
 
+    layout_take_hints(layout, hints);
     if (is_good)
         route(engine, layout, lid_count, &forecast->whole);
     if (is_good && losses->len) {
         forecast->cut_off = suffer(fabric, losses);
         layout = layout_new(fabric, layout);
         layout_take_lids(layout);
+        layout_take_hints(layout, hints);
         forecast->blocks = route(engine, layout, lid_count, &forecast->damaged);
     }
     route_engine_free(engine);

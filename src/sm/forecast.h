@@ -1,5 +1,6 @@
 /* sm/forecast.h: how a master would route a fabric that is only described, and repair it after losses. Any thread. */
 #pragma once
+#include "model/route_hints.h"
 #include "sm/appraisal.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
 } Forecast;
 
 /* `losses` are names of cables and switches, and end with NULL. It takes them out of the Fabric, and gives out LIDs. */
-bool forecast_make(Forecast *forecast, Fabric *fabric, const char *const *losses, GError **error);
+bool forecast_make(Forecast *forecast, Fabric *fabric, const RouteHints *hints, const char *const *losses,
+                   GError **error);
 void forecast_clear(Forecast *forecast);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Forecast, forecast_clear)

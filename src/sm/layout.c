@@ -26,6 +26,37 @@ bool link_is_shunned(Port *port)
     return is_shunned_here(port) || (port->peer && is_shunned_here(port->peer));
 }
 
+static unsigned count_hosts(Node *node)
+{
+    unsigned count = 0;
+
+    FOR_EACH_PORT (port, node)
+        count += port->peer && is_host(port->peer);
+    return count;
+}
+
+/* A leaf, or a switch with hosts and one neighbour: shunning its links would only crowd its own hosts onto one. */
+static bool serves_own_hosts(Node *node)
+{
+    unsigned hosts = count_hosts(node);
+    const Node *neighbour = NULL;
+    bool has_most = true, has_several = false;
+
+    FOR_EACH_PORT (port, node) {
+        if (!port->peer || !port->peer->node->sw || port->peer->node == node)
+            continue;
+        has_several |= neighbour && neighbour != port->peer->node;
+        has_most &= hosts > count_hosts(port->peer->node);
+        neighbour = port->peer->node;
+    }
+    return hosts && (has_most || !has_several);
+}
+
+static bool is_avoided_here(Port *port)
+{
+    return is_shunned_here(port) && (port_notes(port)->is_shunned || !serves_own_hosts(port->node));
+}
+
 /* True if it has a shunned link. */
 static bool add_switch(Layout *layout, uint32_t at)
 {
@@ -48,7 +79,7 @@ static bool add_switch(Layout *layout, uint32_t at)
             links[port->number] = (RouteLink){.peer = node_notes(far->node)->index,
                                               .rate_mbps = here && there ? MIN(here, there) : MAX(here, there),
                                               .peer_port = far->number,
-                                              .is_shunned = link_is_shunned(port)};
+                                              .is_shunned = is_avoided_here(port) || is_avoided_here(far)};
             shuns |= links[port->number].is_shunned;
         }
     }
@@ -86,6 +117,26 @@ void layout_take_lids(Layout *layout)
     for (uint32_t i = 0; i < layout->graph.end_count; i++) {
         layout->graph.ends[i].lid = layout->ends[i]->lid;
         layout->graph.ends[i].lmc = layout->ends[i]->lmc;
+    }
+}
+
+static bool is_listed(const RouteHints *hints, HintKind kind, const Port *port)
+{
+    return route_hints_have(hints, kind, port->guid) || route_hints_have(hints, kind, port->node->info.guid);
+}
+
+void layout_take_hints(Layout *layout, const RouteHints *hints)
+{
+    for (uint32_t i = 0; i < layout->graph.end_count; i++) {
+        RouteEnd *end = &layout->graph.ends[i];
+        const Port *port = layout->ends[i];
+
+        /* As in OpenSM, a host in the list of roots stands for its switch. */
+        layout->graph.switches[end->at].is_root |= is_listed(hints, HINT_ROOT, port);
+        if (end->is_host && is_listed(hints, HINT_COMPUTE, port))
+            end->role = ROUTE_ROLE_COMPUTE;
+        else if (end->is_host && is_listed(hints, HINT_IO, port))
+            end->role = ROUTE_ROLE_IO;
     }
 }
 

@@ -15,10 +15,11 @@ typedef struct Unicast {
 Layout *layout_new(Fabric *fabric, Layout *last);
 void layout_free(Layout *layout);
 void layout_take_lids(Layout *layout);
+void layout_take_hints(Layout *layout, const RouteHints *hints);
 /* The committed tables, borrowed from the Fabric until its next commit. */
 RouteTables *layout_tables(const Layout *layout, uint16_t lft_top);
 
 bool is_host(const Port *end_port);
 /* Whether either end of a port's link is marked `is_shunned`, or the port 0 of either switch. Routes and trees avoid
- * such a link from the next plan on, unless it is the only way. */
+ * such a link from the next plan on, unless it is the only way, or is marked only by the port 0 of a leaf. */
 bool link_is_shunned(Port *port);

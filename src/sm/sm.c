@@ -69,6 +69,7 @@ void sm_free(Sm *sm)
     g_array_unref(sm->doubts);
     g_ptr_array_unref(sm->pkey_nodes);
     m_keys_free(sm->m_keys);
+    route_hints_clear(&sm->hints);
     g_free(sm);
 }
 
@@ -93,6 +94,13 @@ static void follow_as_standby(Sm *sm)
         paths_compute(sm);
         report_send(sm);
     }
+}
+
+void sm_set_hints(Sm *sm, const RouteHints *hints)
+{
+    route_hints_clear(&sm->hints);
+    for (unsigned kind = 0; kind < HINT_KINDS; kind++)
+        sm->hints.guids[kind] = hints->guids[kind] ? g_hash_table_ref(hints->guids[kind]) : NULL;
 }
 
 void sm_set_port(Sm *sm, uint64_t port_guid)

@@ -3,6 +3,7 @@
 #pragma once
 #include "db/view.h"
 #include "model/report.h"
+#include "model/route_hints.h"
 #include "transport/vl15.h"
 
 typedef struct Sm Sm;
@@ -19,7 +20,8 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks);
 void sm_free(Sm *sm);
 
 void sm_set_port(Sm *sm, uint64_t port_guid);
-void sm_follow(Sm *sm, DbView *view); /* Borrows the view. */
+void sm_set_hints(Sm *sm, const RouteHints *hints); /* For the next full computation of routes. */
+void sm_follow(Sm *sm, DbView *view);               /* Borrows the view. */
 /* Sets are fenced by `epoch`, which the last view has reached. Giving SM_SCOUT or SM_ADOPT again starts afresh.
  * An observer needs a view with a policy, and plans on top of it; give it that view again before each new look. */
 void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch);

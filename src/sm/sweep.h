@@ -135,6 +135,7 @@ struct Sm {
     bool has_foreign_tables; /* Another manager has written to the switches. */
 
     /* The plan. */
+    RouteHints hints;
     Layout *layout;
     RouteWaves *waves;
     GPtrArray *pkey_nodes; /* Those with a P_Key table to write. */

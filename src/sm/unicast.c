@@ -206,6 +206,7 @@ void unicast_plan(Sm *sm)
 {
     const Layout *layout = sm->layout = layout_new(sm->fabric, sm->layout);
 
+    layout_take_hints(sm->layout, &sm->hints);
     if (!lids_stand(sm))
         plan_lids(sm);
     layout_take_lids(sm->layout);

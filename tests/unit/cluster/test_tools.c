@@ -1,6 +1,7 @@
 /* The operator's tools that need a master: path, verify, sweep, reroute, and port isolate and release. */
 #include "story.h"
 
+#include <glib/gstdio.h>
 #include <inttypes.h>
 #include <jansson.h>
 
@@ -284,6 +285,77 @@ static void test_isolate_names_the_hosts_that_unplugging_cuts_off(void **state)
     story_end(state);
 }
 
+static void test_an_isolated_leaf_keeps_all_uplinks_for_its_hosts(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    uint64_t tables = fab_tables_digest(sim_fabric(sim));
+
+    assert_int_equal(ask_port(sim, "port isolate", "leaf1"), 0);
+    assert_int_equal(fab_tables_digest(sim_fabric(sim)), tables);
+    assert_int_equal(ask_port(sim, "port isolate", "leaf1/4"), 0);
+    assert_int_equal(routes_out_of(fab_port(node_called(sim, "leaf1"), 4)), 0);
+    story_end(state);
+}
+
+static uint64_t guid_of(Sim *sim, const char *name)
+{
+    return fab_port_view(fab_end_port(sim_fabric(sim), name)).guid;
+}
+
+static void test_a_switch_that_has_left_is_released_by_its_guid(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    uint64_t tables = fab_tables_digest(sim_fabric(sim));
+    g_autofree char *guid = g_strdup_printf("0x%016" PRIx64, guid_of(sim, "top0"));
+    g_autofree char *link = g_strconcat(guid, "/2", NULL);
+
+    assert_int_equal(ask_port(sim, "port isolate", guid), 0);
+    assert_int_equal(ask_port(sim, "port isolate", link), 0);
+    fab_node_reboot(node_called(sim, "top0"), 8000 * FAB_MS);
+    sim_run_ms(sim, 4000);
+    assert_int_equal(ask_port(sim, "port release", "top0"), 1);
+    assert_int_equal(ask_port(sim, "port isolate", guid), 1);
+    assert_int_equal(ask_port(sim, "port release", link), 0);
+    assert_int_equal(ask_port(sim, "port release", guid), 0);
+    assert_int_equal(ask_port(sim, "port release", guid), 1);
+    sim_run_ms(sim, 8000);
+    assert_int_equal(fab_tables_digest(sim_fabric(sim)), tables);
+    story_end(state);
+}
+
+static Sim *begin_with_hint(void **state, const char *flag, const char *text)
+{
+    g_autofree char *path = NULL;
+
+    assert_true(g_close(g_file_open_tmp(NULL, &path, NULL), NULL) && g_file_set_contents(path, text, -1, NULL));
+    g_autofree char *flags = g_strdup_printf("%s %s", flag, path);
+    Sim *sim = story_begin(state, (SimSetup){.flags = flags});
+
+    g_unlink(path);
+    assert_reply(sim, "sm1", "verify", 0);
+    return sim;
+}
+
+static void test_each_kind_of_hint_changes_the_routes_and_a_bad_file_does_not(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    uint64_t plain = fab_tables_digest(sim_fabric(sim));
+    g_autofree char *leaves = g_strdup_printf("# roots\r\n 0x%" PRIx64 " leaf0\r\n\n%" PRIu64 "#leaf1",
+                                              guid_of(sim, "leaf0"), guid_of(sim, "leaf1"));
+    g_autofree char *bad = g_strconcat(leaves, "\nleaf2\n", NULL);
+    g_autofree char *last = g_strdup_printf("0x%" PRIx64 "\n", guid_of(sim, "sm3"));
+    FabNode *leaf = node_called(sim, "leaf0");
+    g_autofree char *first =
+        g_strdup_printf("0x%" PRIx64 "\n0x%" PRIx64, fab_port_view(fab_port_peer(fab_port(leaf, 1))).guid,
+                        fab_port_view(fab_port_peer(fab_port(leaf, 2))).node_guid);
+
+    assert_int_not_equal(fab_tables_digest(sim_fabric(begin_with_hint(state, "-a", leaves))), plain);
+    assert_int_not_equal(fab_tables_digest(sim_fabric(begin_with_hint(state, "-u", last))), plain);
+    assert_int_not_equal(fab_tables_digest(sim_fabric(begin_with_hint(state, "-G", first))), plain);
+    assert_int_equal(fab_tables_digest(sim_fabric(begin_with_hint(state, "-a", bad))), plain);
+    story_end(state);
+}
+
 static void test_without_a_master_the_tools_say_so(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){.members = 2, .last_is_witness = true});
@@ -312,6 +384,9 @@ int main(void)
         STORY(test_reroute_writes_only_without_a_dry_run),
         STORY(test_an_isolated_link_has_no_routes_until_it_is_released_under_any_master),
         STORY(test_isolate_names_the_hosts_that_unplugging_cuts_off),
+        STORY(test_an_isolated_leaf_keeps_all_uplinks_for_its_hosts),
+        STORY(test_a_switch_that_has_left_is_released_by_its_guid),
+        STORY(test_each_kind_of_hint_changes_the_routes_and_a_bad_file_does_not),
         STORY(test_without_a_master_the_tools_say_so),
     };
 
