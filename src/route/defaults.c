@@ -21,7 +21,7 @@ static inline uint8_t scan(const RouteMesh *mesh, const Reach *row, uint32_t at,
     return ROUTE_NO_PORT;
 }
 
-uint8_t routing_default_port(const Routing *routing, uint32_t at, uint32_t target, uint32_t shift)
+static inline uint8_t default_port(const Routing *routing, uint32_t at, uint32_t target, uint32_t shift)
 {
     const RouteMesh *mesh = routing->mesh;
     const Reach *row = routing_row(routing, target);
@@ -33,6 +33,11 @@ uint8_t routing_default_port(const Routing *routing, uint32_t at, uint32_t targe
     return port != ROUTE_NO_PORT ? port : scan(mesh, row, at, span->first, span->first_up, turn);
 }
 
+uint8_t routing_default_port(const Routing *routing, uint32_t at, uint32_t target, uint32_t shift)
+{
+    return default_port(routing, at, target, shift);
+}
+
 /* A row for each switch with a port for each destination switch, and a last one for unused LIDs. */
 static uint8_t *default_ports(const Routing *routing)
 {
@@ -42,7 +47,7 @@ static uint8_t *default_ports(const Routing *routing)
 
     for (uint32_t target = 0; target < size; target++) {
         for (uint32_t at = 0; at < size; at++)
-            ports[at * (size + 1) + target] = routing_default_port(routing, at, target, 0);
+            ports[at * (size + 1) + target] = default_port(routing, at, target, 0);
         ports[target * (size + 1) + size] = ROUTE_NO_PORT;
     }
     return ports;
@@ -68,6 +73,7 @@ void routing_fill_defaults(Routing *routing)
             const uint8_t *port_to = &ports[at * (size + (size_t)1)];
             uint8_t *entries = route_tables_edit(tables, at, page);
 
+#pragma GCC unroll 8
             for (uint32_t i = 0; i < ROUTE_PAGE_LIDS; i++)
                 entries[i] = port_to[targets[page * ROUTE_PAGE_LIDS + i]];
         }

@@ -49,25 +49,36 @@ typedef struct {
     uint32_t *trunk; /* By distance. */
 } Chooser;
 
-static uint32_t list_candidates(Chooser *chooser, uint32_t at)
+G_GNUC_NO_INLINE static void list_candidates(Chooser *chooser, uint32_t at)
 {
     const RouteMesh *mesh = chooser->mesh;
-    Listing *listing = &chooser->listings[at];
+    const MeshSpan span = mesh->spans[at];
+    const Reach *row = chooser->row, here = row[at];
+    uint32_t count = 0;
 
-    if (listing->target != chooser->target) {
-        const MeshSpan span = mesh->spans[at];
-        const Reach *row = chooser->row, here = row[at];
-        uint32_t count = 0;
+    for (uint32_t i = span.first; i < span.end; i++) {
+        const MeshLink *link = &mesh->links[i];
 
-        for (uint32_t i = span.first; i < span.end; i++) {
-            const MeshLink *link = &mesh->links[i];
-
-            if (reach_allows(here, link, row[link->peer]))
-                chooser->candidates[span.first + count++] = (Candidate){i, link->peer, link->weight, link->port};
-        }
-        *listing = (Listing){chooser->target, count};
+        if (reach_allows(here, link, row[link->peer]))
+            chooser->candidates[span.first + count++] = (Candidate){i, link->peer, link->weight, link->port};
     }
-    return listing->count;
+    chooser->listings[at] = (Listing){chooser->target, count};
+}
+
+/* Most switches that are priced are at the top of a tree, and have one way down. False if `at` needs a search. */
+static inline bool price_only_way(Chooser *chooser, uint32_t at)
+{
+    if (chooser->listings[at].target != chooser->target || chooser->listings[at].count != 1)
+        return false;
+    const Candidate *way = &chooser->candidates[chooser->mesh->spans[at].first];
+    Seat *seats = chooser->seats;
+
+    if (seats[way->next].priced < chooser->pass)
+        return false;
+    seats[at].cost = seats[way->next].cost + chooser->routing->loads[way->link];
+    seats[at].way = *way;
+    seats[at].priced = chooser->pass;
+    return true;
 }
 
 /* Finds the cheapest path from `at` that keeps to the choices of fixed switches. */
@@ -77,13 +88,15 @@ static void price(Chooser *chooser, uint32_t at)
     const uint32_t pass = chooser->pass;
     Seat *seats = chooser->seats;
     const Candidate *candidates = &chooser->candidates[chooser->mesh->spans[at].first];
-    uint32_t count = list_candidates(chooser, at), best = 0;
+    uint32_t best = 0;
     uint64_t least = UINT64_MAX;
 
-    for (uint32_t i = 0; i < count; i++) {
+    if (chooser->listings[at].target != chooser->target)
+        list_candidates(chooser, at);
+    for (uint32_t i = 0, count = chooser->listings[at].count; i < count; i++) {
         const Seat *onward = &seats[candidates[i].next];
 
-        if (onward->priced < pass)
+        if (onward->priced < pass && !price_only_way(chooser, candidates[i].next))
             price(chooser, candidates[i].next);
         uint64_t cost = onward->cost + loads[candidates[i].link];
 
@@ -113,20 +126,30 @@ static void invite(Chooser *chooser, uint32_t at, uint32_t on_trunk)
         return;
     const uint64_t *loads = chooser->routing->loads, onward = chooser->seats[at].cost;
     const Reach *row = chooser->row, there = row[at];
+    const uint32_t fixed = chooser->fixed;
+    Seat *seats = chooser->seats;
+    /* What fix() does is done here on copies, which the compiler can keep in registers. */
+    uint32_t *queue = chooser->queue, queued = chooser->queue_count, senders = 0;
 
     for (; climb < end; climb++) {
         if (climb->from == on_trunk || !reach_allows(row[climb->from], &climb->link, there))
             continue;
-        Seat *seat = &chooser->seats[climb->from];
+        Seat *seat = &seats[climb->from];
         uint64_t cost = onward + loads[climb->index];
 
-        if (seat->priced != chooser->fixed)
-            fix(chooser, climb->from);
-        else if (cost > seat->cost || (cost == seat->cost && climb->index > seat->way.link))
+        if (seat->priced != fixed) {
+            seat->priced = fixed;
+            seat->flow = seat->hosts;
+            senders += seat->hosts > 0;
+            queue[queued++] = climb->from;
+        } else if (cost > seat->cost || (cost == seat->cost && climb->index > seat->way.link)) {
             continue;
+        }
         seat->cost = cost;
         seat->way = (Candidate){climb->index, at, climb->link.weight, climb->link.port};
     }
+    chooser->queue_count = queued;
+    chooser->fixed_senders += senders;
 }
 
 /* Fixes the sample's path but for its first hop, and the switches that can climb to a fixed one, nearest first. */
