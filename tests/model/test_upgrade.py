@@ -11,7 +11,7 @@ from live_cluster import MEMBERS, SMALL_TREE, ClusterCase, Fabric, LoneQuorumSM,
 FOLDERS = Path(__file__).resolve().with_name("folders")
 
 
-class UpgradeTest(ClusterCase):
+class UpgradeCase(ClusterCase):
     has_ethernet = False
 
     def prepare(self, *commands, **settings):
@@ -46,6 +46,8 @@ class UpgradeTest(ClusterCase):
         self.assertEqual(done.returncode, 1, done.stderr)
         self.assertIn(words, done.stderr)
 
+
+class UpgradeTest(UpgradeCase):
     def test_hosts_that_query_throughout_a_roll_get_no_error_and_never_rejoin(self):
         cluster = self.bring_up('Hosts "sm?" ipv6=1 path_ms=20')
         cluster.wait_for_hosts()
