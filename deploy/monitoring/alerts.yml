@@ -64,17 +64,17 @@ groups:
         annotations:
           summary: "Moves by priority in {{ $labels.job }} are still paused"
       - alert: QsmFabricFaults
-        expr: max by (job) (qsm_fabric_faults) > 0
+        expr: max by (job) (qsm_fabric_faults_warning) > 0
         for: 15m
         labels: {severity: info}
         annotations:
           summary: "The fabric of {{ $labels.job }} has {{ $value }} faults"
-      - alert: QsmSwitchesLost
-        expr: max by (job) (qsm_fabric_switches) < max by (job) (max_over_time(qsm_fabric_switches[6h]))
+      - alert: QsmCriticalFaults
+        expr: max by (job) (qsm_fabric_faults_critical) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The fabric of {{ $labels.job }} is down to {{ $value }} switches"
+          summary: "The fabric of {{ $labels.job }} has {{ $value }} critical faults"
       - alert: QsmSmpTimeouts
         expr: rate(qsm_vl15_timed_out_total{queue="sweep"}[5m]) > 1
         for: 15m

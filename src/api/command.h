@@ -24,7 +24,8 @@ typedef struct {
     uint64_t client;  /* Or that member's id for it. 0 for this member's own offer. */
     int forwarded_to; /* Or NOBODY. */
     bool has_begun;
-    uint64_t epoch; /* When it began. */
+    uint64_t epoch;        /* When it began. */
+    int64_t until_unix_ms; /* Of the acknowledgement that it waits for. */
     EditResult *edit;
     GBytes *answer; /* The inquirer's. */
 } Command;
@@ -37,7 +38,7 @@ typedef struct {
 } Verb;
 
 /* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
-extern const Verb role_verbs[], upgrade_verbs[], fabric_verbs[];
+extern const Verb role_verbs[], fault_verbs[], upgrade_verbs[], fabric_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
 GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */

@@ -164,6 +164,17 @@ static GBytes *release(Sm *sm, Inquiry *inquiry, Port *port, const PortName *nam
                    : reply_new(EXIT_DONE, json, "%s was neither isolated nor in quarantine.", text);
 }
 
+static GBytes *dismiss(Sm *sm, Inquiry *inquiry)
+{
+    const char *id = inquiry->request->operands[0];
+
+    if (inquiry_errands(sm)->dismissal)
+        return NULL;
+    if (!inquiry_dismiss(sm, fault_id_parse(id)))
+        return reply_new(EXIT_REFUSED, NULL, "No vanished switch or link has the id \"%s\"; see qsmctl status.", id);
+    return await_sweep(sm, inquiry, json_object(), g_strdup_printf("Fault %s is dismissed.", id));
+}
+
 static GBytes *isolate_or_release(Sm *sm, Inquiry *inquiry)
 {
     g_autoptr(GError) error = NULL;
@@ -188,6 +199,7 @@ static const struct {
     {"sweep", sweep},
     {"reroute", reroute},
     {"verify", verify},
+    {"fault dismiss", dismiss},
     {"port isolate", isolate_or_release},
     {"port release", isolate_or_release},
 };

@@ -60,16 +60,43 @@ static json_t *member_json(const char *name, const Pb__Beacon *beacon)
                      "note", json_text(beacon->remark));
 }
 
+static json_t *mark_json(const Pb__Beacon__Mark *mark)
+{
+    int64_t until_ms = mark->acknowledged_until_unix_ms;
+    g_autoptr(GDateTime) until = until_ms ? g_date_time_new_from_unix_utc(until_ms / 1000) : NULL;
+    g_autofree char *stamp = until ? g_date_time_format_iso8601(until) : NULL;
+
+    return json_pack("{so ss ss?}", "id", json_sprintf("%08" PRIx32, mark->id), "severity",
+                     severity_name((Severity)MIN(mark->severity, SEVERITY_INFO)), "acknowledged_until", stamp);
+}
+
+static json_t *fault_counts(const Pb__Beacon__Fabric *fabric)
+{
+    json_int_t all = fabric->acknowledged_faults;
+    json_t *counts = json_pack("{sI}", "acknowledged", all);
+
+    for (Severity severity = 0; severity < MIN(fabric->n_open_faults, SEVERITIES); severity++) {
+        json_object_set_new(counts, severity_name(severity), json_integer(fabric->open_faults[severity]));
+        all += fabric->open_faults[severity];
+    }
+    /* An older master only lists them. */
+    json_object_set_new(counts, "all", json_integer(MAX(all, (json_int_t)fabric->n_faults)));
+    return counts;
+}
+
 static json_t *fabric_json(const Pb__Beacon__Fabric *fabric)
 {
     if (!fabric)
         return json_null();
-    json_t *faults = json_array();
+    json_t *faults = json_array(), *marks = json_array();
 
     for (size_t i = 0; i < fabric->n_faults; i++)
         json_array_append_new(faults, json_text(fabric->faults[i]));
-    return json_pack("{si si sI so}", "switches", (int)fabric->switches, "end_ports", (int)fabric->end_ports, "sweeps",
-                     (json_int_t)fabric->sweeps, "faults", faults);
+    for (size_t i = 0; i < fabric->n_marks; i++)
+        json_array_append_new(marks, mark_json(fabric->marks[i]));
+    return json_pack("{si si sI so so so}", "switches", (int)fabric->switches, "end_ports", (int)fabric->end_ports,
+                     "sweeps", (json_int_t)fabric->sweeps, "faults", faults, "fault_marks", marks, "fault_counts",
+                     fault_counts(fabric));
 }
 
 static bool is_voting(const Pb__Beacon *beacon)

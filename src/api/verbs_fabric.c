@@ -38,11 +38,6 @@ static GBytes *inquire(Commands *commands, Command *command)
 }
 
 const Verb fabric_verbs[] = {
-    {"path", 2, inquire},
-    {"sweep", 0, inquire},
-    {"reroute", 0, inquire},
-    {"verify", 0, inquire},
-    {"port isolate", 1, inquire},
-    {"port release", 1, inquire},
-    {0},
+    {"path", 2, inquire},          {"sweep", 0, inquire},        {"reroute", 0, inquire},      {"verify", 0, inquire},
+    {"fault dismiss", 1, inquire}, {"port isolate", 1, inquire}, {"port release", 1, inquire}, {0},
 };

@@ -24,6 +24,7 @@ typedef enum {
     /* Up to 29 are kept for the SA, and 31 to 39 for QoS. */
     DB_QOS_TABLE = 30,  /* node GUID, attribute, port, part      the attribute's wire bytes */
     DB_QUARANTINE = 48, /* node GUID, port                       pb.Quarantine */
+    DB_ABSENCE = 56,    /* node GUID, port or 0 for the switch   pb.Absence */
 } DbKind;
 
 enum { DB_KEY_IDS = 4 };

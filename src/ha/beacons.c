@@ -4,11 +4,12 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "ha/faults.h"
 #include "ha/notes.h"
 #include "ha/restart.h"
 #include "ha/roster.h"
 
-enum { MAX_FAULTS_TOLD = 20, PROGRESS_MS = 20 };
+enum { PROGRESS_MS = 20 };
 
 static void forget_beacon(Pb__Beacon **beacon)
 {
@@ -109,6 +110,7 @@ static GBytes *pack_own_beacon(const Role *role)
     const FabricReport *report = role->report;
     Pb__Beacon beacon = PB__BEACON__INIT;
     Pb__Beacon__Fabric fabric = PB__BEACON__FABRIC__INIT;
+    ToldFaults told;
     SmInfo info = own_sm_info(role);
     g_autofree char *text = remark(role);
 
@@ -135,8 +137,7 @@ static GBytes *pack_own_beacon(const Role *role)
         fabric.switches = report->switches;
         fabric.end_ports = report->end_ports;
         fabric.sweeps = report->sweeps;
-        fabric.faults = (char **)report->faults->pdata;
-        fabric.n_faults = MIN(report->faults->len, MAX_FAULTS_TOLD);
+        faults_tell(role, &told, &fabric);
         beacon.fabric = &fabric;
     }
     return message_pack(&beacon.base);

@@ -1,5 +1,6 @@
 #include "ha/record.h"
 
+#include "ha/faults.h"
 #include "ha/roster.h"
 
 enum { CHANGES_KEPT = 32, STEADY_MS = 600000, QUIET_MS = 60000 };
@@ -80,7 +81,7 @@ static bool is_up_to_date(const Role *role)
         if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != roster_port_guid(role, member))
             return false;
     return !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
-           !orders->seize_reason && orders->format <= role->record->format;
+           !orders->fault && !orders->seize_reason && orders->format <= role->record->format;
 }
 
 void record_tend(Role *role)
@@ -91,6 +92,11 @@ void record_tend(Role *role)
     if (is_up_to_date(role))
         return;
     draft_init(&draft, role);
+    Pb__Mastership__Acknowledgement ordered;
+    g_autoptr(GPtrArray) acknowledgements = faults_next_acknowledgements(role, &ordered);
+
+    draft.record.acknowledgements = (Pb__Mastership__Acknowledgement **)acknowledgements->pdata;
+    draft.record.n_acknowledgements = acknowledgements->len;
     draft.record.n_predecessors = 0;
     draft.record.format = MAX(draft.record.format, orders->format);
     draft.record.is_paused = (draft.record.is_paused || orders->pause) && !orders->resume;

@@ -63,6 +63,8 @@ typedef struct {
 typedef struct {
     uint32_t drain, undrain;
     bool pause, resume;
+    uint32_t fault; /* To acknowledge, or 0. */
+    int64_t fault_until_unix_ms;
     char *seize_reason;
     unsigned format; /* To finalize, or 0. */
 } Orders;

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* Where a metric's field is found. Those from VL15 on have a series for each queue or member. */
-typedef enum { STATUS, FABRIC, COUNTERS, SA, VL15, QUEUES, MEMBERS } Source;
+typedef enum { STATUS, FABRIC, FAULTS, COUNTERS, SA, VL15, QUEUES, MEMBERS } Source;
 
 /* A name that ends in _total is a counter. A field of text goes into `label`, and the value is 1. */
 typedef struct {
@@ -36,7 +36,11 @@ static const Metric metrics[] = {
     METRIC("member_lag_entries", MEMBERS, "lag", "Log entries by which the member is behind the furthest."),
     METRIC("fabric_switches", FABRIC, "switches", "Switches on the fabric."),
     METRIC("fabric_end_ports", FABRIC, "end_ports", "End ports on the fabric."),
-    METRIC("fabric_faults", FABRIC, "faults", "Faults that qsmctl status lists."),
+    METRIC("fabric_faults", FAULTS, "all", "Faults of the fabric, acknowledged or not."),
+    METRIC("fabric_faults_critical", FAULTS, "critical", "Critical faults that are not acknowledged."),
+    METRIC("fabric_faults_warning", FAULTS, "warning", "Warnings that are not acknowledged."),
+    METRIC("fabric_faults_info", FAULTS, "info", "Lesser faults that are not acknowledged."),
+    METRIC("fabric_faults_acknowledged", FAULTS, "acknowledged", "Faults that an operator has acknowledged."),
     METRIC("sweeps_total", FABRIC, "sweeps", "The cluster's sweeps that changed something."),
     METRIC("vl15_on_wire", VL15, "on_wire", "SMPs that await an answer."),
     METRIC("vl15_outstanding", VL15, "outstanding", "SMPs that await an answer or their turn."),
@@ -55,6 +59,8 @@ static const Metric metrics[] = {
     METRIC("mads_unclaimed_total", COUNTERS, "unclaimed_mads", "MADs of a kind that nothing here takes."),
     METRIC("sa_received_total", SA, "received", "SA requests received."),
     METRIC("sa_answered_total", SA, "answered", "SA requests answered."),
+    METRIC("sa_latency_milliseconds_total", SA, "latency_ms", "The sum of the times from arrival to answer."),
+    METRIC("sa_answered_slowly_total", SA, "slow", "SA requests answered after more than 100 ms."),
     METRIC("sa_dropped_total", SA, "dropped", "SA requests dropped. A standby drops all."),
     METRIC("sa_expired_total", SA, "expired", "SA requests dropped because they waited too long."),
     METRIC("sa_resent_total", SA, "resent", "SA requests dropped as repeats of one in hand."),
@@ -138,10 +144,11 @@ char *metrics_text(const json_t *status, const char *own_name)
     json_auto_t *whole = with_verdicts(status, own_name), *members = members_of(status);
     json_auto_t *vl15 = json_pack("{sO* sO*}", "sweep", json_object_get(counters, "sweep_smps"), "role",
                                   json_object_get(counters, "role_smps"));
-    json_t *sources[] = {[STATUS] = whole,      [FABRIC] = json_object_get(status, "fabric"),
-                         [COUNTERS] = counters, [SA] = json_object_get(counters, "sa"),
-                         [VL15] = vl15,         [QUEUES] = json_object_get(counters, "queues"),
-                         [MEMBERS] = members};
+    json_t *sources[] = {
+        [STATUS] = whole,      [FABRIC] = json_object_get(status, "fabric"),
+        [COUNTERS] = counters, [SA] = json_object_get(counters, "sa"),
+        [VL15] = vl15,         [QUEUES] = json_object_get(counters, "queues"),
+        [MEMBERS] = members,   [FAULTS] = json_object_get(json_object_get(status, "fabric"), "fault_counts")};
     g_autoptr(GString) build = g_string_new(NULL);
     GString *text = g_string_new(NULL);
 

@@ -22,9 +22,10 @@ static json_t *queue_json(MadQueue *mads)
 
 static json_t *sa_json(SaCounters sa)
 {
-    return json_pack("{sI sI sI sI sI sI sI sI sI}", COUNTER(sa, received), COUNTER(sa, answered), COUNTER(sa, dropped),
-                     COUNTER(sa, expired), COUNTER(sa, resent), COUNTER(sa, over_share), COUNTER(sa, commits),
-                     COUNTER(sa, reports), COUNTER(sa, reports_lost));
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI}", COUNTER(sa, latency_ms), COUNTER(sa, slow),
+                     COUNTER(sa, received), COUNTER(sa, answered), COUNTER(sa, dropped), COUNTER(sa, expired),
+                     COUNTER(sa, resent), COUNTER(sa, over_share), COUNTER(sa, commits), COUNTER(sa, reports),
+                     COUNTER(sa, reports_lost));
 }
 
 json_t *member_counters(void *user)

@@ -40,6 +40,19 @@ typedef struct {
 
 const char *finding_kind_name(FindingKind kind); /* One word, as "routes". */
 
+/* The gravest first. The numbers are sent to other members. */
+typedef enum { SEVERITY_CRITICAL, SEVERITY_WARNING, SEVERITY_INFO, SEVERITIES } Severity;
+
+const char *severity_name(Severity severity);
+
+typedef struct {
+    uint32_t id;
+    Severity severity;
+} FaultMark;
+
+uint32_t fault_id_of(const char *sentence); /* The same under any master, and never 0. */
+uint32_t fault_id_parse(const char *text);  /* 0 if it is none. */
+
 typedef struct {
     uint64_t epoch;    /* That the sweep works for, or 0 on a standby. */
     uint64_t surveys;  /* Completed in this process. When it rises, `managers` is fresh. */
@@ -56,9 +69,13 @@ typedef struct {
     Findings findings[FINDING_KINDS];
     GArray *managers;  /* ManagerPort, without this member's. */
     GPtrArray *faults; /* Sentences. */
+    GArray *marks;     /* A FaultMark for each. */
+    unsigned fault_counts[SEVERITIES];
 } FabricReport;
 
 FabricReport *fabric_report_new(void);
+/* Past 100 of one severity, it only says that there are more. */
+void fabric_report_add_fault(FabricReport *report, Severity severity, const char *sentence);
 FabricReport *fabric_report_ref(FabricReport *report);
 void fabric_report_unref(FabricReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FabricReport, fabric_report_unref)

@@ -1,6 +1,7 @@
 #include "qsmctl/result.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -25,6 +26,17 @@ void print_line(FILE *stream, const char *text)
     g_autofree char *shown = text_printable(text);
 
     fprintf(stream, "%s\n", shown);
+}
+
+void print_styled_line(Style style, const char *text)
+{
+    const char *no_colour = g_getenv("NO_COLOR");
+    g_autofree char *shown = text_printable(text);
+
+    if (style && isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        printf("\033[%dm%s\033[0m\n", (int)style, shown);
+    else
+        puts(shown);
 }
 
 void print_lines(const char *text)

@@ -24,3 +24,8 @@ void print_strings(const char *prefix, const json_t *strings);
 void result_print_json(const Result *result);
 void result_print_text(const Result *result); /* Its changes, if any, and then its message. */
 void result_print_message(const Result *result);
+
+/* The numbers are a terminal's codes. */
+typedef enum { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED = 31, STYLE_GREEN, STYLE_YELLOW } Style;
+
+void print_styled_line(Style style, const char *text); /* Plain unless standard output is a terminal that wants it. */

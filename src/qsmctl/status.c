@@ -35,6 +35,13 @@ static char *cell_text(const json_t *member, size_t column)
     return text_printable(text);
 }
 
+static Style member_style(const json_t *member)
+{
+    const char *state = json_string_value(json_object_get(member, "sm_state"));
+
+    return !state ? STYLE_RED : g_str_equal(state, "MASTER") ? STYLE_GREEN : STYLE_PLAIN;
+}
+
 static void print_members(const json_t *members)
 {
     struct libscols_table *table = scols_new_table();
@@ -56,8 +63,8 @@ static void print_members(const json_t *members)
     if (scols_print_table_to_string(table, &text) == 0 && text) {
         g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
-        for (char **line = lines; *line; line++)
-            print_line(stdout, g_strchomp(*line));
+        for (size_t i = 0; lines[i]; i++)
+            print_styled_line(i ? member_style(json_array_get(members, i - 1)) : STYLE_BOLD, g_strchomp(lines[i]));
     }
     free(text);
     scols_unref_table(table);
@@ -68,16 +75,39 @@ static void print_count(json_int_t count, const char *one, const char *several, 
     printf("%" JSON_INTEGER_FORMAT " %s%s", count, count == 1 ? one : several, after);
 }
 
+static void print_fault(const char *sentence, const json_t *mark)
+{
+    const char *id = NULL, *severity = NULL, *until = json_string_value(json_object_get(mark, "acknowledged_until"));
+    g_autoptr(GString) line = g_string_new("  ");
+    Style style = STYLE_PLAIN;
+
+    if (json_unpack((json_t *)mark, "{ss ss}", "id", &id, "severity", &severity) == 0) {
+        g_string_append_printf(line, "%s %-8s ", id, severity);
+        if (!g_str_equal(severity, "info"))
+            style = g_str_equal(severity, "critical") ? STYLE_RED : STYLE_YELLOW;
+    }
+    g_string_append(line, sentence ? sentence : "");
+    if (until)
+        g_string_append_printf(line, " (acknowledged until %s)", until);
+    print_styled_line(until ? STYLE_FAINT : style, line->str);
+}
+
 static void print_fabric(const json_t *fabric, bool is_up)
 {
     const json_t *faults = json_object_get(fabric, "faults");
+    json_int_t listed = (json_int_t)json_array_size(faults);
+    json_int_t all = json_integer_value(json_object_get(json_object_get(fabric, "fault_counts"), "all"));
 
     printf("Fabric: %s, ", is_up ? "up" : "not up");
     print_count(json_integer_value(json_object_get(fabric, "switches")), "switch", "switches", ", ");
     print_count(json_integer_value(json_object_get(fabric, "end_ports")), "end port", "end ports", ", ");
     print_count(json_integer_value(json_object_get(fabric, "sweeps")), "sweep", "sweeps", ", ");
-    print_count((json_int_t)json_array_size(faults), "fault", "faults", "\n");
-    print_strings("  ", faults);
+    print_count(MAX(all, listed), "fault", "faults", "\n");
+    for (size_t i = 0; i < json_array_size(faults); i++)
+        print_fault(json_string_value(json_array_get(faults, i)),
+                    json_array_get(json_object_get(fabric, "fault_marks"), i));
+    if (all > listed)
+        printf("  and %" JSON_INTEGER_FORMAT " more, which are no graver or are acknowledged\n", all - listed);
 }
 
 static void print_mastership(const json_t *status)
@@ -101,7 +131,10 @@ void status_print(const Result *result)
 {
     const json_t *fabric = json_object_get(result->details, "fabric");
 
-    print_line(stdout, result->message);
+    print_styled_line(!result->exit_status       ? STYLE_GREEN
+                      : result->exit_status == 1 ? STYLE_YELLOW
+                                                 : STYLE_RED,
+                      result->message);
     print_members(json_object_get(result->details, "members"));
     print_mastership(result->details);
     print_strings("", json_object_get(result->details, "differing_files"));

@@ -36,8 +36,12 @@ void table_print(const json_t *rows, const char *const *keys)
             scols_line_set_data(line, column, cell);
         }
     }
-    if (scols_print_table_to_string(table, &text) == 0 && text)
-        print_lines(text);
+    if (scols_print_table_to_string(table, &text) == 0 && text) {
+        g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+
+        for (char **line = lines; *line; line++)
+            print_styled_line(line == lines ? STYLE_BOLD : STYLE_PLAIN, g_strchomp(*line));
+    }
     free(text);
     scols_unref_table(table);
 }

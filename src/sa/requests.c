@@ -79,6 +79,16 @@ static bool take_up(Sa *sa, int64_t now_ms, Pending *pending)
     return true;
 }
 
+static void count_answer(Sa *sa, const Pending *pending)
+{
+    enum { SLOW_MS = 100 };
+    int64_t waited_ms = MAX(pending->query.now_ms - pending->heard_ms, 0);
+
+    sa->counters.answered++;
+    sa->counters.latency_ms += (uint64_t)waited_ms;
+    sa->counters.slow += waited_ms > SLOW_MS;
+}
+
 static void answer(Sa *sa, Pending *pending, SaStatus status)
 {
     const Query *query = &pending->query;
@@ -91,7 +101,7 @@ static void answer(Sa *sa, Pending *pending, SaStatus status)
     sa_response_encode(&pending->request, status, query->table ? query->table->data : query->record.bytes, record_size,
                        query->count, response->mad);
     if (mad_send_sa_response(sa->device, response, response, sa->epoch) == MAD_SENT)
-        sa->counters.answered++;
+        count_answer(sa, pending);
     else
         sa->counters.dropped++;
     if (response != sa->response)
@@ -221,8 +231,10 @@ void requests_apply(Sa *sa, int64_t now_ms)
     }
 }
 
-void requests_answer_applied(Sa *sa)
+void requests_answer_applied(Sa *sa, int64_t now_ms)
 {
-    for (Pending *pending; (pending = g_queue_pop_head(&sa->applied));)
+    for (Pending *pending; (pending = g_queue_pop_head(&sa->applied));) {
+        pending->query.now_ms = now_ms;
         answer(sa, pending, pending->status);
+    }
 }

@@ -89,7 +89,7 @@ void sa_committed(Sa *sa, int64_t now_ms, bool is_committed)
 {
     sa->is_committing = false;
     if (is_committed)
-        requests_answer_applied(sa);
+        requests_answer_applied(sa, now_ms);
     else if (sa->ledger.epoch == sa->epoch)
         sa_serve(sa, now_ms, 0);
     ledger_follow(&sa->ledger, sa->subnet.view);
@@ -137,7 +137,7 @@ static void run_batch(Sa *sa, int64_t now_ms)
 
     if (db_batch_is_empty(batch)) {
         db_batch_free(batch);
-        requests_answer_applied(sa);
+        requests_answer_applied(sa, now_ms);
         return;
     }
     sa->is_committing = true;

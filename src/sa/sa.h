@@ -16,6 +16,7 @@ typedef struct {
     uint64_t received, answered, dropped, commits;
     uint64_t expired, resent, over_share; /* Three of the reasons for `dropped`. */
     uint64_t reports, reports_lost;       /* Those that a subscriber confirmed, and those that were given up. */
+    uint64_t latency_ms, slow;            /* Of `answered`: the sum of their waits, and how many were long. */
 } SaCounters;
 
 Sa *sa_new(MadDevice *device, const SaHooks *hooks);

@@ -29,5 +29,5 @@ struct Sa {
 void requests_admit(Sa *sa, const MadBuffer *buffer);
 bool requests_serve(Sa *sa, int64_t now_ms); /* One turn's worth of queries. True if more are waiting. */
 void requests_apply(Sa *sa, int64_t now_ms); /* Puts waiting writes into the open batch. */
-void requests_answer_applied(Sa *sa);
+void requests_answer_applied(Sa *sa, int64_t now_ms);
 void requests_drop_all(Sa *sa);

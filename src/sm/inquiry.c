@@ -1,5 +1,6 @@
 #include "sm/inquiry.h"
 
+#include "sm/absences.h"
 #include "sm/quarantine.h"
 #include "sm/settings.h"
 #include "sm/unicast.h"
@@ -43,6 +44,15 @@ bool inquiry_release_absent(Sm *sm, uint64_t guid, uint8_t number)
     return quarantine_release_absent(sm, guid, number);
 }
 
+bool inquiry_dismiss(Sm *sm, uint32_t fault_id)
+{
+    if (!absences_has(sm, fault_id))
+        return false;
+    sm->errands.dismissal = fault_id;
+    sm->wants_survey = sm->wants_plan = true;
+    return true;
+}
+
 void inquiry_note_whole_sweep(Sm *sm)
 {
     Errands *errands = &sm->errands;
@@ -58,5 +68,6 @@ void inquiry_note_whole_sweep(Sm *sm)
 void inquiry_forget(Sm *sm)
 {
     sm->errands.duties_ended++;
+    sm->errands.dismissal = 0;
     g_clear_pointer(&sm->errands.verification, verification_unref);
 }

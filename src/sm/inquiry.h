@@ -11,6 +11,7 @@ typedef struct {
     uint64_t last_whole_sweep; /* Counted as `sweeps_begun` is. */
     uint64_t sets;             /* That it sent. */
     unsigned switches_behind;  /* That it could not give their unicast tables. */
+    uint32_t dismissal;        /* The id of a vanished switch or link to forget, or 0. */
     struct Verification *verification;
 } Errands;
 
@@ -27,6 +28,7 @@ bool inquiry_reroute(Sm *sm, bool is_dry_run, Rebalancing *rebalancing);
 void inquiry_isolate(Sm *sm, Port *port);
 bool inquiry_release(Sm *sm, Port *port); /* By either end of a link. False if it was not out of the routes. */
 bool inquiry_release_absent(Sm *sm, uint64_t guid, uint8_t number);
+bool inquiry_dismiss(Sm *sm, uint32_t fault_id); /* False if it is no vanished switch or link. */
 
 /* For sm/ itself. */
 void inquiry_note_whole_sweep(Sm *sm);

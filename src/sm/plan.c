@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "db/fabric.h"
+#include "sm/absences.h"
 #include "sm/lft.h"
 #include "sm/m_keys.h"
 #include "sm/multicast.h"
@@ -31,6 +32,7 @@ static void store_nodes(Sm *sm)
         uint64_t guid = g_array_index(sm->dirty, uint64_t, i);
         Node *node = fabric_node(sm->fabric, guid);
 
+        absences_note(sm, guid);
         if (!node) {
             db_node_delete(sm->batch, guid);
             continue;
@@ -108,6 +110,7 @@ static void plan_all(Sm *sm)
     FOR_EACH_NODE (node, sm->fabric)
         plan_links(sm, node);
     quarantine_plan(sm);
+    absences_plan(sm);
     unicast_plan(sm);
     pkeys_plan_sweep(sm);
     m_keys_plan(sm);

@@ -193,11 +193,18 @@ void quarantine_plan(Sm *sm)
         g_tree_remove(sm->quarantines, over->pdata[i]);
 }
 
+bool quarantine_is_isolated(const Sm *sm, const Port *port)
+{
+    const Case *entry = find(sm, port);
+
+    return entry && entry->is_isolated;
+}
+
 const char *quarantine_fault(const Sm *sm, const Port *port)
 {
     const Case *entry = find(sm, port);
 
-    if (entry && entry->is_isolated)
+    if (quarantine_is_isolated(sm, port))
         return "isolated by an operator; qsmctl port release puts it back in the routes";
     return entry && entry->is_quarantined
                ? "the link flaps, and is left out of the routes until it stays up; reseat or replace the cable"

@@ -17,3 +17,4 @@ bool quarantine_release_absent(Sm *sm, uint64_t guid, uint8_t number); /* The sa
 
 void quarantine_plan(Sm *sm); /* Before the routes are planned. It sets `quarantine_ends_ms`. */
 const char *quarantine_fault(const Sm *sm, const Port *port); /* For `status`, or NULL. */
+bool quarantine_is_isolated(const Sm *sm, const Port *port);  /* At this end of its link. */

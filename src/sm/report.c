@@ -4,13 +4,17 @@
 
 #include "base/text.h"
 #include "db/m_keys.h"
+#include "sm/absences.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
 #include "sm/quarantine.h"
 #include "sm/traps.h"
 
-enum { MAX_FAULTS = 100 };
+typedef struct {
+    Severity severity;
+    const char *text; /* NULL if nothing is wrong. */
+} Fault;
 
 static bool has_manager(const Sm *sm, const Port *port)
 {
@@ -31,7 +35,7 @@ static bool is_slow(const Port *port)
                                    port_capabilities(far) & CAPABILITY_EXTENDED_SPEEDS);
 }
 
-static const char *fault_of(const Sm *sm, Port *port)
+static Fault fault_of(const Sm *sm, Port *port)
 {
     static const char *const link_faults[] = {
         [LINK_UNANSWERED] =
@@ -47,34 +51,45 @@ static const char *fault_of(const Sm *sm, Port *port)
     const PortNotes *notes = port_notes(port);
 
     if (notes->fault != LINK_FINE)
-        return link_faults[notes->fault];
+        return (Fault){notes->fault == LINK_UNANSWERED ? SEVERITY_WARNING : SEVERITY_CRITICAL,
+                       link_faults[notes->fault]};
     if (notes->is_mute && port_info_may_hide_m_key(&port->answer))
-        return "has an M_Key that is not known here; it is adopted when the key's lease ends, or after a reboot";
+        return (Fault){
+            SEVERITY_WARNING,
+            "has an M_Key that is not known here; it is adopted when the key's lease ends, or after a reboot"};
     if (notes->is_mute)
-        return "does not answer; it keeps its LID and routes, and is asked again with each sweep";
+        return (Fault){SEVERITY_WARNING,
+                       "does not answer; it keeps its LID and routes, and is asked again with each sweep"};
     if (notes->would_lose_pkey)
-        return "would lose a P_Key that it uses, since its table or its switch port's is too small, so the takeover "
-               "has "
-               "stopped; take it out of some partitions, or set part_enforce off";
+        return (Fault){
+            SEVERITY_CRITICAL,
+            "would lose a P_Key that it uses, since its table or its switch port's is too small, so the takeover "
+            "has "
+            "stopped; take it out of some partitions, or set part_enforce off"};
     if (!sm->is_up)
-        return NULL;
+        return (Fault){0};
     if (port->guid && !port->lid)
-        return "no LID is left for it; lower the LMC or remove the switch with the smallest table";
+        return (Fault){SEVERITY_CRITICAL,
+                       "no LID is left for it; lower the LMC or remove the switch with the smallest table"};
     if (notes->lacks_pkey_room)
-        return "its P_Key table, or its switch port's, is too small for its partitions, so it lacks some";
+        return (Fault){SEVERITY_WARNING,
+                       "its P_Key table, or its switch port's, is too small for its partitions, so it lacks some"};
     if (notes->is_held_back)
-        return "lacks P_Keys that it may be due, since this master's policy may be out of date";
+        return (Fault){SEVERITY_WARNING,
+                       "lacks P_Keys that it may be due, since this master's policy may be out of date"};
     if (notes->is_shunned && quarantine_fault(sm, port))
-        return quarantine_fault(sm, port);
+        return (Fault){quarantine_is_isolated(sm, port) ? SEVERITY_INFO : SEVERITY_WARNING, quarantine_fault(sm, port)};
     if (traps_flood_from(sm, port))
-        return "sends a flood of traps; check its cables and error counters";
+        return (Fault){SEVERITY_WARNING, "sends a flood of traps; check its cables and error counters"};
     if (is_slow(port))
-        return "the link runs below the speed or width that both ends have enabled; reseat or replace the cable";
+        return (Fault){
+            SEVERITY_WARNING,
+            "the link runs below the speed or width that both ends have enabled; reseat or replace the cable"};
     if (notes->drops_pkeys)
-        return "accepts P_Keys but does not keep them all; check its firmware";
+        return (Fault){SEVERITY_WARNING, "accepts P_Keys but does not keep them all; check its firmware"};
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))
-        return "the link is up but could not be made Active; see the log for refused SMPs";
-    return NULL;
+        return (Fault){SEVERITY_WARNING, "the link is up but could not be made Active; see the log for refused SMPs"};
+    return (Fault){0};
 }
 
 char *port_sentence(const Port *port, const char *text)
@@ -86,11 +101,11 @@ char *port_sentence(const Port *port, const char *text)
 
 static void add_fault(const Sm *sm, FabricReport *report, Port *port)
 {
-    const char *fault = fault_of(sm, port);
+    Fault fault = fault_of(sm, port);
+    g_autofree char *sentence = fault.text ? port_sentence(port, fault.text) : NULL;
 
-    if (fault && report->faults->len <= MAX_FAULTS)
-        g_ptr_array_add(report->faults, report->faults->len == MAX_FAULTS ? g_strdup("more faults are not listed")
-                                                                          : port_sentence(port, fault));
+    if (sentence)
+        fabric_report_add_fault(report, fault.severity, sentence);
 }
 
 static bool lacks_keys(const Sm *sm, Port *port)
@@ -117,7 +132,10 @@ static void add_ports(Sm *sm, FabricReport *report)
     unsigned wide_ports = 0;
 
     if (sm->has_started && !sm->is_surveyed)
-        g_ptr_array_add(report->faults, g_strdup("this member's own link is down or its switch does not answer"));
+        fabric_report_add_fault(report, SEVERITY_CRITICAL,
+                                "this member's own link is down or its switch does not answer");
+    if (report->is_up)
+        absences_report(sm, report);
     FOR_EACH_NODE (node, sm->fabric) {
         FOR_EACH_PORT (port, node) {
             if (report->is_up || report->is_blocked || report->is_observation)
@@ -128,11 +146,14 @@ static void add_ports(Sm *sm, FabricReport *report)
         }
     }
     report->pkey_shortfalls = report->pending_ports->len;
-    if (report->is_up && wide_ports)
-        g_ptr_array_add(report->faults,
-                        g_strdup_printf("%u ports run more VLs than max_op_vls allows, since a change would cut their "
-                                        "traffic; reset their links when that suits",
-                                        wide_ports));
+    if (report->is_up && wide_ports) {
+        g_autofree char *sentence =
+            g_strdup_printf("%u ports run more VLs than max_op_vls allows, since a change would cut their "
+                            "traffic; reset their links when that suits",
+                            wide_ports);
+
+        fabric_report_add_fault(report, SEVERITY_INFO, sentence);
+    }
 }
 
 static void describe(const Sm *sm, FabricReport *report)
@@ -183,6 +204,6 @@ void report_send_revision(Sm *sm)
     describe(sm, report);
     g_array_append_vals(report->managers, last->managers->data, last->managers->len);
     for (unsigned i = 0; i < last->faults->len; i++)
-        g_ptr_array_add(report->faults, g_strdup(last->faults->pdata[i]));
+        fabric_report_add_fault(report, g_array_index(last->marks, FaultMark, i).severity, last->faults->pdata[i]);
     publish(sm, report);
 }

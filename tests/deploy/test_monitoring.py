@@ -18,9 +18,9 @@ MINUTES = 730  # Longer than any alert waits.
 # A healthy cluster, with a value for each member, or "START+STEP" for each minute. A standby drops every SA request.
 HEALTHY = {
     **dict.fromkeys(["up", "qsm_has_master", "qsm_quorum", "qsm_healthy", "qsm_subnet_up"], "1 1 1"),
-    **dict.fromkeys(["qsm_paused", "qsm_fabric_faults", "qsm_failovers_total", "qsm_member_lag_entries"], "0 0 0"),
+    **dict.fromkeys(["qsm_paused", "qsm_failovers_total", "qsm_member_lag_entries"], "0 0 0"),
     "qsm_is_master": "1 0 0",
-    "qsm_fabric_switches": "54 54 54",
+    **dict.fromkeys(["qsm_fabric_faults_critical", "qsm_fabric_faults_warning"], "0 0 0"),
     "qsm_sa_dropped_total": "0 0+6000 0+6000",
 }
 STORIES = [
@@ -35,8 +35,8 @@ STORIES = [
     ({"qsm_member_lag_entries": "0 0 5000"}, ["QsmMemberLagging"]),
     ({"qsm_failovers_total": "0+0.1 0+0.1 0"}, ["QsmFrequentFailovers"]),
     ({"qsm_paused": "1 1 1"}, ["QsmPaused"]),
-    ({"qsm_fabric_faults": "2 2 2"}, ["QsmFabricFaults"]),
-    ({"qsm_fabric_switches": "900-1 900-1 900-1"}, ["QsmSwitchesLost"]),
+    ({"qsm_fabric_faults_warning": "2 2 2"}, ["QsmFabricFaults"]),
+    ({"qsm_fabric_faults_critical": "1 1 1"}, ["QsmCriticalFaults"]),
     ({'qsm_vl15_timed_out_total,queue="sweep"': "0+600 0 0"}, ["QsmSmpTimeouts"]),
     ({"qsm_sa_over_share_total": "0+6000 0 0"}, ["QsmSaOverloaded"]),
     ({'qsm_mads_dropped_total,queue="traps"': "0+600 0 0"}, ["QsmMadsDropped"]),

@@ -121,6 +121,15 @@ class Watching(ClusterCase):
         self.assertGreater(after["qsm_epoch"], before["qsm_epoch"])
         self.assertEqual([self.get("sm2", f"/health{kind}")[0] for kind in ("", "/live", "/ready")], [503, 200, 200])
 
+    def test_metrics_tell_of_faults_and_of_the_wait_for_a_commit(self):
+        cluster = self.watch()
+        for number in range(20):
+            cluster.ask("h1", "add-service", number + 1)
+        self.model.console('Unlink "leaf1"')
+        cluster.wait(lambda: self.metrics("sm2").get("qsm_fabric_faults_critical"), "the vanished switch")
+        self.assertGreater(self.metrics("sm1")["qsm_sa_latency_milliseconds_total"], 0)
+        self.assertEqual(self.metrics("sm2")["qsm_sa_latency_milliseconds_total"], 0)
+
     def test_a_restart_in_place_serves_http_again_and_survives_a_bad_address(self):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         cluster = self.prepare(options="lmc 0\n")
