@@ -74,6 +74,9 @@ static char *why_replace(const Role *role, unsigned holder)
     if (theirs < own_readiness(role))
         return g_strdup_printf("%s gave way: %s", roster_name(role, holder),
                                *beacon->remark ? beacon->remark : "it has no part in the quorum");
+    /* It may just have been cut off from most of the fabric. */
+    if (role->now_ms - role->apartness.asked_over_fabric_ms > 2 * ROUND_MS)
+        return NULL;
     return role->record->is_paused ? NULL : g_strdup_printf("it outranks %s", roster_name(role, holder));
 }
 
