@@ -127,9 +127,18 @@ static void add_end_port(Sm *sm, FabricReport *report, Port *port)
     g_array_append_val(report->managers, manager);
 }
 
+static bool lacks_enforcement(const Sm *sm, const Port *port)
+{
+    const PortSettings *held = &port->info.settings;
+    unsigned wanted = fabric_options_enforcement(&sm->policy.options);
+
+    return port->node->sw && port->peer && port->peer->guid && port->info.state == PORT_ACTIVE &&
+           ((wanted & ENFORCE_IN && !held->enforces_inbound) || (wanted & ENFORCE_OUT && !held->enforces_outbound));
+}
+
 static void add_ports(Sm *sm, FabricReport *report)
 {
-    unsigned wide_ports = 0;
+    unsigned wide_ports = 0, open_ports = 0;
 
     if (sm->has_started && !sm->is_surveyed)
         fabric_report_add_fault(report, SEVERITY_CRITICAL,
@@ -143,7 +152,15 @@ static void add_ports(Sm *sm, FabricReport *report)
             if (port->guid)
                 add_end_port(sm, report, port);
             wide_ports += port->peer && port->info.settings.vls > sm->policy.options.max_op_vls;
+            open_ports += lacks_enforcement(sm, port);
         }
+    }
+    if (report->is_up && open_ports && policy_isolates(&sm->policy)) {
+        g_autofree char *sentence = g_strdup_printf(
+            "%u switch ports do not enforce partitions, so only their hosts' own adapters do; check the firmware",
+            open_ports);
+
+        fabric_report_add_fault(report, SEVERITY_WARNING, sentence);
     }
     report->pkey_shortfalls = report->pending_ports->len;
     if (report->is_up && wide_ports) {
@@ -186,6 +203,7 @@ void report_send(Sm *sm)
     FabricReport *report = is_observation ? g_steal_pointer(&sm->preview) : fabric_report_new();
 
     report->is_observation = is_observation;
+    sm->reported_isolation = policy_isolates(&sm->policy);
     describe(sm, report);
     add_ports(sm, report);
     publish(sm, report);
@@ -195,7 +213,8 @@ void report_send_revision(Sm *sm)
 {
     const FabricReport *last = sm->report;
 
-    if (!last || !last->is_up || last->pkey_shortfalls || sm->has_failures || sm->has_pkey_shortfall) {
+    if (!last || !last->is_up || last->pkey_shortfalls || sm->reported_isolation != policy_isolates(&sm->policy) ||
+        sm->has_failures || sm->has_pkey_shortfall) {
         report_send(sm);
         return;
     }

@@ -144,7 +144,7 @@ struct Sm {
     unsigned mft_blocks;
     unsigned wave;
     bool is_up, has_lost_switch, opens_trunks_last, changes_live_routes;
-    bool has_pkey_shortfall, is_blocked;
+    bool has_pkey_shortfall, is_blocked, reported_isolation;
 
     int64_t refusal_logged_ms, trap_logged_ms;
     GHashTable *trap_sources;

@@ -310,6 +310,22 @@ static void test_a_healthy_link_between_generations_is_no_fault(void **state)
     story_end(state);
 }
 
+static void test_a_switch_that_does_not_enforce_is_named_once_there_are_tenants(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+    FabLimits limits = fab_node_limits(leaf_of(sim, "h3"));
+
+    limits.forgets = FAB_FORGETS_ENFORCEMENT;
+    assert_true(fab_node_set_limits(leaf_of(sim, "h3"), &limits, NULL));
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    assert_null(strstr(status(sim), "do not enforce"));
+    sim_change_tenant(sim, "sm1", 0, 6);
+    sim_await_tenants(sim);
+    assert_says(status(sim), "2 switch ports do not enforce");
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -328,6 +344,7 @@ int main(void)
         STORY(test_a_mute_stranger_is_shut_out_once_there_are_tenants),
         STORY(test_a_link_below_its_speed_or_width_is_named_until_it_is_mended),
         STORY(test_a_healthy_link_between_generations_is_no_fault),
+        STORY(test_a_switch_that_does_not_enforce_is_named_once_there_are_tenants),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
