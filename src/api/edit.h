@@ -10,7 +10,8 @@ typedef struct {
     const Policy *policy; /* As it is. */
     const Fabric *fabric;
     const GArray *member_guids;
-    /* A change goes here, under the revision that there is. The editor checks, describes and numbers it. */
+    /* A change goes here, under the revision that there is. The editor checks, describes and numbers it. A verb
+     * may give "changes" of its own, for what is no part of the policy. */
     DbBatch *batch;
     EditResult *result;
 } Edit;
@@ -23,7 +24,7 @@ typedef struct {
 } EditVerb;
 
 /* Each family is a file, and ends with a verb that has no name. */
-extern const EditVerb partition_edits[], policy_edits[];
+extern const EditVerb partition_edits[], policy_edits[], port_edits[];
 
 const EditVerb *edit_verb_find(const Pb__Request *request); /* NULL if it is not the editor's. */
 bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request);

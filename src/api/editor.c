@@ -138,7 +138,7 @@ void edit_give(Edit *edit, const char *key, json_t *value)
 
 const EditVerb *edit_verb_find(const Pb__Request *request)
 {
-    static const EditVerb *const families[] = {partition_edits, policy_edits};
+    static const EditVerb *const families[] = {partition_edits, policy_edits, port_edits};
 
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
         for (const EditVerb *verb = families[i]; verb->name; verb++)
@@ -192,6 +192,8 @@ static bool finish_change(Editor *editor, Edit *edit, GError **error)
     const Pb__Request *request = edit->request;
     DbBatch *batch = edit->batch;
     json_t *changes = changes_describe(batch->base, batch->view);
+
+    json_array_extend(changes, json_object_get(edit->result->json, "changes"));
     size_t count = json_array_size(changes);
     bool is_dry_run = request_text(request, "dry-run");
     FabricOptions options = editor->options;

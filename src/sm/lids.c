@@ -1,6 +1,7 @@
 #include "sm/lids.h"
 
 #include "base/message.h"
+#include "db/heirs.h"
 #include "mad/attributes.h"
 #include "proto/records.pb-c.h"
 
@@ -118,6 +119,36 @@ static void give_new_lid(Book *book, LidRequest *request)
     }
 }
 
+static bool is_used_by_another(const LidRequest *requests, unsigned count, const LidRequest *heir, unsigned lid)
+{
+    for (const LidRequest *other = requests; other < requests + count; other++)
+        if (other != heir && other->is_live && other->found < lid + (1U << heir->lmc) &&
+            lid < other->found + (1U << other->lmc))
+            return true;
+    return false;
+}
+
+/* The one case in which a live port's LID changes: the operator asked. It holds until the port shows the new LID. */
+static void give_inherited_lids(Book *book, const DbView *view, LidRequest *requests, unsigned count)
+{
+    g_autoptr(GArray) heirs = db_heirs(view);
+
+    for (unsigned i = 0; i < heirs->len; i++) {
+        const Heir *heir = &g_array_index(heirs, Heir, i);
+        const Lease *old = g_hash_table_lookup(book->by_guid, &heir->old_guid);
+        bool is_due = heir->is_due && old && !old->is_present;
+
+        for (LidRequest *request = requests; request < requests + count; request++) {
+            if (request->guid != heir->new_guid)
+                continue;
+            bool is_unwritten = remembered_lid(book, request) == heir->lid && request->found == heir->interim_lid;
+
+            if ((is_due || is_unwritten) && !is_used_by_another(requests, count, request, heir->lid))
+                try_lid(book, request, heir->lid, true);
+        }
+    }
+}
+
 static void put_lease(DbBatch *batch, uint64_t guid, uint16_t lid, uint8_t lmc, uint64_t absent_since)
 {
     Pb__Lid record = PB__LID__INIT;
@@ -156,6 +187,7 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
             lease->absent_since = number;
     }
     g_ptr_array_sort(leases, by_absence);
+    give_inherited_lids(&book, batch->view, requests, count);
 
     /* From the best claim to the weakest. Changing a LID that is in use breaks connections; nothing else does. */
     for (LidRequest *request = requests; request < end; request++)

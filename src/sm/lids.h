@@ -12,5 +12,5 @@ typedef struct {
 
 /* Gives each port of the fabric a base LID, with its whole range at or below `last_lid`, and updates the LID records.
  * New LIDs rise in the order of `requests`. A port that is not listed becomes absent as of sweep `number`; it keeps its
- * LID until no other is free, or a live port is found to be using it. */
+ * LID until no other is free, or a live port is found to be using it, or its heir (db/heirs.h) comes. */
 void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number);

@@ -1,6 +1,7 @@
 #include "sm/policy_changes.h"
 
 #include "base/message.h"
+#include "db/heirs.h"
 #include "model/pkey_grants.h"
 #include "proto/mastership.pb-c.h"
 
@@ -78,6 +79,7 @@ bool policy_follow(Sm *sm)
     bool has_new_members = follow_members(sm);
     bool has_new_policy = db_policy_follow(&sm->policy, sm->policy_view, sm->view);
     bool has_new_options = memcmp(old_options, (const uint8_t *)&sm->policy.options, sizeof old_options) != 0;
+    bool has_new_heirs = has_new_policy && db_heirs_digest(sm->policy_view) != db_heirs_digest(sm->view);
 
     g_clear_pointer(&sm->policy_view, db_view_unref);
     sm->policy_view = db_view_ref(sm->view);
@@ -87,6 +89,8 @@ bool policy_follow(Sm *sm)
         g_clear_pointer(&sm->report, fabric_report_unref);
     }
     sm->wants_pkeys |= has_new_members || has_new_policy;
+    if (has_new_heirs)
+        sm->wants_survey = sm->wants_plan = true;
     if (has_new_options || (has_new_policy && sm->is_blocked))
         sm->replans_ports = sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
     return has_new_members || has_new_policy;

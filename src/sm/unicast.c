@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "db/fabric.h"
+#include "db/heirs.h"
 #include "proto/routing.pb-c.h"
 #include "sm/layout.h"
 #include "sm/lft.h"
@@ -71,7 +72,7 @@ static bool lids_stand(Sm *sm)
 {
     const Layout *layout = sm->layout;
     unsigned last_lid = last_usable_lid(sm);
-    uint64_t before = layout->unicast->end_ports, hash = fabric_end_ports(sm->fabric);
+    uint64_t before = layout->unicast->end_ports, hash = fabric_end_ports(sm->fabric) + db_heirs_digest(sm->view);
     bool stand = layout->graph.end_count > 0;
 
     for (uint32_t i = 0; i < layout->graph.end_count; i++) {
