@@ -129,6 +129,7 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.is_leaving = role->leave_by_ms != NEVER;
     beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
     beacon.version = QSM_VERSION;
+    beacon.key_id = (char *)role->setup.key_id;
     beacon.format = CLUSTER_FORMAT;
     beacon.reason = beacon.held_term ? role->reason : NULL;
     beacon.raft_role = (char *)raft_roles[role->journal.log.role];

@@ -85,12 +85,18 @@ SmpData signed_sm_info(const Role *role, const Note *note)
     return data;
 }
 
+static bool read_note(const Role *role, const SmpData *sm_info, Note *note)
+{
+    return sm_info_read_note(sm_info, role->setup.key, note) ||
+           (role->setup.other_key && sm_info_read_note(sm_info, role->setup.other_key, note));
+}
+
 bool hear_sm_info(Role *role, const SmpData *sm_info, uint32_t *round)
 {
     Note note;
 
-    if (role->cluster->count == 1 || !sm_info_read_note(sm_info, role->setup.key, &note) ||
-        note.sender >= role->cluster->count || note.sender == role->cluster->self)
+    if (role->cluster->count == 1 || !read_note(role, sm_info, &note) || note.sender >= role->cluster->count ||
+        note.sender == role->cluster->self)
         return false;
     uint32_t granted = hear_note(role, &note);
 

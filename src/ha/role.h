@@ -38,6 +38,8 @@ typedef struct {
 typedef struct {
     const Cluster *cluster;
     const uint8_t *key;                /* NOTE_KEY_BYTES */
+    const uint8_t *other_key;          /* Also accepted, during a rotation. Or NULL. */
+    const char *key_id;                /* Or NULL. */
     uint8_t priority, master_priority; /* The second, if it is higher, while it is master. */
     int64_t unix_offset_ms;            /* From the cores' clock to the calendar. */
     uint64_t incarnation;              /* Random, and new with each start. */

@@ -128,6 +128,8 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
     member->role = role_new(now_ms,
                             &(RoleSetup){.cluster = &options->cluster,
                                          .key = setup->key,
+                                         .other_key = setup->other_key,
+                                         .key_id = setup->key_id,
                                          .priority = (uint8_t)options->sm_priority,
                                          .master_priority = (uint8_t)options->master_sm_priority,
                                          .unix_offset_ms = setup->unix_offset_ms,

@@ -31,7 +31,9 @@ typedef struct {
 
 typedef struct {
     const Options *options;
-    const uint8_t *key;     /* The cluster key's 32 bytes. */
+    const uint8_t *key;       /* The cluster key's 32 bytes. */
+    const uint8_t *other_key; /* As in RoleSetup. */
+    const char *key_id;
     uint64_t incarnation;   /* Random, and new with each start. */
     GPtrArray *partitions;  /* For a new cluster. It is taken, and may be NULL. */
     int64_t unix_offset_ms; /* From the cores' clock to the calendar. */

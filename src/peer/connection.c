@@ -14,10 +14,11 @@ enum {
 };
 
 #define PRIORITIES "SECURE128:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-ALL:+GROUP-X25519:+GROUP-SECP256R1"
-#define KEY_NAME "quorumsm"
+#define KEY_NAME "quorumsm" /* A caller with two keys gives the fingerprint of its first instead. */
 
 struct Credentials {
     ClusterKey key;
+    char print[KEY_PRINT_BYTES], other_print[KEY_PRINT_BYTES];
     gnutls_psk_client_credentials_t client;
     gnutls_psk_server_credentials_t server;
     gnutls_priority_t priorities;
@@ -41,14 +42,15 @@ struct Connection {
 static int find_key(gnutls_session_t session, const char *name, gnutls_datum_t *key)
 {
     const Credentials *credentials = gnutls_session_get_ptr(session);
+    bool is_other = credentials->key.stage != KEY_ALONE && g_str_equal(name, credentials->other_print);
 
-    if (strcmp(name, KEY_NAME) != 0)
+    if (!is_other && !g_str_equal(name, KEY_NAME) && !g_str_equal(name, credentials->print))
         return -1;
     key->size = sizeof credentials->key.bytes;
     key->data = gnutls_malloc(key->size);
     if (!key->data)
         return -1;
-    memcpy(key->data, credentials->key.bytes, key->size);
+    memcpy(key->data, is_other ? credentials->key.other : credentials->key.bytes, key->size);
     return 0;
 }
 
@@ -57,6 +59,9 @@ Credentials *credentials_new(const ClusterKey *key, GError **error)
     Credentials *credentials = g_new0(Credentials, 1);
 
     credentials->key = *key;
+    key_fingerprint(key->bytes, credentials->print);
+    key_fingerprint(key->other, credentials->other_print);
+    const char *name = key->stage == KEY_ALONE ? KEY_NAME : credentials->print;
     gnutls_datum_t secret = {credentials->key.bytes, sizeof key->bytes};
     int result = gnutls_priority_init(&credentials->priorities, PRIORITIES, NULL);
     if (result == 0)
@@ -64,7 +69,7 @@ Credentials *credentials_new(const ClusterKey *key, GError **error)
     if (result == 0)
         result = gnutls_psk_allocate_client_credentials(&credentials->client);
     if (result == 0)
-        result = gnutls_psk_set_client_credentials(credentials->client, KEY_NAME, &secret, GNUTLS_PSK_KEY_RAW);
+        result = gnutls_psk_set_client_credentials(credentials->client, name, &secret, GNUTLS_PSK_KEY_RAW);
     if (result != 0) {
         error_set(error, "cannot set up TLS: %s; allow TLS 1.3 with pre-shared keys in the system's crypto policy",
                   gnutls_strerror(result));

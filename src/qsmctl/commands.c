@@ -2,8 +2,9 @@
 
 #include "qsmctl/client.h"
 
-static const Command *const families[] = {role_commands,   upgrade_commands, backup_commands, policy_commands,
-                                          fabric_commands, listing_commands, watch_commands,  offline_commands};
+static const Command *const families[] = {role_commands,    member_commands, upgrade_commands,
+                                          backup_commands,  policy_commands, fabric_commands,
+                                          listing_commands, watch_commands,  offline_commands};
 
 GPtrArray *commands_list(void)
 {

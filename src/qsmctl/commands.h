@@ -28,8 +28,8 @@ struct Command {
 };
 
 /* Each family is a file, and ends with a command that has no words. commands.c lists the families. */
-extern const Command role_commands[], upgrade_commands[], backup_commands[], policy_commands[], offline_commands[],
-    fabric_commands[], listing_commands[], watch_commands[];
+extern const Command role_commands[], member_commands[], upgrade_commands[], backup_commands[], policy_commands[],
+    offline_commands[], fabric_commands[], listing_commands[], watch_commands[];
 
 GPtrArray *commands_list(void);                   /* Of every Command. */
 Result command_ask(const Invocation *invocation); /* Sends the request as it is. */

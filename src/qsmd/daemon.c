@@ -26,6 +26,7 @@ typedef struct {
     const Options *options;
     const Pb__Restart *legacy; /* NULL but after a restart in place. */
     ClusterKey key;
+    char key_id[KEY_ID_BYTES];
     LogFolder *folder;
     Runner runners[STRANDS];
     Peers *peers;
@@ -229,6 +230,7 @@ static bool start(Daemon *daemon, GError **error)
     bool is_new = is_empty_folder(options->data_dir), has_files = policy_files_read(&files, options, &file_error);
     MemberSetup setup = {.options = options,
                          .key = daemon->key.bytes,
+                         .key_id = daemon->key_id,
                          .heritage = &daemon->heritage,
                          .unix_offset_ms = g_get_real_time() / G_TIME_SPAN_MILLISECOND - clock_now_ms()};
 
@@ -239,6 +241,9 @@ static bool start(Daemon *daemon, GError **error)
     }
     if (!open_files_and_sockets(daemon, error))
         return false;
+    if (options->key_file)
+        cluster_key_id(&daemon->key, daemon->key_id);
+    setup.other_key = daemon->key.stage == KEY_ALONE ? NULL : daemon->key.other;
     files_log_warnings(options);
     if (has_files) {
         setup.partitions = files_first_partitions(&files);

@@ -102,7 +102,9 @@ static GBytes *renamed(const char *text)
 
 static void test_qos_rules_follow_a_guid_but_not_out_of_a_range(void **state G_GNUC_UNUSED)
 {
-#define RULES(guid) "qos-ulps\nany, target-port-guid " guid ",0x7 : 1 # 0x20001\nany, service-id 0x20001 : 2\nend-qos-ulps\n"
+#define RULES(guid)                                                                                                    \
+    "qos-ulps\ndefault : 0\nany, target-port-guid " guid                                                               \
+    ",0x7 : 1 # 0x20001\nany, service-id 0x20001 : 2\nend-qos-ulps\n"
     g_autoptr(GBytes) text = renamed(RULES("0x20001"));
     g_autoptr(GBytes) both = renamed(RULES("0x20001-0x40000"));
 

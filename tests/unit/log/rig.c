@@ -93,8 +93,8 @@ void rig_start(Rig *rig, unsigned index)
     member->restores = member->captures = 0;
     member->folder = log_folder_open(member->path, &cluster, NULL);
     assert_non_null(member->folder);
-    member->peers =
-        peers_new(&rig->loop, &cluster, &(ClusterKey){{1}}, &(PeersHooks){on_received, on_link_changed, member}, NULL);
+    member->peers = peers_new(&rig->loop, &cluster, &(ClusterKey){.bytes = {1}},
+                              &(PeersHooks){on_received, on_link_changed, member}, NULL);
     assert_non_null(member->peers);
     member->store = log_folder_store(member->folder, &rig->loop);
     member->store->snapshot_entries = rig->snapshot_entries;

@@ -58,6 +58,24 @@ static void test_key_reads_the_same_however_it_was_copied(void **state)
     }
 }
 
+static void test_a_rotation_keeps_each_key_until_no_member_signs_with_it(void **state)
+{
+    ClusterKey steps[KEY_STAGES + 1];
+
+    assert_true(read_text(*state, DIGITS "f", &steps[0], NULL));
+    for (unsigned i = 1; i <= KEY_STAGES; i++) {
+        ClusterKey key = steps[i - 1];
+
+        assert_true(cluster_key_advance(*state, &key, NULL) && cluster_key_read(*state, &steps[i], NULL));
+        assert_int_equal(steps[i].stage, i % KEY_STAGES);
+    }
+    assert_memory_equal(steps[1].bytes, steps[0].bytes, KEY_BYTES);
+    assert_memory_not_equal(steps[1].other, steps[0].bytes, KEY_BYTES);
+    assert_memory_equal(steps[2].bytes, steps[1].other, KEY_BYTES);
+    assert_memory_equal(steps[2].other, steps[0].bytes, KEY_BYTES);
+    assert_memory_equal(steps[3].bytes, steps[2].bytes, KEY_BYTES);
+}
+
 static void test_bad_key_files_are_refused_with_a_remedy(void **state)
 {
     const char *texts[] = {"", DIGITS, DIGITS "g", DIGITS "ff", DIGITS "f\n" DIGITS "f\n"};
@@ -80,6 +98,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_new_keys_differ_and_replace_nothing, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_key_reads_the_same_however_it_was_copied, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_rotation_keeps_each_key_until_no_member_signs_with_it, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(test_bad_key_files_are_refused_with_a_remedy, set_up, tear_down),
     };
 

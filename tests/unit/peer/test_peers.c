@@ -50,8 +50,8 @@ static void start_as(Pair *pair, uv_loop_t *loop, Cluster cluster, uint8_t key)
     End *end = &pair->ends[cluster.self];
 
     end->is_up = false;
-    end->peers =
-        peers_new(loop, &cluster, &(ClusterKey){{key}}, &(PeersHooks){on_received, on_link_changed, end}, NULL);
+    end->peers = peers_new(loop, &cluster, &(ClusterKey){.bytes = {key}},
+                           &(PeersHooks){on_received, on_link_changed, end}, NULL);
     assert_non_null(end->peers);
 }
 
@@ -304,7 +304,7 @@ static void test_port_in_use_is_refused_with_a_remedy(void **state)
     GError *error = NULL;
 
     start(pair, 0);
-    assert_null(peers_new(&pair->loop, &cluster, &(ClusterKey){{1}}, &(PeersHooks){0}, &error));
+    assert_null(peers_new(&pair->loop, &cluster, &(ClusterKey){.bytes = {1}}, &(PeersHooks){0}, &error));
     assert_error_says(&error, "stop the program that uses the port");
 }
 

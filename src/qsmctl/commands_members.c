@@ -1,0 +1,70 @@
+/* The commands about the list of members and their key. */
+#include <stdlib.h>
+
+#include "peer/key.h"
+#include "qsmctl/client.h"
+#include "qsmctl/commands.h"
+#include "qsmctl/table.h"
+
+#define SPREAD "Copy the file to every member and run qsmctl upgrade roll"
+
+static void print_members(const Result *result)
+{
+    table_print(json_object_get(result->details, "members"),
+                (const char *[]){"name", "address", "raft_role", "version", "key_id", NULL});
+    result_print_message(result);
+}
+
+/* Members that are two steps apart hear each other on neither network, and both would write. */
+static Result check_all_use(const Invocation *invocation, const char *key_id)
+{
+    scoped_message Pb__Request *request = request_new("member list");
+    g_auto(Result) listing = client_ask(invocation->socket, request, invocation->timeout_ms);
+    const json_t *members = json_object_get(listing.details, "members");
+
+    if (listing.exit_status != EXIT_SUCCESS)
+        return result_new(listing.exit_status, "%s", listing.message);
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        const json_t *member = json_array_get(members, i);
+        const char *name = json_string_value(json_object_get(member, "name"));
+        const char *used = json_string_value(json_object_get(member, "key_id"));
+
+        if (!used)
+            return result_new(EXIT_FAILURE, "Refused: %s does not say which key it has; see qsmctl member list.", name);
+        if (!g_str_equal(used, key_id))
+            return result_new(EXIT_FAILURE, "Refused: %s does not run with this file yet. " SPREAD ".", name);
+    }
+    return (Result){EXIT_SUCCESS, NULL, NULL};
+}
+
+static Result run_rotate(const Invocation *invocation)
+{
+    static const char *const steps[] = {
+        [KEY_WITH_NEXT] = "Step 1 of 3: the file has a new key beside the old. " SPREAD ", then repeat this command.",
+        [KEY_WITH_PREVIOUS] = "Step 2 of 3: the file puts the new key first. " SPREAD ", then repeat this command.",
+        [KEY_ALONE] = "Step 3 of 3: the file has only the new key. " SPREAD "."};
+    const char *path = invocation->request->operands[0];
+    g_autoptr(GError) error = NULL;
+    char key_id[KEY_ID_BYTES];
+    ClusterKey key;
+
+    if (!cluster_key_read(path, &key, &error))
+        return result_new(EXIT_FAILURE, "%s", error->message);
+    cluster_key_id(&key, key_id);
+
+    Result check = check_all_use(invocation, key_id);
+
+    if (check.exit_status != EXIT_SUCCESS)
+        return check;
+    if (!cluster_key_advance(path, &key, &error))
+        return result_new(EXIT_FAILURE, "%s", error->message);
+    return result_new(EXIT_SUCCESS, "%s", steps[key.stage]);
+}
+
+const Command member_commands[] = {
+    {"member list", "", 5, command_ask, print_members, "List the members, with their addresses and which key they have",
+     "member list"},
+    {"key rotate", "FILE", 5, run_rotate, NULL, "Take the key file one of three steps to a new key, with no outage",
+     "key rotate /etc/quorumsm/cluster.key"},
+    {0},
+};
