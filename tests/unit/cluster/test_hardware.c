@@ -1,6 +1,7 @@
 /* Bad hardware is named in status, and the rest of the fabric works. */
 #include "story.h"
 
+#include <infiniband/umad_sa.h>
 #include <infiniband/umad_sm.h>
 
 #include "mad/attributes.h"
@@ -326,6 +327,26 @@ static void test_a_switch_that_does_not_enforce_is_named_once_there_are_tenants(
     story_end(state);
 }
 
+static void test_garbled_traps_and_requests_change_nothing(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    uint64_t tables = fab_tables_digest(sim_fabric(sim));
+
+    fab_set_noise(sim_fabric(sim), &(FabNoise){.garble = 100, .scope = FAB_NOISE_TRAPS});
+    for (unsigned i = 0; i < 500; i++) {
+        fab_port_raise_trap(story_uplink(sim, i % 2 ? "h1" : "h5"), UMAD_SM_LINK_STATE_CHANGED_TRAP);
+        sim_run_ms(sim, 20);
+    }
+    fab_set_noise(sim_fabric(sim),
+                  &(FabNoise){.garble = 100, .scope = FAB_NOISE_REQUESTS, .attribute = UMAD_SA_ATTR_PATH_REC});
+    for (unsigned i = 0; i < 100; i++)
+        story_hosts_get_paths(sim, "h1", "h5");
+    fab_set_noise(sim_fabric(sim), NULL);
+    story_end(state);
+    assert_int_equal(fab_tables_digest(sim_fabric(sim)), tables);
+    assert_int_equal(sim_epoch(sim, "sm1"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -345,6 +366,7 @@ int main(void)
         STORY(test_a_link_below_its_speed_or_width_is_named_until_it_is_mended),
         STORY(test_a_healthy_link_between_generations_is_no_fault),
         STORY(test_a_switch_that_does_not_enforce_is_named_once_there_are_tenants),
+        STORY(test_garbled_traps_and_requests_change_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -128,6 +128,15 @@ static void test_every_sm_info_modifier_in_every_state_does_what_the_standard_sa
     }
 }
 
+static void test_the_subnet_prefix_reaches_the_ports(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.flags = "--subnet_prefix 0xfec0000000000007"});
+
+    assert_int_equal(fab_port_view(sim_port(sim, "h5")).gid_prefix, 0xfec0000000000007);
+    assert_true(story_hosts_get_paths(sim, "h1", "h5"));
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +147,7 @@ int main(void)
         STORY(test_ok_to_stop_guards_the_quorum),
         STORY(test_sigterm_hands_over_before_the_member_exits),
         STORY(test_every_sm_info_modifier_in_every_state_does_what_the_standard_says_or_nothing),
+        STORY(test_the_subnet_prefix_reaches_the_ports),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
