@@ -121,6 +121,7 @@ static void check_join(Process *process, const struct umad_sa_mcmember_record *r
             sim_fail(sim, "%s acknowledges host %u's join before it is committed", process->name, host);
         sim->joins[host][group] = is_committed ? JOIN_COMMITTED : JOIN_HELD_OVER;
     }
+    forget_joins_of_lost_hosts(sim);
 }
 
 void check_send(Process *process, const MadBuffer *mad)
@@ -155,6 +156,10 @@ static void check_lid(Sim *sim, FabPort *port)
 
     if (!lid)
         return;
+    /* Until a cluster has given out its first LIDs, each island has the whole space. */
+    if (sim->is_apart && sim->writer && sim->writer->member &&
+        !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_ROUTING, 0)))
+        sim->may_change_lids = true;
     if (!sim->may_change_lids && first && first != lid && !may_not_know_lid(sim, port))
         sim_fail(sim, "%s's LID changes from %u to %u", name, first, lid);
     if (!sim->may_change_lids && owner && owner != port)

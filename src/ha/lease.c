@@ -33,12 +33,13 @@ void lease_hold(Lease *lease, int64_t now_ms)
     lease->held_term = lease->known_term;
     lease->aware = 1U << lease->self;
     lease->aware_earlier_grant_ms = lease->earlier_grant_ms;
-    lease->granted = lease->whole_rounds = 0;
+    lease->granted = lease->whole_rounds = lease->doubted_round = 0;
     lease->round_ms = now_ms;
 }
 
 void lease_doubt(Lease *lease)
 {
+    lease->doubted_round = lease->round;
     lease->aware = 1U << lease->self;
     lease->whole_rounds = 0;
 }
@@ -77,6 +78,12 @@ void lease_next_round(Lease *lease, int64_t now_ms)
     count_grant(lease, lease->self);
 }
 
+/* An answer that waited through a pause says nothing of what its sender has done since. */
+static bool is_fresh(const Lease *lease, const Note *answer)
+{
+    return !lease->doubted_round || (answer->round == lease->round && answer->round != lease->doubted_round);
+}
+
 void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
 {
     lease_learn(lease, note->term, now_ms);
@@ -87,7 +94,7 @@ void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
     }
     if (note->is_ask) {
         lease->grant_ms = now_ms;
-    } else if (lease->held_term) {
+    } else if (lease->held_term && is_fresh(lease, note)) {
         if (!lease_is_aware(lease, note->sender))
             lease->aware_earlier_grant_ms = MAX(lease->aware_earlier_grant_ms, now_ms - note->earlier_grant_age_ms);
         lease->aware |= 1U << note->sender;

@@ -27,6 +27,7 @@ typedef struct {
     int64_t round_ms, until_ms;
     uint32_t aware;                 /* The members that are known to refuse all earlier terms. */
     int64_t aware_earlier_grant_ms; /* The last grant that any of them gave to one. */
+    uint32_t doubted_round;         /* The last in which the holder could not be heard, or 0. */
 } Lease;
 
 /* A member that starts has forgotten its grants, so it counts as having just given one. */
