@@ -18,12 +18,24 @@ enum {
     MAX_PRIORITY = 15,
 };
 
+static bool hears_any_beacon(const Role *role)
+{
+    for (unsigned member = 0; member < role->cluster->count; member++)
+        if (member != role->cluster->self && role_beacon(role, member))
+            return true;
+    return false;
+}
+
 /* Through the log if that works, and otherwise, if it must, without. */
 static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 {
     role->claiming_since_ms = MIN(role->claiming_since_ms, role->now_ms);
 
     int64_t hopeless_ms = (own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + QUORUM_PATIENCE_MS;
+
+    /* No election can help then, and its random timeouts would upset the order of the priorities. */
+    if (role->cluster->count > 1 && !hears_any_beacon(role))
+        hopeless_ms = role->claiming_since_ms;
     int64_t due_ms =
         MAX(hopeless_ms, role->claiming_since_ms) + (MAX_PRIORITY - role->setup.priority) * PRIORITY_STAGGER_MS;
 

@@ -285,6 +285,23 @@ static void test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member(voi
     story_end(state);
 }
 
+static void test_the_best_survivor_takes_over_when_ethernet_and_the_master_go_together(void **state)
+{
+    for (uint32_t seed = 1; seed <= 20; seed++) {
+        Sim *sim = story_begin(state, (SimSetup){.seed = seed});
+
+        sim_run_ms(sim, seed * 37);
+        sim_isolate(sim, NULL);
+        sim_run_ms(sim, seed * 13);
+        sim_kill(sim, "sm1");
+        sim_await_master(sim, NULL, 5000);
+        assert_master(sim, "sm2");
+        sim_heal_ethernet(sim);
+        sim_start(sim, "sm1");
+        story_end(state);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -302,6 +319,7 @@ int main(void)
         STORY(test_a_folder_that_is_wiped_damaged_or_restored_from_an_old_copy_heals),
         STORY(test_a_replica_that_differs_is_replaced_even_the_masters),
         STORY(test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member),
+        STORY(test_the_best_survivor_takes_over_when_ethernet_and_the_master_go_together),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
