@@ -2,12 +2,15 @@
 
 #include "fabric/foreign.h"
 
+enum { SMP_RETRIES_MS = 800 };
+
 typedef struct {
     Sim *sim;
     unsigned members;
     GPtrArray *cables; /* One end of each. */
     GPtrArray *pulled;
     FabForeignSm *foreign;
+    int64_t pulled_ms;
     bool has_lost_disk; /* One member's data may be lost at a time. */
 } Chaos;
 
@@ -119,6 +122,7 @@ static void pull(Chaos *chaos, FabPort *port)
              fab_port_number(port), fab_node_name(fab_port_node(fab_port_peer(port))));
     fab_unlink(port);
     g_ptr_array_add(chaos->pulled, port);
+    chaos->pulled_ms = sim_now_ms(chaos->sim);
     sim_fabric_changed(chaos->sim);
 }
 
@@ -145,6 +149,8 @@ static void replug_cables(Chaos *chaos)
 {
     sim_fabric_changed(chaos->sim); /* Hosts may have joined while they were cut off. */
     sim_note(chaos->sim, "%u cables are put back", chaos->pulled->len);
+    if (chaos->pulled->len && sim_now_ms(chaos->sim) - chaos->pulled_ms < SMP_RETRIES_MS)
+        sim_note_bounce(chaos->sim);
     for (unsigned i = 0; i < chaos->pulled->len; i++)
         fab_relink(chaos->pulled->pdata[i]);
     g_ptr_array_set_size(chaos->pulled, 0);
@@ -363,7 +369,7 @@ static Sim *run(uint32_t seed, bool is_wide)
 {
     SimSetup setup = draw_setup(seed);
     g_autoptr(GPtrArray) cables = g_ptr_array_new(), pulled = g_ptr_array_new();
-    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, NULL, false};
+    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, NULL, 0, false};
     Fab *fab = sim_fabric(chaos.sim);
 
     for (unsigned i = 0; i < fab_node_count(fab); i++) {

@@ -73,6 +73,11 @@ void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms)
     checks_review_reach(sim);
 }
 
+void sim_note_bounce(Sim *sim)
+{
+    sim->bounced_us = agenda_now(sim->agenda);
+}
+
 void sim_excuse_lids(Sim *sim)
 {
     sim->may_change_lids = true;
@@ -216,6 +221,10 @@ void check_step(Sim *sim)
         /* No manager can know of a reboot between its last read of a switch and its next write. */
         if ((breach->rule == FAB_RULE_STALE_TABLES || breach->rule == FAB_RULE_EARLY_ACTIVE) &&
             breach->at_us < sim->rebooted_us + REBOOT_UNSEEN_US)
+            continue;
+        /* Nor of a link that went down and came back between a Set and its retry. */
+        if (breach->rule == FAB_RULE_EARLY_ACTIVE && strstr(breach->why, "peer") && sim->bounced_us &&
+            breach->at_us < sim->bounced_us + REBOOT_UNSEEN_US)
             continue;
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);

@@ -35,6 +35,7 @@ uint64_t sim_fingerprint(const Sim *sim);                    /* Of every MAD and
 /* The world. Call sim_fabric_changed() after a fault that may cut ports off. */
 Fab *sim_fabric(Sim *sim);
 void sim_fabric_changed(Sim *sim);
+void sim_note_bounce(Sim *sim); /* A cable is back before an SMP that it lost has run out of retries. */
 void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms); /* Returns when it is back. */
 Ethernet *sim_ethernet(Sim *sim);
 Disk *sim_disk(Sim *sim, const char *name);

@@ -77,7 +77,7 @@ struct Sim {
     unsigned breaches_seen;
     bool is_apart, may_change_lids, has_new_tables;
     GHashTable *block_writes; /* When the last write to each block of a table was sent. */
-    int64_t overtaken_until_us;
+    int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
 };

@@ -55,7 +55,7 @@ static void test_seeds_that_once_failed_pass(void **state)
 
 static void test_wide_seeds_that_once_failed_pass(void **state)
 {
-    static const uint32_t seeds[] = {141, 637, 1549, 3739, 4250, 5964};
+    static const uint32_t seeds[] = {141, 637, 1549, 3739, 4250, 5964, 18683};
 
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
         run_seed(state, chaos_run_wide, seeds[i]);
