@@ -279,6 +279,27 @@ static void test_an_idle_cluster_writes_and_logs_nothing(void **state)
     story_end(state);
 }
 
+/* Its clock steps forward by the whole time, and both of its links have been down. */
+static void test_a_master_whose_host_was_suspended_wakes_and_writes_nothing(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_freeze(sim, "sm1");
+    sim_isolate(sim, "sm1");
+    story_pull(sim, sim_port(sim, "sm1"));
+    sim_await_writer(sim, "sm2", 1500);
+    sim_run_ms(sim, 600000);
+    uint64_t sets = sim_sets_sent(sim, "sm1");
+
+    story_replug(sim, sim_port(sim, "sm1"));
+    sim_thaw(sim, "sm1");
+    sim_run_ms(sim, 5000);
+    assert_int_equal(sim_sets_sent(sim, "sm1"), sets);
+    assert_master(sim, "sm2");
+    sim_heal_ethernet(sim);
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +322,7 @@ int main(void)
         STORY(test_clocks_that_drift_apart_keep_one_writer),
         STORY(test_two_members_and_a_witness_survive_either_one),
         STORY(test_an_idle_cluster_writes_and_logs_nothing),
+        STORY(test_a_master_whose_host_was_suspended_wakes_and_writes_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
