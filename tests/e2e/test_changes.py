@@ -55,7 +55,13 @@ class Partitions(FabricTest):
 
     def test_bad_file_and_dry_run_change_nothing(self) -> None:
         cluster = self.start_cluster()
-        before, digest = self.fabric.check(), self.wait_for_one_digest(cluster)
+
+        def policy() -> list:
+            """Not the digest: members that have just started may still be recording their files."""
+            return [cluster.ctl("sm1", "policy", verb, "--json").stdout for verb in ("show", "history")]
+
+        before, policy_before = self.fabric.check(), policy()
+        self.assertIn("Default", policy_before[0])
         good, bad = self.fabric.dir / "good.conf", self.fabric.dir / "bad.conf"
         good.write_text(DEFAULT_PARTITION + events.tenant(cluster))
         bad.write_text(good.read_text() + "other=0x43 : 0xnot-a-guid ;\n")
@@ -68,7 +74,7 @@ class Partitions(FabricTest):
 
         self.assertEqual(cluster.tally.measure(apply_both, None)["pkey_sets"], 0)
         self.assertEqual(changed(before, self.fabric.check()), "none")
-        self.assertEqual(self.wait_for_one_digest(cluster), digest)
+        self.assertEqual(policy(), policy_before)
 
 
 class Multicast(FabricTest):
