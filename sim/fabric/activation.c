@@ -1,17 +1,40 @@
 /* What must be in place before a port carries data. A device checks none of this, so nothing is refused. */
 #include "fabric/sma.h"
 
-void fab_check_lid_is_unique(FabProcess *process, const FabPort *port)
+/* Whether live links lead from one end port to the other. Only switches forward. */
+static bool shares_subnet(const FabPort *from, const FabPort *to)
 {
-    const FabPort *rival = port->end->lid_rival;
+    g_autofree bool *is_seen = g_new0(bool, from->node->fab->nodes->len);
+    g_autoptr(GPtrArray) queue = g_ptr_array_new();
 
-    if (!rival || !(port_has_lid(rival, port_lid(port)) || port_has_lid(port, port_lid(rival))))
-        return;
-    /* A node that has been cut off keeps a LID that the SM is free to give away. */
-    FOR_EACH_PORT (link, rival->node)
-        if (link->peer && port_is_up(link) && port_owner(link) == rival) {
+    g_ptr_array_add(queue, from->node);
+    is_seen[from->node->index] = true;
+    for (unsigned i = 0; i < queue->len; i++)
+        FOR_EACH_PORT (out, (FabNode *)queue->pdata[i]) {
+            if (!out->peer || !port_is_up(out) || (out->end && out != from))
+                continue;
+            if (port_owner(out->peer) == to)
+                return true;
+            if (out->peer->end || is_seen[out->peer->node->index])
+                continue;
+            is_seen[out->peer->node->index] = true;
+            g_ptr_array_add(queue, out->peer->node);
+        }
+    return false;
+}
+
+/* A node that has been cut off keeps a LID that the SM is free to give away, and another subnet has LIDs of its own. */
+void fab_check_lid_is_unique(FabProcess *process, const FabPort *port, const FabProcess *writer)
+{
+    for (unsigned lid = port_lid(port); lid && lid <= (port_lid(port) | port_lmc_mask(port)); lid++)
+        for (GSList *link = port->node->fab->lid_holders[lid]; link; link = link->next) {
+            const FabPort *rival = link->data;
+
+            if (rival == port || !port_has_lid(rival, (uint16_t)lid) || (writer && rival->end->lid_writer != writer) ||
+                !shares_subnet(rival, port))
+                continue;
             fab_blame(process, FAB_RULE_DUPLICATE_LID, PORT_FORMAT " and " PORT_FORMAT " both have LID %u",
-                      PORT_NAME(port), PORT_NAME(rival), MAX(port_lid(port), port_lid(rival)));
+                      PORT_NAME(port), PORT_NAME(rival), lid);
             return;
         }
 }
@@ -58,7 +81,7 @@ void fab_check_activation(FabProcess *process, const FabPort *port)
                       PORT_FORMAT " was set Active with %s code %u, while its peer " PORT_FORMAT " has %u",
                       PORT_NAME(port), mad_field_name(sizes[i]), field(port->info, sizes[i]), PORT_NAME(port->peer),
                       field(port->peer->info, sizes[i]));
-    fab_check_lid_is_unique(process, port_owner(port));
+    fab_check_lid_is_unique(process, port_owner(port), NULL);
     if (port->end)
         check_host(process, port);
     else

@@ -95,7 +95,7 @@ Fab *fab_new_empty(uint32_t seed)
     fab->hosts = g_ptr_array_new_with_free_func(fab_host_free);
     fab->foreign_sms = g_ptr_array_new();
     fab->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    fab->lids = g_hash_table_new(NULL, NULL);
+    fab->lid_holders = g_new0(GSList *, UINT16_MAX + 1);
     return fab;
 }
 
@@ -115,7 +115,10 @@ void fab_free(Fab *fab)
     g_ptr_array_unref(fab->breaches);
     g_ptr_array_unref(fab->nodes);
     g_hash_table_unref(fab->names);
-    g_hash_table_unref(fab->lids);
+    for (unsigned lid = 0; lid <= UINT16_MAX; lid++)
+        if (fab->lid_holders[lid])
+            g_slist_free(fab->lid_holders[lid]);
+    g_free(fab->lid_holders);
     g_rand_free(fab->random);
     g_free(fab);
 }

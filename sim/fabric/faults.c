@@ -114,15 +114,9 @@ void fab_port_set_lid(FabPort *port, uint16_t lid, uint8_t lmc)
     set_field(port->info, IB_PORT_LID_F, lid);
     set_field(port->info, IB_PORT_LMC_F, lmc & 7);
     port->end->lid_writer = NULL;
-    for (unsigned each = lid; each <= (lid | port_lmc_mask(port)); each++) {
-        FabPort *rival = g_hash_table_lookup(fab->lids, GUINT_TO_POINTER(each));
-
-        if (rival && rival != port && port_has_lid(rival, (uint16_t)each)) {
-            port->end->lid_rival = rival;
-            rival->end->lid_rival = port;
-        }
-        g_hash_table_insert(fab->lids, GUINT_TO_POINTER(each), port);
-    }
+    for (unsigned each = lid; lid && each <= (lid | port_lmc_mask(port)); each++)
+        if (!g_slist_find(fab->lid_holders[each], port))
+            fab->lid_holders[each] = g_slist_prepend(fab->lid_holders[each], port);
     fab->changes++;
     fab_host_notify(port, HOST_PORT_CHANGED);
 }

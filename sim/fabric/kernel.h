@@ -13,12 +13,12 @@ struct FabClient {
     FabProcess *process;
     FabPort *port;
     FabClientCalls calls;
-    FabAgent agents[MAX_AGENTS];
     uint32_t qp;
     GHashTable *sends; /* Those in flight. */
     GQueue inbox;
     FabTimer waking;
     bool is_paused, is_removed;
+    FabAgent agents[MAX_AGENTS];
 };
 
 static inline bool agent_claims(const FabAgent *agent, uint8_t mgmt_class, uint8_t version, unsigned method)

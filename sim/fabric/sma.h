@@ -32,5 +32,5 @@ void fab_sma_vl_arbitration(FabSmp *smp);
 
 /* Records what is wrong with making this port Active now. */
 void fab_check_activation(FabProcess *process, const FabPort *port);
-/* Records a clash of this end port's LID with that of a port in use. */
-void fab_check_lid_is_unique(FabProcess *process, const FabPort *port);
+/* Records a clash of this end port's LID with another in its subnet. With `writer`, only LIDs that it gave count. */
+void fab_check_lid_is_unique(FabProcess *process, const FabPort *port, const FabProcess *writer);

@@ -30,8 +30,7 @@ static void set_lids(FabSmp *smp, FabPort *port)
         fab_port_set_lid(port, (uint16_t)lid, (uint8_t)lmc);
         port->end->lid_writer = smp->sender;
         /* A port that an earlier SM numbered may be next in line for a new LID. */
-        if (port->end->lid_rival && port->end->lid_rival->end->lid_writer == smp->sender)
-            fab_check_lid_is_unique(smp->blamed, port);
+        fab_check_lid_is_unique(smp->blamed, port, smp->sender);
     }
     if (is_unicast(sm_lid))
         copy_field(smp, port, IB_PORT_SMLID_F);

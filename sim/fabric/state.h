@@ -51,7 +51,6 @@ typedef struct {
     uint64_t guid;
     uint64_t *aliases;
     const FabProcess *lid_writer;
-    FabPort *lid_rival; /* A port that had the same LID when this one got it, or the reverse. */
     int64_t mkey_lease_end_us;
 
     FabTimer trap_timer;
@@ -66,21 +65,22 @@ typedef struct {
     FabHost *host;
 } FabEnd;
 
-struct FabPort {
+struct FabPort { /* What a passing packet needs comes first: a large fabric waits mostly for memory. */
     FabNode *node;
+    FabPort *peer;
+    FabEnd *end; /* NULL on a switch's outer ports. */
+    FabNoise *noise;
+    uint16_t *pkeys;
     unsigned number;
-    FabPort *peer, *last_peer;
-    FabEnd *end;                  /* NULL on a switch's outer ports. */
     uint8_t info[SMP_DATA_BYTES]; /* PortInfo, as on the wire. */
+    FabPort *last_peer;
     uint8_t cable_speed, cable_width;
     bool is_fdr10_enabled, was_armed;
     bool trains_narrow, trains_slow;
-    uint16_t *pkeys;
     uint8_t *sl2vl; /* 8 bytes for each input port. NULL until it is used, like the next. */
     uint8_t *vl_arbitration;
     const FabProcess *reregistered_by; /* If the last PortInfo Set had ClientReregister, its sender and hash. */
     uint64_t reregister_hash;
-    FabNoise *noise;
     FabTimer training, flapping;
     int64_t flap_period_us;
     unsigned flap_steps;
@@ -88,17 +88,18 @@ struct FabPort {
 
 struct FabNode {
     Fab *fab;
-    unsigned index;
-    char *name, *description;
     FabNodeType type;
-    uint64_t guid, system_guid;
-    uint32_t vendor_id, device_id;
-    FabLimits limits;
     unsigned port_count;
     FabPort *ports; /* Indexed by port number. */
-
-    uint8_t switch_info[SMP_DATA_BYTES];
     GByteArray *lft;
+    uint8_t switch_info[SMP_DATA_BYTES];
+    FabLimits limits;
+
+    unsigned index;
+    char *name, *description;
+    uint64_t guid, system_guid;
+    uint32_t vendor_id, device_id;
+
     GArray *mft;                 /* For each MLID, a uint16_t for each group of 16 ports. */
     unsigned lft_junk, mft_junk; /* A bit for each block, and each group of ports, that still holds junk. */
     FabPort *unlink_after_switch_info;
@@ -130,8 +131,8 @@ struct Fab {
     FabObserver observer;
     FabCounters counters;
     GPtrArray *nodes, *processes, *breaches, *hosts, *foreign_sms;
-    GHashTable *names; /* Of nodes. */
-    GHashTable *lids;  /* To the port that was last given each. */
+    GHashTable *names;    /* Of nodes. */
+    GSList **lid_holders; /* For each LID, the ports that have been given it. Some may have lost it since. */
 };
 
 static inline FabPortState port_state(const FabPort *port)
@@ -153,7 +154,7 @@ static inline bool port_carries_data(const FabPort *out)
 /* The port that holds this one's LID, key and capabilities. */
 static inline FabPort *port_owner(const FabPort *port)
 {
-    return &port->node->ports[port->end ? port->number : 0];
+    return port->end ? (FabPort *)port : port->node->ports;
 }
 
 static inline uint16_t port_lid(const FabPort *port)

@@ -119,6 +119,22 @@ static void test_duplicate_lid_is_caught_unless_its_holder_is_gone(void **state)
     set_port(bench, port(bench, "h2", 1), IB_PORT_LID_F, LID_GATEWAY);
 }
 
+static void test_lid_is_a_duplicate_only_within_one_subnet(void **state)
+{
+    Bench *bench = *state;
+    FabPort *h1 = port(bench, "h1", 1);
+
+    fab_unlink(port(bench, "s1", 3));
+    fab_unlink(port(bench, "s1", 4)); /* Only h1 is on both sides now, and it does not forward. */
+    set_port(bench, h1, IB_PORT_LID_F, LID_H2);
+    assert_int_equal(fab_breach_count(bench->fab), 0);
+
+    set_port(bench, h1, IB_PORT_LID_F, LID_H1);
+    fab_relink(port(bench, "s1", 3));
+    set_port(bench, h1, IB_PORT_LID_F, LID_H2);
+    assert_breach(bench, FAB_RULE_DUPLICATE_LID, "both have LID 4");
+}
+
 static void test_lid_left_by_another_sm_is_caught_when_both_ports_are_in_use(void **state)
 {
     Bench *bench = *state;
@@ -275,6 +291,7 @@ int main(void)
         UP(test_change_of_mtu_or_vls_on_an_active_link_is_caught),
         UP(test_misaligned_and_impossible_lids_are_refused),
         UP(test_duplicate_lid_is_caught_unless_its_holder_is_gone),
+        UP(test_lid_is_a_duplicate_only_within_one_subnet),
         UP(test_lid_left_by_another_sm_is_caught_when_both_ports_are_in_use),
         COLD(test_blocks_and_entries_beyond_a_cap_are_refused),
         COLD(test_host_features_without_their_capability_are_caught),
