@@ -1,4 +1,5 @@
 /* The C library's calls that libibumad makes on the kernel's devices and sysfs. All others pass through. */
+#include "preload/posting.h"
 #include "preload/request.h"
 
 #include <dirent.h>
@@ -78,7 +79,7 @@ EXPORT int scandir(const char *path, struct dirent ***entries, int (*filter)(con
 
 EXPORT ssize_t read(int fd, void *buffer, size_t count)
 {
-    return fd_is_device(fd) ? request_read(fd, buffer, count) : NEXT(read)(fd, buffer, count);
+    return device_of(fd) ? request_read(fd, buffer, count) : NEXT(read)(fd, buffer, count);
 }
 
 EXPORT ssize_t __read_chk(int fd, void *buffer, size_t count, size_t room)
@@ -88,9 +89,9 @@ EXPORT ssize_t __read_chk(int fd, void *buffer, size_t count, size_t room)
 
 EXPORT ssize_t write(int fd, const void *buffer, size_t count)
 {
-    if (!fd_is_device(fd))
-        return NEXT(write)(fd, buffer, count);
-    return request_call(fd, REQUEST_WRITE, 0, buffer, count) < 0 ? -1 : (ssize_t)count;
+    uint64_t device = device_of(fd);
+
+    return device ? request_write(fd, device, buffer, count) : NEXT(write)(fd, buffer, count);
 }
 
 /* The server hangs up on a device that is removed, where the kernel reports an error. */
@@ -99,7 +100,7 @@ EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
     int ready = NEXT(poll)(fds, count, timeout_ms);
 
     for (nfds_t i = 0; ready > 0 && i < count; i++)
-        if ((fds[i].revents & POLLHUP) && fd_is_device(fds[i].fd))
+        if ((fds[i].revents & POLLHUP) && device_of(fds[i].fd))
             fds[i].revents = POLLERR;
     return ready;
 }
@@ -140,6 +141,7 @@ static int device_ioctl(int fd, unsigned long command, void *argument)
                                              {0}},
                               second->method_mask, &second->id);
     case IB_USER_MAD_UNREGISTER_AGENT:
+        posting_forget();
         return request_call(fd, REQUEST_UNREGISTER, *(uint32_t *)argument, NULL, 0);
     default:
         errno = ENOTTY;
@@ -154,7 +156,7 @@ EXPORT int ioctl(int fd, unsigned long command, ...)
     va_start(arguments, command);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    if (_IOC_TYPE(command) == RDMA_IOCTL_MAGIC && fd_is_device(fd))
+    if (_IOC_TYPE(command) == RDMA_IOCTL_MAGIC && device_of(fd))
         return device_ioctl(fd, command, argument);
     return NEXT(ioctl)(fd, command, argument);
 }

@@ -1,6 +1,7 @@
 /* preload/protocol.h: what the preloaded library and qsm-fabric say to each other.
  * An open device is a SOCK_SEQPACKET connection. The server sends nothing on it but received MADs, so poll works as it
- * is. Each request brings a pipe for its reply, so the library keeps no state that an exec or a fork could lose. */
+ * is. Each request brings a pipe for its reply, so the library needs no state that an exec or a fork could lose.
+ * Only a write that cannot fail comes without one (preload/posting.h). */
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -60,12 +61,12 @@ static inline void attach(struct msghdr *message, Attachments *space, const int 
 }
 
 /* Returns -1 if the message came with fewer. */
-static inline int attachment(const struct msghdr *message, size_t index)
+static inline int attachment(struct msghdr *message, size_t index)
 {
-    const Attachments *space = message->msg_control;
     int fd = -1;
 
-    if (message->msg_controllen >= CMSG_LEN(0) && space->header.cmsg_len >= CMSG_LEN((index + 1) * sizeof(int)))
-        memcpy(&fd, space->bytes + CMSG_LEN(index * sizeof(int)), sizeof fd);
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part))
+        if (part->cmsg_type == SCM_RIGHTS && part->cmsg_len >= CMSG_LEN((index + 1) * sizeof(int)))
+            memcpy(&fd, CMSG_DATA(part) + index * sizeof(int), sizeof fd);
     return fd;
 }

@@ -1,5 +1,7 @@
 #include "preload/request.h"
 
+#include "preload/posting.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -28,16 +30,17 @@ bool path_is_modelled(const char *path)
     return path && (starts_with(path, "/sys/class/infiniband") || starts_with(path, device_folder));
 }
 
-bool fd_is_device(int fd)
+uint64_t device_of(int fd)
 {
     struct sockaddr_un name = {0};
-    socklen_t length = sizeof name;
+    socklen_t length = sizeof name - 1;
     int saved = errno;
     bool is_device = getsockname(fd, (struct sockaddr *)&name, &length) == 0 && name.sun_family == AF_UNIX &&
                      memcmp(name.sun_path, device_mark, sizeof device_mark - 1) == 0;
+    uint64_t device = is_device ? strtoull(name.sun_path + sizeof device_mark - 1, NULL, 10) : 0;
 
     errno = saved;
-    return is_device;
+    return device;
 }
 
 static int fail(int error)
@@ -73,7 +76,8 @@ static int send_request(int fd, const RequestHeader *header, const void *data, i
 
     if (header->length > INLINE_BYTES && pwrite(whole, data, header->length, 0) != (ssize_t)header->length)
         return fail(ENOMEM);
-    attach(&message, &space, (int[]){reply_fd, whole}, whole < 0 ? 1 : 2);
+    if (reply_fd >= 0)
+        attach(&message, &space, (int[]){reply_fd, whole}, whole < 0 ? 1 : 2);
     while (sendmsg(fd, &message, MSG_NOSIGNAL) < 0) {
         if (errno != EAGAIN && errno != EINTR)
             return fail(EIO);
@@ -105,6 +109,16 @@ int request_call(int fd, RequestKind kind, uint32_t value, const void *data, siz
     scoped_fd int rest = exchange(fd, &(RequestHeader){kind, value, length}, data, &reply);
 
     return rest < 0 ? -1 : (int)reply.value;
+}
+
+ssize_t request_write(int fd, uint64_t device, const void *buffer, size_t count)
+{
+    int result = posting_begin(device, buffer, count)
+                     ? send_request(fd, &(RequestHeader){REQUEST_WRITE, 0, count}, buffer, -1)
+                     : request_call(fd, REQUEST_WRITE, 0, buffer, count);
+
+    posting_end(device, buffer, count, result == 0);
+    return result < 0 ? -1 : (ssize_t)count;
 }
 
 /* With no server there is no device, as on a machine without the driver. */
@@ -213,6 +227,8 @@ ssize_t request_read(int fd, void *buffer, size_t count)
         ssize_t result = take_mad(fd, buffer, count);
         pthread_mutex_unlock(&lock);
         pthread_setcancelstate(cancel_state, NULL);
+        if (result >= 0)
+            posting_note_read(buffer, (size_t)result);
         if (result >= 0 || errno != EAGAIN || (fcntl(fd, F_GETFL) & O_NONBLOCK))
             return result;
         if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1) < 0)

@@ -6,22 +6,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_WRITE_BYTES = 1 << 30, WAITING = -1 };
+enum { BATCH = 32, WAITING = -1 };
 
 typedef struct {
     Server *server;
     GList link;
     int fd;
-    uv_poll_t watch;
+    uv_poll_t watch; /* For room in the socket. */
     FabPort *port;
-    FabClient *client;          /* NULL until a device is opened. */
-    struct ib_user_mad *unsent; /* While the socket is full. The model holds the MADs behind it. */
-    int issm_reply;             /* While an open of issm waits. */
+    FabClient *client; /* NULL until a device is opened. */
+    GQueue unsent;     /* MADs go in batches. While the socket is full, the model holds those behind these. */
+    int issm_reply;    /* While an open of issm waits. */
 } Connection;
 
 typedef struct {
@@ -31,7 +30,7 @@ typedef struct {
     char *reply_text;
 } Request;
 
-static void on_ready(uv_poll_t *watch, int status, int events);
+static void on_room(uv_poll_t *watch, int status, int events);
 
 static void on_closed(uv_handle_t *handle)
 {
@@ -46,36 +45,81 @@ static void connection_close(void *user)
     if (g_queue_remove(&connection->server->issm_waiters, connection))
         close(connection->issm_reply);
     g_clear_pointer(&connection->client, fab_client_close);
-    g_free(connection->unsent);
+    g_queue_remove(&connection->server->receivers, connection);
+    g_queue_clear_full(&connection->unsent, g_free);
+    inbox_forget(connection->server->inbox, connection);
     uv_close((uv_handle_t *)&connection->watch, on_closed);
     close(connection->fd);
 }
 
-/* False if the socket is full. Other failures mean that the program has gone, which the next read shows. */
-static bool send_mad(const Connection *connection, const struct ib_user_mad *umad)
+/* Returns how many of the first MADs are done with: none if the socket is full. Other failures mean that the program
+ * has gone, which the next read shows. */
+static unsigned send_batch(const Connection *connection)
 {
-    struct iovec part = {(void *)umad, MIN(umad->length, INLINE_BYTES)};
-    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-    int whole = umad->length > INLINE_BYTES ? memfd_create("umad", MFD_CLOEXEC) : -1;
+    struct mmsghdr batch[BATCH];
+    struct iovec parts[BATCH];
     Attachments space;
+    unsigned count = 0;
+    int whole = -1;
 
-    if (whole >= 0 && write(whole, umad, umad->length) == umad->length)
-        attach(&message, &space, &whole, 1);
-    bool is_full = sendmsg(connection->fd, &message, MSG_NOSIGNAL) < 0 && errno == EAGAIN;
+    for (GList *link = connection->unsent.head; link && count < BATCH && whole < 0; link = link->next, count++) {
+        struct ib_user_mad *umad = link->data;
+
+        parts[count] = (struct iovec){umad, MIN(umad->length, INLINE_BYTES)};
+        batch[count].msg_hdr = (struct msghdr){.msg_iov = &parts[count], .msg_iovlen = 1};
+        whole = umad->length > INLINE_BYTES ? memfd_create("umad", MFD_CLOEXEC) : -1;
+        if (whole >= 0 && write(whole, umad, umad->length) == umad->length)
+            attach(&batch[count].msg_hdr, &space, &whole, 1);
+    }
+    int sent = sendmmsg(connection->fd, batch, count, MSG_NOSIGNAL);
+    bool is_full = sent < 0 && errno == EAGAIN;
     if (whole >= 0)
         close(whole);
-    return !is_full;
+    return is_full ? 0 : sent < 0 ? count : (unsigned)sent;
+}
+
+/* False if the socket is full. */
+static bool flush(Connection *connection)
+{
+    while (connection->unsent.head) {
+        unsigned sent = send_batch(connection);
+
+        if (sent == 0) {
+            fab_client_pause(connection->client, true);
+            uv_poll_start(&connection->watch, UV_WRITABLE, on_room);
+            return false;
+        }
+        while (sent-- > 0)
+            g_free(g_queue_pop_head(&connection->unsent));
+    }
+    return true;
+}
+
+static void on_room(uv_poll_t *watch, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
+{
+    Connection *connection = watch->data;
+
+    if (!flush(connection))
+        return;
+    uv_poll_stop(watch);
+    fab_client_pause(connection->client, false);
 }
 
 static void on_mad(void *user, const struct ib_user_mad *umad, G_GNUC_UNUSED size_t length)
 {
     Connection *connection = user;
 
-    if (send_mad(connection, umad))
-        return;
-    connection->unsent = g_memdup2(umad, umad->length);
-    fab_client_pause(connection->client, true);
-    uv_poll_start(&connection->watch, UV_READABLE | UV_WRITABLE, on_ready);
+    g_queue_push_tail(&connection->unsent, g_memdup2(umad, umad->length));
+    if (connection->unsent.length == 1 && !g_queue_find(&connection->server->receivers, connection))
+        g_queue_push_tail(&connection->server->receivers, connection);
+    if (connection->unsent.length >= BATCH)
+        flush(connection);
+}
+
+void connections_flush(Server *server)
+{
+    while (server->receivers.head)
+        flush(g_queue_pop_head(&server->receivers));
 }
 
 static void send_reply(int fd, int error, uint32_t value, const char *text)
@@ -92,10 +136,9 @@ static void close_departed(const Connection *asking)
 {
     for (GList *link = asking->server->connections.head, *next = NULL; link; link = next) {
         Connection *other = link->data;
-        struct pollfd state = {.fd = other->fd};
 
         next = link->next;
-        if (other != asking && other->port == asking->port && poll(&state, 1, 0) > 0)
+        if (other != asking && other->port == asking->port && inbox_has_only_hang_up(asking->server->inbox, other))
             connection_close(other);
     }
 }
@@ -202,64 +245,25 @@ static int serve(Connection *connection, Request *request)
     }
 }
 
-static void *read_whole(int fd, uint64_t length)
+void connection_receive(Message *message)
 {
-    g_autofree void *data = fd >= 0 && length <= MAX_WRITE_BYTES ? g_malloc(length) : NULL;
+    Connection *connection = message->sender;
+    Request request = {.header = message->header, .data = message->data};
+    bool is_posted = message->reply_fd < 0;
 
-    return data && pread(fd, data, length, 0) == (ssize_t)length ? g_steal_pointer(&data) : NULL;
-}
-
-static void receive_request(Connection *connection)
-{
-    uint64_t data[INLINE_BYTES / 8];
-    Request request = {.data = data};
-    Attachments space;
-    struct iovec parts[] = {{&request.header, sizeof request.header}, {data, sizeof data}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2, .msg_control = &space, .msg_controllen = sizeof space};
-    ssize_t size = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
-
-    if (size < 0 && errno == EAGAIN)
-        return;
-    int reply = size < 0 ? -1 : attachment(&message, 0), file = size < 0 ? -1 : attachment(&message, 1);
-    if (reply < 0) {
+    if (message->is_hang_up || (is_posted && message->header.kind != REQUEST_WRITE)) {
         connection_close(connection);
         return;
     }
-    g_autofree void *whole = read_whole(file, request.header.length);
-    if (file >= 0)
-        close(file);
-    if (whole)
-        request.data = whole;
-    bool is_complete = size >= (ssize_t)sizeof request.header &&
-                       (whole || (size_t)size - sizeof request.header == request.header.length);
-    int error = is_complete ? serve(connection, &request) : EINVAL;
+    int error = message->is_complete ? serve(connection, &request) : EINVAL;
     if (error == WAITING) {
-        connection->issm_reply = reply;
+        connection->issm_reply = message->reply_fd;
         g_queue_push_tail(&connection->server->issm_waiters, connection);
-    } else {
-        send_reply(reply, error, request.reply_value, request.reply_text);
+    } else if (!is_posted) {
+        send_reply(message->reply_fd, error, request.reply_value, request.reply_text);
     }
+    message->reply_fd = -1;
     g_free(request.reply_text);
-}
-
-static void on_ready(uv_poll_t *watch, int status, int events)
-{
-    Connection *connection = watch->data;
-
-    server_catch_up(connection->server);
-    if (uv_is_closing((uv_handle_t *)watch))
-        return;
-    if (status < 0) {
-        connection_close(connection);
-        return;
-    }
-    if ((events & UV_WRITABLE) && connection->unsent && send_mad(connection, connection->unsent)) {
-        g_clear_pointer(&connection->unsent, g_free);
-        fab_client_pause(connection->client, false);
-        uv_poll_start(watch, UV_READABLE, on_ready);
-    }
-    if (events & UV_READABLE)
-        receive_request(connection);
 }
 
 void connection_start(Server *server, int fd)
@@ -269,7 +273,7 @@ void connection_start(Server *server, int fd)
     *connection = (Connection){.server = server, .link.data = connection, .fd = fd, .watch.data = connection};
     g_queue_push_tail_link(&server->connections, &connection->link);
     uv_poll_init(server->loop, &connection->watch, fd);
-    uv_poll_start(&connection->watch, UV_READABLE, on_ready);
+    inbox_listen(server->inbox, fd, connection);
 }
 
 void connections_grant_issm(Server *server)

@@ -8,29 +8,67 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+/* Sleeping and waking takes longer than this, so the model's clock may lead by as much. */
+enum { LEAD_US = 25 };
+
 void server_catch_up(Server *server)
 {
-    fab_advance(server->fab, g_get_monotonic_time() - server->start_us);
+    int64_t until_us = inbox_collect(server->inbox);
+
+    for (Message *message; (message = inbox_take(server->inbox, until_us)); message_free(message)) {
+        fab_advance(server->fab, message->sent_us - server->start_us);
+        connection_receive(message);
+    }
+    connections_grant_issm(server);
+    fab_advance(server->fab, until_us - server->start_us);
+    while (fab_next_event(server->fab) <= until_us + LEAD_US - server->start_us)
+        fab_advance(server->fab, fab_next_event(server->fab));
+    connections_flush(server);
 }
 
-/* libuv's timers count milliseconds, and a hop takes a microsecond. */
-static void set_alarm(uv_prepare_t *handle)
+/* libuv's timers count milliseconds, and a hop takes a microsecond. An alarm that is too early is left to ring: most
+ * are for timeouts that an answer has cancelled. */
+static void set_alarm(Server *server, int64_t at_us)
+{
+    struct itimerspec alarm = {.it_value = {at_us / FAB_SECOND, at_us % FAB_SECOND * 1000}};
+
+    if (server->alarm_us && server->alarm_us <= at_us)
+        return;
+    timerfd_settime(server->alarm, TFD_TIMER_ABSTIME, &alarm, NULL);
+    server->alarm_us = at_us;
+}
+
+static void stay_awake(G_GNUC_UNUSED uv_idle_t *handle)
+{
+}
+
+/* All the work is done here. The watches only end the sleep. */
+static void before_sleep(uv_prepare_t *handle)
 {
     Server *server = handle->data;
 
-    connections_grant_issm(server);
     server_catch_up(server);
     int64_t next_us = fab_next_event(server->fab);
-    int64_t at_us = next_us == FAB_NEVER ? 0 : server->start_us + next_us;
-    struct itimerspec alarm = {.it_value = {at_us / FAB_SECOND, at_us % FAB_SECOND * 1000}};
-    if (at_us != server->alarm_us)
-        timerfd_settime(server->alarm, TFD_TIMER_ABSTIME, &alarm, NULL);
-    server->alarm_us = at_us;
+    if (!inbox_is_empty(server->inbox) || next_us <= g_get_monotonic_time() + LEAD_US - server->start_us) {
+        uv_idle_start(&server->sleeplessness, stay_awake);
+        return;
+    }
+    uv_idle_stop(&server->sleeplessness);
+    if (next_us != FAB_NEVER)
+        set_alarm(server, server->start_us + next_us);
+}
+
+static void on_request(G_GNUC_UNUSED uv_poll_t *watch, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
+{
 }
 
 static void on_alarm(uv_poll_t *watch, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
 {
-    server_catch_up(watch->data); /* Setting the next alarm clears this one. */
+    Server *server = watch->data;
+    uint64_t rings = 0;
+
+    if (read(server->alarm, &rings, sizeof rings) > 0)
+        server->alarm_us = 0;
 }
 
 static void on_connect(uv_poll_t *watch, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
@@ -83,7 +121,8 @@ Server *server_new(uv_loop_t *loop, Fab *fab, const char *socket_path, GError **
                        .socket_path = g_strdup(socket_path),
                        .listener = listener,
                        .alarm = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
-                       .open_handles = 3,
+                       .open_handles = 5,
+                       .inbox = inbox_new(),
                        .start_us = g_get_monotonic_time() - fab_now(fab),
                        .listings = listings_new(folders),
                        .processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
@@ -92,8 +131,12 @@ Server *server_new(uv_loop_t *loop, Fab *fab, const char *socket_path, GError **
     uv_poll_start(&server->listener_watch, UV_READABLE, on_connect);
     uv_poll_init(loop, &server->alarm_watch, server->alarm);
     uv_poll_start(&server->alarm_watch, UV_READABLE, on_alarm);
+    server->inbox_watch.data = server->sleeplessness.data = server;
+    uv_poll_init(loop, &server->inbox_watch, inbox_fd(server->inbox));
+    uv_poll_start(&server->inbox_watch, UV_READABLE, on_request);
+    uv_idle_init(loop, &server->sleeplessness);
     uv_prepare_init(loop, &server->before_sleep);
-    uv_prepare_start(&server->before_sleep, set_alarm);
+    uv_prepare_start(&server->before_sleep, before_sleep);
     return server;
 }
 
@@ -106,6 +149,7 @@ static void on_closed(uv_handle_t *handle)
     close(server->listener);
     close(server->alarm);
     unlink(server->socket_path);
+    inbox_free(server->inbox);
     listings_free(server->listings);
     g_hash_table_unref(server->processes);
     g_free(server->socket_path);
@@ -117,5 +161,7 @@ void server_close(Server *server)
     connections_close(server);
     uv_close((uv_handle_t *)&server->listener_watch, on_closed);
     uv_close((uv_handle_t *)&server->alarm_watch, on_closed);
+    uv_close((uv_handle_t *)&server->inbox_watch, on_closed);
+    uv_close((uv_handle_t *)&server->sleeplessness, on_closed);
     uv_close((uv_handle_t *)&server->before_sleep, on_closed);
 }

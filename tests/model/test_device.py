@@ -16,7 +16,7 @@ class DeviceTest(ModelCase):
         self.serve("ft2 4", "Limit sm1 vl15_buffer=4096")
 
     def start_probe(self, what):
-        probe = self.fabric.start("sm1", [PROBE, what], stdout=subprocess.PIPE)
+        probe = self.fabric.start("sm1", [PROBE, what], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.assertEqual(probe.stdout.readline(), "ready\n")
         return probe
 
@@ -30,6 +30,16 @@ class DeviceTest(ModelCase):
 
     def test_unread_mads_queue_up_in_order(self):
         self.output("sm1", PROBE, "read-late")
+
+    def test_writes_do_not_wait_for_the_model_and_outlive_their_writer(self):
+        probe = self.start_probe("write-and-die")
+        before = self.fabric.counters()["mads"]
+        self.fabric.server.send_signal(signal.SIGSTOP)
+        try:
+            probe.communicate("\n", timeout=30)
+        finally:
+            self.fabric.server.send_signal(signal.SIGCONT)
+        self.assertEqual(self.fabric.counters()["mads"], before + 50)
 
     def test_agents_queue_and_issm_survive_an_exec(self):
         self.start_probe("exec")

@@ -85,6 +85,19 @@ static void read_late(int fd)
         expect(fd, tid, 0);
 }
 
+/* None of these writes but the first waits for the server. */
+static void write_and_die(int fd)
+{
+    g_assert_cmpint(send_get(fd, 0, true, PATIENCE_MS), ==, 0);
+    g_assert_cmpint(umad_poll(fd, PATIENCE_MS), ==, 0);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    for (uint32_t tid = 1; tid <= 50; tid++)
+        g_assert_cmpint(send_get(fd, tid, true, PATIENCE_MS), ==, 0);
+    _exit(0);
+}
+
 static void wait_for_removal(int fd)
 {
     struct pollfd watch = {.fd = fd, .events = POLLIN};
@@ -142,6 +155,8 @@ int main(int argc, char **argv)
         time_out(open_as_sm());
     else if (g_str_equal(argv[1], "read-late"))
         read_late(open_as_sm());
+    else if (g_str_equal(argv[1], "write-and-die"))
+        write_and_die(open_as_sm());
     else
         wait_for_removal(open_as_sm());
     return 0;
