@@ -98,6 +98,11 @@ MadDispatch *member_dispatch(Member *member)
     return member->dispatch;
 }
 
+MadQueue *member_mads(Member *member, Strand strand)
+{
+    return member->mailboxes[strand].mads;
+}
+
 int64_t member_turn(Member *member, Strand strand, int64_t now_ms)
 {
     GAsyncQueue *letters = member->mailboxes[strand].letters;

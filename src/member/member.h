@@ -1,7 +1,7 @@
 /* member/member.h: one member of a cluster: the cores, wired to each other and to nothing else.
  *
- * Each core lives on one of four strands, which share nothing but letters and immutable views. The daemon gives each
- * strand a thread. A simulation runs them all on one, on virtual time. */
+ * Each core lives on one of four strands, which share nothing but letters and immutable views. In the daemon they run
+ * side by side. A simulation runs them all on one, on virtual time. */
 #pragma once
 #include "api/editor.h"
 #include "ha/log/consensus.h"
@@ -48,6 +48,7 @@ Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *
 void member_flush(Member *member);
 void member_free(Member *member); /* When nothing delivers MADs any more either. */
 MadDispatch *member_dispatch(Member *member);
+MadQueue *member_mads(Member *member, Strand strand); /* Where most of that strand's wait for its turn. */
 /* Once it has stopped. True if that was for a restart in place, and then `legacy` is for its next run. */
 bool member_bequeath(const Member *member, Pb__Restart__Role *legacy);
 

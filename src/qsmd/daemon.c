@@ -222,6 +222,12 @@ static bool is_empty_folder(const char *path)
     return !folder || !g_dir_read_name(folder);
 }
 
+/* Lets the thread that receives a strand's MADs take its turn. */
+static void invite_receiver(Daemon *daemon, Strand strand)
+{
+    mad_queue_offer_errand(member_mads(daemon->member, strand), (MadErrand){runner_visit, &daemon->runners[strand]});
+}
+
 static bool start(Daemon *daemon, GError **error)
 {
     const Options *options = daemon->options;
@@ -264,6 +270,8 @@ static bool start(Daemon *daemon, GError **error)
     setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
     daemon->member = member_new(clock_now_ms(), &setup,
                                 &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, daemon});
+    invite_receiver(daemon, STRAND_SWEEP);
+    invite_receiver(daemon, STRAND_SA);
     if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))
         return false;
     if (has_files)

@@ -97,8 +97,7 @@ void port_keeper_reopen_issm(PortKeeper *keeper)
 
 void port_keeper_stop(PortKeeper *keeper)
 {
-    if (keeper->is_open)
-        umad_port_close(keeper->port);
+    umad_port_end(keeper->port);
     g_clear_pointer(&keeper->problem, g_free);
     uv_close((uv_handle_t *)&keeper->retry, NULL);
     uv_close((uv_handle_t *)&keeper->loss, NULL);

@@ -13,6 +13,7 @@ struct MadQueue {
     MadPool *pool;
     void (*wake)(void *user);
     void *user;
+    MadErrand errand;
 
     GMutex lock; /* For the rest. */
     GQueue buffers;
@@ -68,6 +69,11 @@ MadQueue *mad_queue_new(MadDispatch *dispatch, void (*wake)(void *user), void *u
     g_mutex_init(&queue->lock);
     g_ptr_array_add(dispatch->queues, queue);
     return queue;
+}
+
+void mad_queue_offer_errand(MadQueue *queue, MadErrand errand)
+{
+    queue->errand = errand;
 }
 
 void mad_subscribe(MadQueue *queue, MadFilter filter)
@@ -128,7 +134,8 @@ static MadBuffer *queue_make_room(MadQueue *queue, size_t size)
     return mad_buffer_new(size);
 }
 
-static void queue_push(MadQueue *queue, const MadBuffer *buffer, int64_t now_ms)
+/* True if it was empty, and is not now. */
+static bool queue_push(MadQueue *queue, const MadBuffer *buffer, int64_t now_ms)
 {
     g_mutex_lock(&queue->lock);
     MadBuffer *copy = queue_make_room(queue, buffer->size);
@@ -144,8 +151,7 @@ static void queue_push(MadQueue *queue, const MadBuffer *buffer, int64_t now_ms)
         queue->dropped++;
     }
     g_mutex_unlock(&queue->lock);
-    if (is_first && queue->wake)
-        queue->wake(queue->user);
+    return is_first;
 }
 
 static void answer_unsupported(MadDevice *device, const MadBuffer *request, const MadHeader *header)
@@ -161,7 +167,7 @@ static void answer_unsupported(MadDevice *device, const MadBuffer *request, cons
         mad_send_sa_response(device, request, response, MAD_UNFENCED);
 }
 
-void mad_deliver(MadDispatch *dispatch, const MadBuffer *buffer)
+void mad_deliver_for_errand(MadDispatch *dispatch, const MadBuffer *buffer, MadErrand *errand)
 {
     MadDevice *device = dispatch->device;
     bool is_handed_back = mad_buffer_status(buffer) != 0;
@@ -170,13 +176,21 @@ void mad_deliver(MadDispatch *dispatch, const MadBuffer *buffer)
     MadQueue *queue = is_sound ? find_queue(dispatch, &header, is_handed_back) : NULL;
 
     mad_trace(device, is_handed_back ? "MAD timed out" : "MAD received", buffer);
-    if (queue) {
-        queue_push(queue, buffer, device->now_ms(device));
-        return;
+    if (!queue) {
+        dispatch->unclaimed++;
+        if (is_sound && !is_handed_back && mad_header_is_get_or_set(&header))
+            answer_unsupported(device, buffer, &header);
+    } else if (queue_push(queue, buffer, device->now_ms(device))) {
+        if (errand && !errand->run && queue->errand.run)
+            *errand = queue->errand;
+        else if (queue->wake)
+            queue->wake(queue->user);
     }
-    dispatch->unclaimed++;
-    if (is_sound && !is_handed_back && mad_header_is_get_or_set(&header))
-        answer_unsupported(device, buffer, &header);
+}
+
+void mad_deliver(MadDispatch *dispatch, const MadBuffer *buffer)
+{
+    mad_deliver_for_errand(dispatch, buffer, NULL);
 }
 
 MadBuffer *mad_queue_pop(MadQueue *queue)

@@ -1,4 +1,4 @@
-/* transport/port_choice.h: finds the local port that the operator means. Private to umad_port.c. */
+/* transport/port_choice.h: finds the local port that the operator means. Private to transport/. */
 #pragma once
 #include "transport/umad_port.h"
 

@@ -1,4 +1,4 @@
-/* transport/umad_port.h: a local InfiniBand port through libibumad, with a receive thread for SMPs and one for the SA.
+/* transport/umad_port.h: a local InfiniBand port through libibumad, with threads that receive SMPs and SA requests.
  * One thread opens and closes it. Its device outlives that: while the port is closed, sends fail. */
 #pragma once
 #include "proto/restart.pb-c.h"
@@ -20,10 +20,11 @@ void umad_port_free(UmadPort *port);
 MadDevice *umad_port_device(UmadPort *port);
 
 /* Registers the agents, sets IsSM and starts delivering. No such port is QSM_ERROR_ABSENT. Once it has been open, it
- * only opens the port with the same GUID again. `lost` is called from a receive thread if the device is removed. */
+ * only opens the port with the same GUID again. `lost` is called from any thread if the device is removed. */
 bool umad_port_open(UmadPort *port, const PortChoice *choice, MadDispatch *dispatch, void (*lost)(void *user),
                     void *user, GError **error);
-void umad_port_close(UmadPort *port);
+void umad_port_close(UmadPort *port); /* It does not wait for a thread that is serving a queue. */
+void umad_port_end(UmadPort *port);   /* This does. Afterwards the dispatch may be freed. */
 /* For a restart in place. It stops sending, and lists the descriptors that the next program should inherit, since
  * without them the kernel refuses hosts' queries. If they cannot be kept it closes the port and returns false. */
 bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy);

@@ -22,8 +22,8 @@ static struct Kernel {
 typedef struct {
     UmadPort *port;
     MadDispatch *dispatch;
-    MadQueue *queue;
-    GAsyncQueue *events;
+    MadQueue *queue, *slow;
+    GAsyncQueue *events, *permits;
     GError *error;
 } Bench;
 
@@ -73,7 +73,7 @@ int umad_open_port(const char *ca_name G_GNUC_UNUSED, int portnum G_GNUC_UNUSED)
     int ends[2];
 
     errno = kernel.umad_failure;
-    if (errno || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0)
+    if (errno || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends) != 0)
         return -EIO;
     kernel.far_ends[kernel.opened] = ends[1];
     return kernel.near_ends[kernel.opened++] = ends[0];
@@ -112,6 +112,8 @@ int umad_recv(int portid, void *umad, int *length, int timeout_ms G_GNUC_UNUSED)
     int room = *length;
 
     *length = (int)recv(portid, NULL, 0, MSG_PEEK | MSG_TRUNC);
+    if (*length < 0)
+        return -errno;
     if (*length > room)
         return -ENOSPC;
     return recv(portid, (char *)umad + sizeof(struct ib_user_mad), (size_t)room, 0) < 0 ? -errno : 0;
@@ -125,6 +127,15 @@ static void on_wake(void *user)
 static void on_lost(void *user)
 {
     g_async_queue_push(user, "lost");
+}
+
+static void serve_when_permitted(void *user)
+{
+    Bench *bench = user;
+
+    mad_buffer_release(mad_queue_pop(bench->slow));
+    g_async_queue_push(bench->events, "serving");
+    g_async_queue_pop(bench->permits);
 }
 
 static void await(Bench *bench, const char *event)
@@ -150,9 +161,13 @@ static int set_up(void **state)
                         }};
     kernel.ports[1].capmask = htobe32(1 << 10);
     bench->events = g_async_queue_new();
+    bench->permits = g_async_queue_new();
     bench->port = umad_port_new();
     bench->dispatch = mad_dispatch_new(umad_port_device(bench->port));
     bench->queue = mad_queue_new(bench->dispatch, on_wake, bench->events);
+    bench->slow = mad_queue_new(bench->dispatch, on_wake, bench->events);
+    mad_queue_offer_errand(bench->slow, (MadErrand){serve_when_permitted, bench});
+    mad_subscribe(bench->slow, (MadFilter){MAD_ANY, UMAD_METHOD_TRAP, MAD_ANY});
     mad_subscribe(bench->queue, (MadFilter){MAD_ANY, MAD_ANY, MAD_ANY});
     return 0;
 }
@@ -161,9 +176,11 @@ static int tear_down(void **state)
 {
     Bench *bench = *state;
 
+    g_async_queue_push(bench->permits, "even after a failure");
     umad_port_free(bench->port);
     mad_dispatch_free(bench->dispatch);
     g_async_queue_unref(bench->events);
+    g_async_queue_unref(bench->permits);
     g_clear_error(&bench->error);
     g_free(bench);
     return kernel.opened != 0 || kernel.agents != 0;
@@ -261,6 +278,46 @@ static void test_transfer_larger_than_a_mad_is_read_in_full(void **state)
     }
 }
 
+static void arrive(uint8_t method)
+{
+    g_autoptr(MadBuffer) mad = make_mad(UMAD_CLASS_SUBN_LID_ROUTED, method, 1, MAD_BYTES);
+
+    assert_int_equal(write(kernel.far_ends[0], mad->mad, mad->size), mad->size);
+}
+
+static void assert_get_is_delivered(Bench *bench)
+{
+    arrive(UMAD_METHOD_GET);
+    await(bench, "wake");
+    mad_buffer_release(mad_queue_pop(bench->queue));
+}
+
+static void test_slow_errand_holds_up_no_other_queue(void **state)
+{
+    Bench *bench = *state;
+
+    assert_true(open_port(bench, (PortChoice){.guid = 0xa3}));
+    for (int round = 0; round < 20; round++) {
+        arrive(UMAD_METHOD_TRAP);
+        await(bench, "serving");
+        assert_get_is_delivered(bench);
+        g_async_queue_push(bench->permits, "go on");
+    }
+}
+
+static void test_port_closes_and_opens_again_during_a_slow_errand(void **state)
+{
+    Bench *bench = *state;
+
+    assert_true(open_port(bench, (PortChoice){.guid = 0xa3}));
+    arrive(UMAD_METHOD_TRAP);
+    await(bench, "serving");
+    umad_port_close(bench->port);
+    assert_int_equal(kernel.opened, 0);
+    assert_true(open_port(bench, (PortChoice){0}));
+    assert_get_is_delivered(bench);
+}
+
 static void test_removal_is_reported_once_whether_poll_or_a_send_sees_it(void **state)
 {
     Bench *bench = *state;
@@ -286,6 +343,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_smps_and_the_sa_leave_by_separate_descriptors_while_open, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(test_transfer_larger_than_a_mad_is_read_in_full, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_slow_errand_holds_up_no_other_queue, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_port_closes_and_opens_again_during_a_slow_errand, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_removal_is_reported_once_whether_poll_or_a_send_sees_it, set_up,
                                         tear_down),
     };
