@@ -176,25 +176,22 @@ bool draft_add_group(Draft *draft, const GroupParameters *group, const char *at)
     return true;
 }
 
-/* A class that is named later overrides the port's own mention if the port is of that class, which no file says. */
+/* In OpenSM a class that is named later overrides the port's own mention if the port is of that class, which no file
+ * says. A port is taken for an adapter's, unless that would leave its mention without any effect. */
 static bool settle_port(const Draft *draft, DraftPartition *entry, const Mention *mention)
 {
-    const char *disagreement = NULL;
     unsigned overriding = 0;
 
-    for (PortClass ports = 0; ports < PORTS_SELF; ports++) {
-        if (!entry->class_at[ports] || entry->class_at[ports] < mention->at)
-            continue;
-        overriding++;
-        if (entry->partition->classes[ports] != mention->membership)
-            disagreement = entry->class_at[ports];
-    }
-    if (overriding == PORTS_SELF)
+    for (PortClass ports = 0; ports < PORTS_SELF; ports++)
+        if (entry->class_at[ports] && entry->class_at[ports] > mention->at)
+            overriding |= 1U << ports;
+    if (overriding == (1U << PORTS_SELF) - 1)
         return true;
-    if (disagreement)
-        return scanner_fail(draft->scanner, disagreement,
+    if (overriding >> PORTS_CAS & 1 && entry->partition->classes[PORTS_CAS] != mention->membership)
+        return scanner_fail(draft->scanner, entry->class_at[PORTS_CAS],
                             "this changes the membership of 0x%016" PRIx64
-                            ", listed earlier, only if that port is of this kind; put it before the GUIDs of %s",
+                            ", listed earlier, only if that port is an adapter's; put it before the GUIDs of %s, or "
+                            "remove that GUID",
                             mention->guid, entry->partition->name);
 
     PartitionMember member = {mention->guid, mention->membership};

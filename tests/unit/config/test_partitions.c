@@ -46,6 +46,8 @@ static void test_memberships_mean_what_they_do_in_opensm(void **state G_GNUC_UNU
         {"a=1: 1=full, 2; a=1: 1, 2=full;", "a=0x1:0x1=limited,0x2=full,;" IMPLIED},
         {"a=1: 1=full, SELF=full; a=1: ALL, 2=full;", "a=0x1:" EVERYONE("limited") "0x2=full,;" IMPLIED},
         {"a=1: 1=full, ALL_SW=full, SELF;", "a=0x1:ALL_SWITCHES=full,SELF=limited,0x1=full,;" IMPLIED},
+        {"a=1: 1=full, 2, ALL_SW, ALL_R=full;",
+         "a=0x1:ALL_SWITCHES=limited,ALL_ROUTERS=full,0x1=full,0x2=limited,;" IMPLIED},
         {"a=1, indx0, sl=3:;", "a=0x1,indx0,sl=3:;" IMPLIED},
         {"a=1:; b:5; 0x9:; =3:; my c:; b:6;", "a=0x1:;b=0x2:0x5=limited,0x6=limited,;0003=0x3:;my c=0x4:;0009=0x9:;*"},
     };
