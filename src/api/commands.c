@@ -43,6 +43,11 @@ static void send_forward(Commands *commands, int member, uint64_t id, Pb__Reques
     commands->hooks.send(commands->hooks.user, (unsigned)member, message);
 }
 
+int64_t command_waited_ms(const Commands *commands, const Command *command)
+{
+    return commands->now_ms - (command->deadline_ms - command->request->timeout_ms);
+}
+
 void command_forward(Commands *commands, Command *command, int member)
 {
     Pb__Request request = *command->request;
@@ -120,29 +125,49 @@ void commands_submit(Commands *commands, int64_t now_ms, uint64_t client, GBytes
     commands->hooks.reply(commands->hooks.user, client, reply);
 }
 
+static void drop(Commands *commands, GList *link)
+{
+    command_free(link->data);
+    g_queue_delete_link(&commands->pending, link);
+}
+
+static bool is_own_offer(const Command *command)
+{
+    return command->from_member == NOBODY && !command->client;
+}
+
 void commands_cancel(Commands *commands, uint64_t client)
 {
     for (GList *link = commands->pending.head; link; link = link->next) {
         Command *command = link->data;
 
         if (command->from_member == NOBODY && command->client == client) {
-            g_queue_delete_link(&commands->pending, link);
-            command_free(command);
+            drop(commands, link);
             return;
         }
     }
 }
 
+/* An offer takes over the purpose of those that wait. The oldest still goes first, to be put on record: without that, a
+ * reload just after the start would pass for the files of a member that joins. */
 void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer, bool only_records)
 {
-    /* An older offer must not follow this one, which takes over its purpose. */
-    for (GList *link = commands->pending.head; link; link = link->next) {
-        const Command *older = link->data;
+    bool is_oldest = true;
 
-        if (older->from_member == NOBODY && !older->client && !request_text(older->request, ONLY_RECORD))
+    for (GList *link = commands->pending.head, *next; link; link = next) {
+        Command *older = link->data;
+
+        next = link->next;
+        if (!is_own_offer(older))
+            continue;
+        if (!request_text(older->request, ONLY_RECORD)) {
             only_records = false;
+            request_add(older->request, ONLY_RECORD, "", NULL);
+        }
+        if (!is_oldest)
+            drop(commands, link);
+        is_oldest = false;
     }
-    commands_cancel(commands, 0);
     if (only_records)
         request_add(offer, ONLY_RECORD, "", NULL);
     offer->timeout_ms = OFFER_TIMEOUT_MS;
@@ -184,8 +209,7 @@ void commands_link_lost(Commands *commands, unsigned member)
         if (command->forwarded_to == (int)member) {
             finish(commands, command, no_answer(commands, (int)member));
         } else if (command->from_member == (int)member) { /* Its next run may use the same ids. */
-            g_queue_delete_link(&commands->pending, link);
-            command_free(command);
+            drop(commands, link);
         }
     }
 }
@@ -217,6 +241,7 @@ void commands_take_report(Commands *commands, FabricReport *report)
 int64_t commands_run(Commands *commands, int64_t now_ms)
 {
     int64_t deadline_ms = NEVER;
+    bool is_offer_waiting = false;
 
     commands->now_ms = now_ms;
     for (GList *link = commands->pending.head, *next; link; link = next) {
@@ -224,11 +249,14 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
         GBytes *reply = NULL;
 
         next = link->next;
+        if (is_own_offer(command) && is_offer_waiting)
+            continue;
         command->is_overdue = now_ms >= command->deadline_ms;
         if (command->forwarded_to == NOBODY && now_ms >= command->rest_until_ms)
             reply = verb_advance(commands, command);
         else if (command->forwarded_to != NOBODY && command->is_overdue)
             reply = no_answer(commands, command->forwarded_to);
+        is_offer_waiting |= is_own_offer(command);
         if (reply && !command->client) /* An offer may be made again. */
             deadline_ms = MIN(deadline_ms, now_ms + FORWARD_GRACE_MS);
         if (reply)

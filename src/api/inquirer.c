@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "api/fabric_json.h"
+#include "api/guid2lid.h"
 #include "api/path.h"
 #include "api/reply.h"
 #include "api/request.h"
@@ -26,6 +27,7 @@ typedef struct {
     json_t *json;   /* These two are its reply then. */
     char *message;
     Verification *verification;
+    GBytes *import; /* The reply, once the commit has landed. */
 } Inquiry;
 
 static void inquiry_free(void *data)
@@ -36,6 +38,7 @@ static void inquiry_free(void *data)
     json_decref(inquiry->json);
     g_free(inquiry->message);
     g_clear_pointer(&inquiry->verification, verification_unref);
+    g_bytes_unref(inquiry->import);
     g_free(inquiry);
 }
 
@@ -190,6 +193,28 @@ static GBytes *isolate_or_release(Sm *sm, Inquiry *inquiry)
     return (isolates ? isolate : release)(sm, inquiry, port, &name, text);
 }
 
+static GBytes *import_lids(Sm *sm, Inquiry *inquiry)
+{
+    if (inquiry->import)
+        return inquiry_is_importing(sm) ? NULL : g_steal_pointer(&inquiry->import);
+    if (inquiry_is_in_holdover(sm))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record the LIDs; see qsmctl status.");
+    if (!inquiry_is_idle(sm))
+        return NULL;
+    g_autoptr(GBytes) text = request_data(inquiry->request, "guid2lid");
+
+    if (!text)
+        return reply_new(EXIT_REFUSED, NULL, "The request has no file; name one.");
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) lids = guid2lid_parse(inquiry->request->operands[0], text, warnings);
+    g_autoptr(GArray) conflicts = g_array_new(FALSE, FALSE, sizeof(GuidLids));
+    bool is_dry_run = request_text(inquiry->request, "dry-run");
+    unsigned imported = inquiry_import_lids(sm, lids, is_dry_run, conflicts);
+
+    inquiry->import = guid2lid_reply(lids, imported, conflicts, is_dry_run);
+    return NULL;
+}
+
 /* Each returns the reply, or NULL to be called again, unless it waits for a sweep. */
 static const struct {
     const char *verb;
@@ -200,6 +225,7 @@ static const struct {
     {"reroute", reroute},
     {"verify", verify},
     {"fault dismiss", dismiss},
+    {"lids import", import_lids},
     {"port isolate", isolate_or_release},
     {"port release", isolate_or_release},
 };
@@ -246,7 +272,7 @@ void inquirer_submit(Inquirer *inquirer, int64_t now_ms, uint64_t id, GBytes *by
 
 static bool has_begun(const Inquiry *inquiry)
 {
-    return inquiry->sweep || inquiry->verification;
+    return inquiry->sweep || inquiry->verification || inquiry->import;
 }
 
 bool inquirer_run(Inquirer *inquirer, int64_t now_ms)

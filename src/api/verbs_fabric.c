@@ -17,7 +17,7 @@ static void send_to_inquirer(Commands *commands, Command *command)
 static GBytes *inquire(Commands *commands, Command *command)
 {
     int holder = role_holder(commands->role), self = (int)commands->cluster->self;
-    int64_t waited_ms = commands->now_ms - (command->deadline_ms - command->request->timeout_ms);
+    int64_t waited_ms = command_waited_ms(commands, command);
 
     if (command->answer)
         return g_steal_pointer(&command->answer);
@@ -38,6 +38,7 @@ static GBytes *inquire(Commands *commands, Command *command)
 }
 
 const Verb fabric_verbs[] = {
-    {"path", 2, inquire},          {"sweep", 0, inquire},        {"reroute", 0, inquire},      {"verify", 0, inquire},
-    {"fault dismiss", 1, inquire}, {"port isolate", 1, inquire}, {"port release", 1, inquire}, {0},
+    {"path", 2, inquire},         {"sweep", 0, inquire},         {"reroute", 0, inquire},
+    {"verify", 0, inquire},       {"fault dismiss", 1, inquire}, {"port isolate", 1, inquire},
+    {"port release", 1, inquire}, {"lids import", 1, inquire},   {0},
 };

@@ -2,6 +2,8 @@
 #include "api/command.h"
 #include "api/edit.h"
 
+enum { QUORUM_PATIENCE_MS = 5000 }; /* Enough for an election. */
+
 static void send_to_editor(Commands *commands, Command *command)
 {
     g_autoptr(GBytes) packed = message_pack(&command->request->base);
@@ -46,6 +48,14 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
     return report(edit, EXIT_PENDING, "The fabric does not have it yet; see qsmctl status.");
 }
 
+/* A member's own offer has nobody waiting for it, so it outlasts the loss. */
+static bool has_lost_quorum(const Commands *commands, const Command *command, int holder)
+{
+    return !role_has_quorum(commands->role) && !g_str_equal(command->request->verb, VERB_OFFER) &&
+           (role_beacon(commands->role, (unsigned)holder)->is_in_holdover ||
+            command_waited_ms(commands, command) >= QUORUM_PATIENCE_MS);
+}
+
 static GBytes *change(Commands *commands, Command *command)
 {
     int holder = role_holder(commands->role);
@@ -56,7 +66,7 @@ static GBytes *change(Commands *commands, Command *command)
         return command->is_overdue
                    ? reply_new(EXIT_UNKNOWN, NULL, "The change is not committed yet, but may be; see qsmctl status.")
                    : NULL;
-    if (command->is_overdue && holder >= 0)
+    if (holder >= 0 && (command->is_overdue || has_lost_quorum(commands, command, holder)))
         return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record a change; see qsmctl status.");
     if (command->is_overdue || (command->from_member != NOBODY && holder != (int)commands->cluster->self))
         return reply_no_master(commands);

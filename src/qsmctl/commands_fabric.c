@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "api/fabric_json.h"
+#include "api/guid2lid.h"
+#include "config/guid_table.h"
 #include "config/hint_file.h"
 #include "config/text_file.h"
 #include "config/topology.h"
@@ -182,6 +184,37 @@ static Result run_plan(const Invocation *invocation)
     return is_made ? report_forecast(&forecast) : result_new(EXIT_FAILURE, "%s", error->message);
 }
 
+static Result run_import(const Invocation *invocation)
+{
+    const char *path = invocation->request->operands[0];
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) text = text_file_read(path, GUID_TABLE_MAX_BYTES, &error);
+
+    if (!text)
+        return result_new(EXIT_FAILURE, "%s", error->message);
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) lids = guid2lid_parse(path, text, warnings);
+    const char *warning = warnings->len ? warnings->pdata[0] : NULL;
+
+    if (!lids->len)
+        return result_new(EXIT_FAILURE, "%s%s; give OpenSM's guid2lid, with lines as 0x0002c90300a1b2c3 0x0007 0x0007",
+                          warning ? warning : path, warning ? "" : " lists no port");
+    request_add(invocation->request, "guid2lid", path, text);
+
+    Result result = command_ask(invocation);
+
+    if (result.details)
+        json_object_set_new(result.details, "warnings", json_pack("[s*]", warning));
+    return result;
+}
+
+static void print_import(const Result *result)
+{
+    print_strings("warning: ", json_object_get(result->details, "warnings"));
+    print_rows(result, "conflicts", (const char *const[]){"guid", "first_lid", "last_lid", NULL});
+    result_print_message(result);
+}
+
 const Command fabric_commands[] = {
     {"plan",
      "TOPOLOGY [--without LINK-OR-SWITCH]... [--root_guid_file FILE] [--cn_guid_file FILE] [--io_guid_file FILE]", 60,
@@ -196,6 +229,9 @@ const Command fabric_commands[] = {
      "Balance all routes afresh; returns when the fabric has them", "reroute --dry-run"},
     {"port isolate", "PORT-OR-SWITCH", 60, command_ask, print_isolation,
      "Move the routes off a link or a switch, and name the hosts that unplugging it cuts off", "port isolate leaf3/19"},
+    {"lids import", "[--dry-run] FILE", 60, run_import, print_import,
+     "Keep the LIDs in OpenSM's guid2lid for ports that are not on record yet; no LID changes",
+     "lids import /var/cache/opensm/guid2lid"},
     {"fault ack", "ID TIME", 60, command_ask, NULL, "Keep a fault out of the alerts for a time; 0 ends that",
      "fault ack 3fa81c07 12h"},
     {"fault dismiss", "ID", 60, command_ask, NULL, "Forget a switch or link that has vanished for good",

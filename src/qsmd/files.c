@@ -1,11 +1,11 @@
 #include "qsmd/files.h"
 
 #include "api/backup.h"
+#include "api/guid2lid.h"
 #include "config/guid_table.h"
 #include "config/option_table.h"
 #include "config/partitions.h"
 #include "config/text_file.h"
-#include "db/imports.h"
 
 GPtrArray *files_first_partitions(const PolicyFiles *files)
 {
@@ -14,14 +14,28 @@ GPtrArray *files_first_partitions(const PolicyFiles *files)
     return text ? partitions_parse(files->paths[FILE_PARTITIONS], text, NULL) : partitions_default();
 }
 
-static GArray *read_cache(const Options *options, const char *name, unsigned values, uint64_t max)
+static GArray *parse_m_keys(const char *name, GBytes *text, GPtrArray *warnings)
+{
+    g_autoptr(GArray) keys = guid_table_parse(name, text, 1, UINT64_MAX, warnings);
+    GArray *m_keys = g_array_new(FALSE, FALSE, sizeof(GuidKey));
+
+    for (unsigned i = 0; i < keys->len; i++) {
+        GuidRow row = g_array_index(keys, GuidRow, i);
+
+        g_array_append_val(m_keys, ((GuidKey){row.guid, row.values[0]}));
+    }
+    return m_keys;
+}
+
+/* NULL without the file. */
+static GArray *read_cache(const Options *options, const char *name,
+                          GArray *(*parse)(const char *name, GBytes *text, GPtrArray *warnings))
 {
     g_autofree char *path = g_build_filename(options->import_dir, name, NULL);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) text = text_file_is_absent(path) ? NULL : text_file_read(path, GUID_TABLE_MAX_BYTES, &error);
-    GArray *rows =
-        text ? guid_table_parse(path, text, values, max, warnings) : g_array_new(FALSE, FALSE, sizeof(GuidRow));
+    GArray *rows = text ? parse(path, text, warnings) : NULL;
 
     if (error || warnings->len)
         g_warning("import incomplete reason=\"%s\"", error ? error->message : (char *)warnings->pdata[0]);
@@ -30,23 +44,10 @@ static GArray *read_cache(const Options *options, const char *name, unsigned val
 
 Heritage files_heritage(const PolicyFiles *files, const Options *options)
 {
-    g_autoptr(GArray) lids = read_cache(options, "guid2lid", 2, UINT16_MAX);
-    g_autoptr(GArray) keys = read_cache(options, "guid2mkey", 1, UINT64_MAX);
-    Heritage heritage = {files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL,
-                         g_array_new(FALSE, FALSE, sizeof(GuidLids)), g_array_new(FALSE, FALSE, sizeof(GuidKey)),
-                         files->read_at_s, NULL};
-
-    for (unsigned i = 0; i < lids->len; i++) {
-        GuidRow row = g_array_index(lids, GuidRow, i);
-
-        g_array_append_val(heritage.lids, ((GuidLids){row.guid, (uint16_t)row.values[0], (uint16_t)row.values[1]}));
-    }
-    for (unsigned i = 0; i < keys->len; i++) {
-        GuidRow row = g_array_index(keys, GuidRow, i);
-
-        g_array_append_val(heritage.m_keys, ((GuidKey){row.guid, row.values[0]}));
-    }
-    return heritage;
+    return (Heritage){.qos_policy = files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL,
+                      .lids = read_cache(options, "guid2lid", guid2lid_parse),
+                      .m_keys = read_cache(options, "guid2mkey", parse_m_keys),
+                      .time_s = files->read_at_s};
 }
 
 bool files_read_backup(const Options *options, Heritage *heritage, GError **error)

@@ -1,6 +1,8 @@
 #include "sm/inquiry.h"
 
+#include "db/imports.h"
 #include "sm/absences.h"
+#include "sm/plan.h"
 #include "sm/quarantine.h"
 #include "sm/settings.h"
 #include "sm/unicast.h"
@@ -51,6 +53,38 @@ bool inquiry_dismiss(Sm *sm, uint32_t fault_id)
     sm->errands.dismissal = fault_id;
     sm->wants_survey = sm->wants_plan = true;
     return true;
+}
+
+static const Step step_await_commit = {0};
+static const Step *const import_job[] = {&step_await_commit, NULL};
+
+bool inquiry_is_idle(const Sm *sm)
+{
+    return !sm->job;
+}
+
+/* It is a job, so that no sweep gives out LIDs from a view that lacks these. */
+unsigned inquiry_import_lids(Sm *sm, const GArray *lids, bool is_dry_run, GArray *conflicts)
+{
+    g_autoptr(DbBatch) batch = db_batch_new(sm->view);
+    unsigned count = db_import_lids(batch, lids, conflicts);
+
+    if (count && !is_dry_run) {
+        job_start(sm, import_job);
+        sm->batch = g_steal_pointer(&batch);
+        plan_commit_progress(sm);
+    }
+    return count;
+}
+
+bool inquiry_is_importing(const Sm *sm)
+{
+    return sm->job == import_job;
+}
+
+bool inquiry_is_in_holdover(const Sm *sm)
+{
+    return sm->view->holdover.stripes;
 }
 
 void inquiry_note_whole_sweep(Sm *sm)

@@ -29,6 +29,11 @@ void inquiry_isolate(Sm *sm, Port *port);
 bool inquiry_release(Sm *sm, Port *port); /* By either end of a link. False if it was not out of the routes. */
 bool inquiry_release_absent(Sm *sm, uint64_t guid, uint8_t number);
 bool inquiry_dismiss(Sm *sm, uint32_t fault_id); /* False if it is no vanished switch or link. */
+bool inquiry_is_idle(const Sm *sm);
+/* As db_import_lids(), and then commits. Only while it is idle. */
+unsigned inquiry_import_lids(Sm *sm, const GArray *lids, bool is_dry_run, GArray *conflicts);
+bool inquiry_is_importing(const Sm *sm);
+bool inquiry_is_in_holdover(const Sm *sm);
 
 /* For sm/ itself. */
 void inquiry_note_whole_sweep(Sm *sm);

@@ -128,7 +128,6 @@ class Package(FabricTest):
         self.hear_watchdog(master)
 
         reload = " && ".join(self.setting("ExecReload"))
-        self.must("sm1", "qsmctl policy apply")  # Puts its files on record, which a new cluster may not have done yet.
         self.must("sm1", "echo 'blue=0x10 : ALL=full ;' >> /etc/quorumsm/partitions.conf")
         self.must("sm1", reload)
         wait_for(lambda: "blue" in self.must(master, "qsmctl partition list"), "the new partition")

@@ -92,6 +92,21 @@ class ProcessTest(SiteCase):
     def setUp(self):
         self.serve("ft2 4")
 
+    def test_import_keeps_a_lid_for_a_port_that_comes_later_and_moves_none(self):
+        self.fabric.console('Unlink "h1"[1]')
+        self.start_qsmd()
+        h1, h2, h3 = map(self.guid, ("h1", "h2", "h3"))
+        lid2, lid3 = (self.fabric.port(host)["lid"] for host in ("h2", "h3"))
+        lines = f"{h1} 0x77 0x77\n\n{h2} {lid2} {lid2}\n{h3} 0x78 0x78\n{ABSENT} {lid3} {lid3}\n0x12 0x"
+        answers = [self.ask("lids", "import", self.write("old", lines), *flags) for flags in (["--dry-run"], [], [])]
+        self.assertEqual([(answer["imported"], answer["known"]) for answer in answers], [(1, 1), (1, 1), (0, 2)])
+        self.assertEqual([row["guid"] for row in answers[1]["conflicts"]], [h3, ABSENT])
+        self.assertIn("old:6:1: ", answers[1]["warnings"][0])
+        self.assertIn("lists no port", self.ctl("lids", "import", self.write("empty", ""), status=1))
+        self.fabric.console('ReLink "h1"[1]')
+        wait_for(lambda: self.fabric.port("h1")["state"] == "Active", "h1 to come up")
+        self.assertEqual([self.fabric.port(host)["lid"] for host in ("h1", "h2", "h3")], [0x77, lid2, lid3])
+
     def test_once_brings_the_subnet_up_with_imported_lids_and_exits(self):
         (self.fabric.folder / "cache-sm1").mkdir()
         self.write("cache-sm1/guid2lid", f"{self.guid('h1')} 0x0077 0x0077\r\n\r\n{self.guid('h2')} 0x00")
