@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "api/export.h"
+#include "api/stored_log.h"
 #include "base/error.h"
 #include "config/policy_files.h"
 #include "config/text_file.h"
 #include "peer/key.h"
 #include "qsmctl/commands.h"
-#include "qsmctl/stopped_member.h"
 
 #define EXPORT_MARK "# Written by qsmctl export"
 
@@ -147,7 +147,7 @@ static Result run_export(const Invocation *invocation)
         return result_new(answer.exit_status, "%s%s", answer.message,
                           answer.details ? "" : "; or read a stopped member's folder with --data-dir");
     }
-    g_autoptr(DbView) view = stopped_member_read(data_dir, &error);
+    g_autoptr(DbView) view = stored_log_read(data_dir, &error);
     json_auto_t *export = view ? export_files(view) : NULL;
 
     return view ? write_export(folder, export) : result_new(EXIT_FAILURE, "%s", error->message);

@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "api/stored_log.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "config/policy_files.h"
@@ -122,7 +123,8 @@ bool restart_answer_check(const Options *options, GError **error)
                          (unsigned)format, QSM_VERSION, CLUSTER_FORMAT);
     if (!policy_files_read(&files, options, error) ||
         (options->key_file && !cluster_key_read(options->key_file, &key, error)) ||
-        !log_folder_check(options->data_dir, &options->cluster, error) || !files_read_backup(options, &heritage, error))
+        !log_folder_check(options->data_dir, &options->cluster, error) ||
+        !files_read_backup(options, &heritage, error) || !stored_log_check(options->data_dir, error))
         return false;
     fputs(CHECK_PASSED, stdout);
     return true;

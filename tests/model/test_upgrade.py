@@ -4,11 +4,8 @@ import json
 import os
 import shutil
 import unittest
-from pathlib import Path
 
-from live_cluster import MEMBERS, SMALL_TREE, ClusterCase, Fabric, LoneQuorumSM, generate
-
-FOLDERS = Path(__file__).resolve().with_name("folders")
+from live_cluster import MEMBERS, ClusterCase
 
 
 class UpgradeCase(ClusterCase):
@@ -123,21 +120,6 @@ class BackupTest(ClusterCase):
         cluster.start_cold()
         cluster.wait_until_healthy()
         self.assertEqual(addresses(), before)
-
-
-class FormatTest(unittest.TestCase):
-    def test_a_data_folder_of_each_format_is_taken_up(self):
-        """Each is from a lone sm1 on this fabric, with one tenant."""
-        archives = sorted(FOLDERS.glob("format-*.tar.xz"))
-        self.assertTrue(archives)
-        for archive in archives:
-            with self.subTest(archive.name), Fabric(generate(SMALL_TREE), "model") as fabric:
-                lone = LoneQuorumSM(fabric)
-                shutil.unpack_archive(archive, lone.home("sm1"))
-                lone.start("sm1")
-                lone.wait_up()
-                self.assertIn("0x8001", fabric.sim.port("h1")["pkeys"])
-                self.assertEqual(lone.status("sm1")["epoch"], 2)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-#include "qsmctl/stopped_member.h"
+#include "api/stored_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,8 @@
 #include "ha/log/folder.h"
 #include "ha/log/seal.h"
 #include "proto/consensus.pb-c.h"
+
+enum { LIVE_TRIES = 3, LIVE_PAUSE_US = 50000 };
 
 typedef struct {
     DbMachine machine;
@@ -134,32 +136,56 @@ static bool load(const char *copy, Reader *reader, GError **error)
     uv_loop_close(&loop);
     log_folder_free(folder);
     g_log_set_default_handler(logger, NULL);
-    if (status.role == LOG_STOPPED || reader->is_unreadable)
-        return error_set(error, "its log is damaged, or of a newer version");
-    return db_get(reader->machine.view, DB_KEY(DB_POLICY, 0)) || error_set(error, "it holds no policy");
+    return (status.role != LOG_STOPPED && !reader->is_unreadable) ||
+           error_set(error, "its log is damaged, or of a newer version");
 }
 
-DbView *stopped_member_read(const char *data_dir, GError **error)
+static DbView *read_copy(const char *data_dir, GError **error)
+{
+    g_autofree char *copy = g_dir_make_tmp("quorumsm-XXXXXX", error);
+    Reader reader = {0};
+
+    if (!copy)
+        return NULL;
+    db_machine_init(&reader.machine);
+    DbView *view =
+        copy_folder(data_dir, copy, error) && load(copy, &reader, error) ? db_view_ref(reader.machine.view) : NULL;
+
+    db_machine_clear(&reader.machine);
+    remove_copy(copy);
+    return view;
+}
+
+DbView *stored_log_read(const char *data_dir, GError **error)
 {
     int lock = open(data_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GError) cause = NULL;
-    g_autofree char *copy = NULL;
-    Reader reader = {0};
+    g_autoptr(DbView) view = NULL;
 
-    db_machine_init(&reader.machine);
     if (lock < 0 || flock(lock, LOCK_SH | LOCK_NB) != 0)
         error_set(&cause, "%s", errno == EWOULDBLOCK ? "its qsmd is running, and can be asked" : g_strerror(errno));
-    else if ((copy = g_dir_make_tmp("qsmctl-XXXXXX", &cause)) && copy_folder(data_dir, copy, &cause))
-        load(copy, &reader, &cause);
-    DbView *view = cause ? NULL : db_view_ref(reader.machine.view);
-
-    db_machine_clear(&reader.machine);
-    if (copy)
-        remove_copy(copy);
+    else if ((view = read_copy(data_dir, &cause)) && !db_get(view, DB_KEY(DB_POLICY, 0)))
+        error_set(&cause, "it holds no policy");
     if (lock >= 0)
         close(lock);
-    if (cause)
-        error_set(error, "cannot read the data folder %s: %s; name another member's, or leave out --data-dir", data_dir,
-                  cause->message);
-    return view;
+    if (!cause)
+        return g_steal_pointer(&view);
+    error_set(error, "cannot read the data folder %s: %s; name another member's, or leave out --data-dir", data_dir,
+              cause->message);
+    return NULL;
+}
+
+/* A running member may rename or extend a file during the copy, which then looks damaged. */
+bool stored_log_check(const char *data_dir, GError **error)
+{
+    for (unsigned tries = 1;; tries++, g_usleep(LIVE_PAUSE_US)) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(DbView) view = read_copy(data_dir, &cause);
+
+        if (view)
+            return true;
+        if (tries == LIVE_TRIES)
+            return error_set(error, "cannot read the data folder %s: %s; check the version, the disk and $TMPDIR",
+                             data_dir, cause->message);
+    }
 }
