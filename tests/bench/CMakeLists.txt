@@ -11,3 +11,9 @@ target_include_directories(posted_answers PRIVATE ${PROJECT_SOURCE_DIR}/sim)
 target_link_libraries(posted_answers PRIVATE ${CMAKE_DL_LIBS})
 add_custom_target(sa_benchmark)
 add_dependencies(sa_benchmark sa_fabric posted_answers qsmd qsmctl)
+
+add_executable(sa-records sa_records.c)
+target_link_libraries(sa-records PRIVATE qsm_api qsm_sa)
+
+add_executable(idle-responder idle_responder.c)
+target_link_libraries(idle-responder PRIVATE PkgConfig::libibumad)
