@@ -2,6 +2,7 @@
 
 #include <infiniband/mad.h>
 
+#include "mad/qos_tables.h"
 #include "mad/sa_tables.h"
 
 #define LID FIELD(SA_IGNORED, 0, 16, lid)
@@ -133,9 +134,9 @@ static const SaComponent pkey_record[] = {
 const SaLayout pkey_record_layout = LAYOUT_AROUND(72, pkey_record, 8, 64);
 
 static const SaComponent sl_to_vl_record[] = {
-    LID, FIELD(SA_NUMBER, 16, 8, input_port), FIELD(SA_NUMBER, 24, 8, port), RESERVED(32, 32), WHOLE(8, SL_TO_VL_BYTES),
+    LID, FIELD(SA_NUMBER, 16, 8, input_port), FIELD(SA_NUMBER, 24, 8, port), RESERVED(32, 32), WHOLE(8, SL2VL_BYTES),
 };
-const SaLayout sl_to_vl_record_layout = LAYOUT_AROUND(16, sl_to_vl_record, 8, SL_TO_VL_BYTES);
+const SaLayout sl_to_vl_record_layout = LAYOUT_AROUND(16, sl_to_vl_record, 8, SL2VL_BYTES);
 
 static const SaComponent arbitration_record[] = {
     LID, FIELD(SA_NUMBER, 16, 8, port), FIELD(SA_NUMBER, 24, 8, block), RESERVED(32, 32), WHOLE(8, 64),
@@ -179,6 +180,15 @@ SmpData port_info_for_record(const SmpData *answer, uint8_t local_port, bool sho
                       mad_get_field(bytes, 0, IB_PORT_LINK_SPEED_SUPPORTED_F) | QDR);
     }
     return data;
+}
+
+uint16_t sl_to_vl_dropped_sls(const uint8_t *table)
+{
+    unsigned dropped = 0;
+
+    for (unsigned sl = 0; sl < 2 * SL2VL_BYTES; sl++)
+        dropped |= (unsigned)((table[sl / 2] >> (sl % 2 ? 0 : 4) & 0xf) == 0xf) << sl;
+    return (uint16_t)dropped;
 }
 
 unsigned port_info_guid_capacity(const SmpData *answer)

@@ -25,13 +25,22 @@ typedef struct {
     uint8_t port, input_port, position, options;
 } DeviceRecord;
 
-enum { PORT_RECORD_M_KEY = 1 << 3, PORT_RECORD_KNOWS_EXTENDED_SPEEDS = 0x80, SL_TO_VL_BYTES = 8 };
+enum { PORT_RECORD_M_KEY = 1 << 3, PORT_RECORD_KNOWS_EXTENDED_SPEEDS = 0x80 };
+/* The components that say which part of a device is meant. */
+enum {
+    PORT_RECORD_PORT = 1 << 1,
+    LFT_RECORD_BLOCK = 1 << 1,
+    SL_TO_VL_RECORD_INPUT = 1 << 1,
+    SL_TO_VL_RECORD_PORT = 1 << 2,
+    ARBITRATION_RECORD_PORT = 1 << 1,
+};
 
 extern const SaLayout port_record_layout, switch_record_layout, lft_record_layout, mft_record_layout,
     pkey_record_layout, sl_to_vl_record_layout, arbitration_record_layout, manager_record_layout;
 
 /* `shows_qdr` is for a requester that knows no extended speed: a link that has one then looks like QDR. */
 SmpData port_info_for_record(const SmpData *answer, uint8_t local_port, bool shows_qdr);
+uint16_t sl_to_vl_dropped_sls(const uint8_t *table); /* A bit for each SL that it maps to VL 15. */
 unsigned port_info_guid_capacity(const SmpData *answer);
 
 typedef struct {

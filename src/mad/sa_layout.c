@@ -62,6 +62,25 @@ static void set_number(SaData *data, const SaComponent *component, uint64_t valu
     store_word(bytes, (load_word(bytes) & ~place) | (value << shift & place));
 }
 
+/* Into bits that may be written already. Narrow stores: a word that overlaps the last one has to wait for it. */
+static void encode_number(SaData *data, const SaComponent *component, uint64_t value)
+{
+    uint8_t *bytes = data->bytes + component->bit / 8;
+    unsigned end = component->bit % 8U + component->bits;
+
+    if (end <= 8) {
+        unsigned place = ((1U << component->bits) - 1) << (8 - end);
+
+        *bytes = (uint8_t)((*bytes & ~place) | (value << (8 - end) & place));
+    } else if (end == 16 && component->bits == 16) {
+        memcpy(bytes, &(uint16_t){htobe16((uint16_t)value)}, sizeof(uint16_t));
+    } else if (component->bits == 64) {
+        store_word(bytes, value);
+    } else {
+        set_number(data, component, value);
+    }
+}
+
 static uint64_t get_member(const void *member, size_t size)
 {
     return size == 1   ? *(const uint8_t *)member
@@ -94,13 +113,13 @@ static bool has_selector(const SaComponent *component)
 
 void sa_encode(const SaLayout *layout, const void *plain, SaData *data)
 {
-    const SaComponent *component;
+    const SaComponent *end = layout->components + layout->count;
 
     memset(data->bytes, 0, layout->wire_size + sizeof(uint64_t));
-    memcpy(data->bytes + layout->attribute.at, (const uint8_t *)plain + layout->attribute.offset,
-           layout->attribute.size);
-    FOR_EACH_COMPONENT(component, layout, SA_ALL_COMPONENTS)
-    {
+    if (layout->attribute.size)
+        memcpy(data->bytes + layout->attribute.at, (const uint8_t *)plain + layout->attribute.offset,
+               layout->attribute.size);
+    for (const SaComponent *component = layout->components; component < end; component++) {
         const void *member = (const uint8_t *)plain + component->offset;
         uint8_t *bytes = data->bytes + component->bit / 8;
 
@@ -114,7 +133,7 @@ void sa_encode(const SaLayout *layout, const void *plain, SaData *data)
         } else if (has_selector(component)) { /* The two share a byte, and a record states an exact value. */
             *bytes = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY, *(const uint8_t *)member);
         } else if (get_member(member, component->size)) {
-            set_number(data, component, get_member(member, component->size));
+            encode_number(data, component, get_member(member, component->size));
         }
     }
 }

@@ -70,5 +70,6 @@ void sa_response_encode(const SaRequest *request, SaStatus status, const void *r
     if (status != SA_OK || !count)
         return;
     packet->attr_offset = htobe16((uint16_t)(record_size / 8));
-    memcpy(mad + SA_HEADER_BYTES, records, record_size * count);
+    if (records)
+        memcpy(mad + SA_HEADER_BYTES, records, record_size * count);
 }

@@ -36,6 +36,7 @@ bool sa_request_wants_table(const SaRequest *request);
 
 /* The bytes of a response that holds `count` records. */
 size_t sa_response_size(const SaRequest *request, SaStatus status, size_t record_size, size_t count);
-/* Fills that many bytes of `mad`. A table is one RMPP transfer, which the kernel cuts into segments. */
+/* Fills that many bytes of `mad`. A table is one RMPP transfer, which the kernel cuts into segments.
+ * `records` is NULL if they lie behind the header already. */
 void sa_response_encode(const SaRequest *request, SaStatus status, const void *records, size_t record_size,
                         size_t count, uint8_t *mad);

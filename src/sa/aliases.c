@@ -2,21 +2,25 @@
 
 #include "mad/sa_devices.h"
 
-static GuidRecord record_of(const Port *port, unsigned block, const AliasBlock *guids)
+static GuidRecord record_of(const DbView *view, const Port *port, unsigned block)
 {
     GuidRecord record = {.lid = port->lid, .block = (uint8_t)block};
+    AliasBlock guids = db_guid_block_get(view, port->guid, block);
 
-    memcpy(record.guids, guids->guids, sizeof record.guids);
-    if (block == 0)
-        record.guids[0] = port->guid;
+    memcpy(record.guids, guids.guids, sizeof record.guids);
     return record;
 }
 
 static void offer_blocks(Query *query, Port *port)
 {
-    for (unsigned block = 0; block * GUID_BLOCK_GUIDS < port_info_guid_capacity(&port->answer); block++) {
-        AliasBlock aliases = db_alias_block_get(query->subnet->view, port->guid, block);
-        GuidRecord record = record_of(port, block, &aliases);
+    unsigned capacity = port_info_guid_capacity(&port->answer);
+    GuidRecord wanted;
+
+    query_decode(query, &wanted);
+    for (unsigned block = 0; block * GUID_BLOCK_GUIDS < capacity; block++) {
+        if (!query_may_match(query, GUID_BLOCK, wanted.block, block))
+            continue;
+        GuidRecord record = record_of(query->subnet->view, port, block);
 
         query_offer(query, &record);
     }
@@ -92,7 +96,7 @@ static SaStatus change_block(Query *query, Write *write, uint64_t (*change_entry
     if (block == 0 && query_has(query, GUID_FIRST_ENTRY))
         return SA_INVALID;
     AliasBlock old = db_alias_block_get(write->view, port->guid, block);
-    GuidRecord reply = record_of(port, block, &old);
+    GuidRecord reply = record_of(write->view, port, block);
 
     change.aliases = old;
     for (unsigned i = 0; i < GUID_BLOCK_GUIDS && block * GUID_BLOCK_GUIDS + i < capacity; i++)

@@ -23,17 +23,23 @@ typedef struct {
     SaRequest request;
     ib_mad_addr_t address; /* Copies: holding the pool's buffers would let one port starve the others. */
     uint64_t requester;
-    int64_t heard_ms; /* When it was last sent. */
+    uint16_t requester_lid; /* Its base LID. */
+    int64_t heard_ms;       /* When it was last sent. */
 
     Query query;
     SaStatus status; /* Of a write that is in a batch. */
     bool is_write;   /* It has been in LANE_WRITES. */
+    bool is_listed;  /* In `transactions`. */
     Client *client;
     GList link;
 } Pending;
 
 typedef struct {
-    GHashTable *clients, *transactions;
+    Client **clients; /* By base LID. NULL for a port with nothing here. */
+    unsigned client_count, pending_count;
+    GHashTable *transactions; /* Those that may wait long enough to be sent again. */
+    Pending *draft;
+    GQueue spare_clients, spare_pendings;
     GQueue turns[LANES]; /* Of the Clients that have something in the lane. */
 } Backlog;
 
@@ -42,8 +48,9 @@ typedef enum { BACKLOG_ADDED, BACKLOG_HAS_IT, BACKLOG_FULL } BacklogResult;
 void backlog_init(Backlog *backlog);
 void backlog_clear(Backlog *backlog);
 
-/* Copies the request, address, requester and time, into LANE_ARRIVED. */
-BacklogResult backlog_add(Backlog *backlog, const Pending *arrived);
+/* Where to fill in the request, address, requester and time for the next backlog_add(). */
+Pending *backlog_draft(Backlog *backlog);
+BacklogResult backlog_add(Backlog *backlog);       /* Into LANE_ARRIVED. */
 Pending *backlog_pop(Backlog *backlog, Lane lane); /* NULL if it is empty. Push it again, or release it. */
 void backlog_push(Backlog *backlog, Lane lane, Pending *pending);
 void backlog_release(Backlog *backlog, Pending *pending);

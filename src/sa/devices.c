@@ -1,9 +1,8 @@
 #include "sa/devices.h"
 
+#include "mad/qos_tables.h"
 #include "mad/sa_devices.h"
 #include "mad/sm_info.h"
-
-enum { ARBITRATION_BLOCKS = 4 };
 
 /* The ports that are listed under an end port's LID: itself, or all of its switch's. */
 #define FOR_EACH_PORT_UNDER(port, end)                                                                                 \
@@ -66,7 +65,8 @@ static void offer_ports(Query *query, Port *end)
 
     FOR_EACH_PORT_UNDER(port, end)
     {
-        if (is_shown(query, port))
+        if (query_may_match(query, PORT_RECORD_PORT, wanted.port, (unsigned)(port - end->node->ports)) &&
+            is_shown(query, port))
             query_offer(query, &(DeviceRecord){port_info_for_record(&port->answer, end->number, shows_qdr), end->lid,
                                                .port = port->number, .options = wanted.options});
     }
@@ -146,12 +146,16 @@ SaStatus managers_read(Query *query)
 static void offer_lft(Query *query, Port *end)
 {
     const Switch *sw = end->node->sw;
-    DeviceRecord record = {.lid = end->lid};
+    DeviceRecord record = {.lid = end->lid}, wanted;
 
-    for (unsigned lid = 0; sw && lid <= MIN(sw->info.settings.lft_top, LID_UNICAST_LAST); lid += LFT_BLOCK_LIDS) {
+    query_decode(query, &wanted);
+    for (record.block = wanted.block; sw && query_may_match(query, LFT_RECORD_BLOCK, wanted.block, record.block);
+         record.block++) {
+        unsigned lid = (unsigned)record.block * LFT_BLOCK_LIDS;
         const uint8_t *page = table_part(sw->lft_pages, lid / LFT_PAGE_LIDS);
 
-        record.block = (uint16_t)(lid / LFT_BLOCK_LIDS);
+        if (lid > MIN(sw->info.settings.lft_top, LID_UNICAST_LAST))
+            return;
         if (page)
             memcpy(record.attribute.bytes, page + lid % LFT_PAGE_LIDS, LFT_BLOCK_LIDS);
         else
@@ -226,35 +230,51 @@ SaStatus pkey_tables_read(Query *query)
     return read_devices(query, offer_pkey_tables);
 }
 
-/* False, and no change, if none is configured. */
-static bool get_qos_table(const Query *query, const Port *port, uint16_t attribute, unsigned part, SmpData *data)
-{
-    GBytes *value =
-        db_get(query->subnet->view, DB_KEY(DB_QOS_TABLE, port->node->info.guid, attribute, port->number, part));
-    size_t size = attribute == UMAD_SM_ATTR_SLVL_TABLE ? SL_TO_VL_BYTES : SMP_DATA_BYTES;
+/* A port's committed tables of one attribute, by block or input port. NULL where there is none. */
+typedef struct {
+    size_t size;
+    const uint8_t *parts[DB_QOS_EVERY_INPUT + 1];
+} QosTables;
 
-    if (!value || g_bytes_get_size(value) != size)
-        return false;
-    memcpy(data->bytes, g_bytes_get_data(value, NULL), size);
-    return true;
+static void keep_qos_table(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *table, void *user)
+{
+    QosTables *tables = user;
+
+    if (key->id[3] < G_N_ELEMENTS(tables->parts) && g_bytes_get_size(table) == tables->size)
+        tables->parts[key->id[3]] = g_bytes_get_data(table, NULL);
+}
+
+static void get_qos_tables(Query *query, const Port *port, uint16_t attribute, QosTables *tables)
+{
+    *tables = (QosTables){.size = attribute == UMAD_SM_ATTR_SLVL_TABLE ? SL2VL_BYTES : SMP_DATA_BYTES};
+    db_scan(query->subnet->view, DB_KEY(DB_QOS_TABLE, port->node->info.guid, attribute, port->number), 3,
+            keep_qos_table, tables);
+    query->work++;
 }
 
 /* An adapter has one table for each port, whose record has no port numbers. */
 static void offer_sl_to_vls(Query *query, Port *end)
 {
     unsigned last_input = end->node->sw ? end->node->info.port_count : 0;
+    DeviceRecord wanted;
+    QosTables tables;
 
+    query_decode(query, &wanted);
     FOR_EACH_PORT_UNDER(port, end)
     {
-        SmpData common = {0};
-        bool has_common = get_qos_table(query, port, UMAD_SM_ATTR_SLVL_TABLE, DB_QOS_EVERY_INPUT, &common);
+        DeviceRecord record = {.lid = end->lid, .port = (uint8_t)(port - end)};
 
-        for (unsigned input = 0; input <= last_input && is_shown(query, port); input++, query->work++) {
-            DeviceRecord record = {common, end->lid, .port = end->node->sw ? port->number : 0,
-                                   .input_port = (uint8_t)input};
+        if (!query_may_match(query, SL_TO_VL_RECORD_PORT, wanted.port, record.port) || !is_shown(query, port))
+            continue;
+        get_qos_tables(query, port, UMAD_SM_ATTR_SLVL_TABLE, &tables);
+        for (unsigned input = 0; input <= last_input; input++) {
+            const uint8_t *table = tables.parts[input] ? tables.parts[input] : tables.parts[DB_QOS_EVERY_INPUT];
 
-            if (get_qos_table(query, port, UMAD_SM_ATTR_SLVL_TABLE, input, &record.attribute) || has_common)
-                query_offer(query, &record);
+            if (!table || !query_may_match(query, SL_TO_VL_RECORD_INPUT, wanted.input_port, input))
+                continue;
+            record.input_port = (uint8_t)input;
+            memcpy(record.attribute.bytes, table, SL2VL_BYTES);
+            query_offer(query, &record);
         }
     }
 }
@@ -266,14 +286,23 @@ SaStatus sl_to_vls_read(Query *query)
 
 static void offer_arbitrations(Query *query, Port *end)
 {
+    DeviceRecord wanted;
+    QosTables tables;
+
+    query_decode(query, &wanted);
     FOR_EACH_PORT_UNDER(port, end)
     {
         DeviceRecord record = {.lid = end->lid, .port = port->number};
 
-        for (record.block = 1; record.block <= ARBITRATION_BLOCKS && is_shown(query, port);
-             record.block++, query->work++)
-            if (get_qos_table(query, port, UMAD_SM_ATTR_VL_ARB_TABLE, record.block, &record.attribute))
-                query_offer(query, &record);
+        if (!query_may_match(query, ARBITRATION_RECORD_PORT, wanted.port, record.port) || !is_shown(query, port))
+            continue;
+        get_qos_tables(query, port, UMAD_SM_ATTR_VL_ARB_TABLE, &tables);
+        for (record.block = ARBITRATION_LOW_BLOCK; record.block <= ARBITRATION_BLOCKS; record.block++) {
+            if (!tables.parts[record.block])
+                continue;
+            memcpy(record.attribute.bytes, tables.parts[record.block], SMP_DATA_BYTES);
+            query_offer(query, &record);
+        }
     }
 }
 

@@ -183,15 +183,15 @@ static void add_group_event(const Watch *watch, uint16_t trap, const GroupParame
 
 static void follow_group(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes *after, void *watch)
 {
-    Group old, new;
-    bool existed = db_group_of(before, &old), exists = db_group_of(after, &new);
+    Group was, is;
+    bool existed = db_group_of(before, &was), exists = db_group_of(after, &is);
 
-    if (existed && exists && old.mlid == new.mlid &&old.parameters.pkey == new.parameters.pkey)
+    if (existed && exists && was.mlid == is.mlid && was.parameters.pkey == is.parameters.pkey)
         return;
     if (existed)
-        add_group_event(watch, UMAD_SM_MGID_DESTROYED_TRAP, &old.parameters);
+        add_group_event(watch, UMAD_SM_MGID_DESTROYED_TRAP, &was.parameters);
     if (exists)
-        add_group_event(watch, UMAD_SM_MGID_CREATED_TRAP, &new.parameters);
+        add_group_event(watch, UMAD_SM_MGID_CREATED_TRAP, &is.parameters);
 }
 
 void events_follow(Events *events, const Subnet *subnet, int64_t now_ms, const DbView *before)

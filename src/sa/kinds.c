@@ -12,7 +12,7 @@
 static SaStatus class_port_info_get(Query *query)
 {
     /* Without SEND_ONLY_FULL, older kernels join as full members to send, and then receive the group's traffic. */
-    static const ClassPortInfo info = {
+    ClassPortInfo info = {
         .base_version = UMAD_BASE_VERSION,
         .class_version = UMAD_SA_CLASS_VERSION,
         .response_time = 18, /* About a second: a write waits for its commit. */
@@ -24,6 +24,8 @@ static SaStatus class_port_info_get(Query *query)
                          SA_CAPABILITY2_2X | SA_CAPABILITY2_HDR,
     };
 
+    if (query->subnet->policy.options.qos)
+        info.capabilities2 |= UMAD_SA_CAP_MASK2_IS_QOS_SUP;
     query_reply(query, &info);
     return SA_OK;
 }

@@ -2,9 +2,10 @@
 
 #include "base/clock.h"
 #include "db/services.h"
+#include "sa/key_table.h"
 
 typedef struct {
-    DbKey service;
+    DbKey service; /* First, so that a lease is its own key. */
     int64_t end_ms;
 } Lease;
 
@@ -18,35 +19,20 @@ typedef struct {
     int64_t now_ms;
 } Follower;
 
-static unsigned hash_service(const void *key)
-{
-    return (unsigned)db_key_hash(key);
-}
-
-static int compare_services(const DbKey *a, const DbKey *b)
-{
-    return memcmp(a->id, b->id, sizeof a->id);
-}
-
-static gboolean is_same_service(const void *a, const void *b)
-{
-    return compare_services(a, b) == 0;
-}
-
 static int compare_ends(const void *left, const void *right)
 {
     const Lease *a = left, *b = right;
 
     if (a->end_ms != b->end_ms)
         return a->end_ms < b->end_ms ? -1 : 1;
-    return compare_services(&a->service, &b->service);
+    return memcmp(a->service.id, b->service.id, sizeof a->service.id);
 }
 
 Leases *leases_new(void)
 {
     Leases *leases = g_new(Leases, 1);
 
-    leases->by_service = g_hash_table_new_full(hash_service, is_same_service, NULL, g_free);
+    leases->by_service = key_table_new();
     leases->by_end = g_tree_new(compare_ends);
     return leases;
 }
@@ -73,7 +59,7 @@ static void follow_service(const DbKey *key, GBytes *before G_GNUC_UNUSED, GByte
         return;
     lease = g_new(Lease, 1);
     *lease = (Lease){*key, follower->now_ms + (int64_t)service.record.lease_s * 1000};
-    g_hash_table_insert(leases->by_service, &lease->service, lease);
+    g_hash_table_add(leases->by_service, lease);
     g_tree_insert(leases->by_end, lease, lease);
 }
 

@@ -90,7 +90,7 @@ static bool offer_route(Query *query, Pair *pair, unsigned number)
 
     path->slid = (uint16_t)(pair->slids.first + ((number + (shifts_source ? shift : 0)) & (pair->slids.count - 1)));
     path->dlid = (uint16_t)(pair->dlids.first + ((number + (shifts_source ? 0 : shift)) & (pair->dlids.count - 1)));
-    Trace trace = tracer_follow(query->subnet->tracer, pair->from, path->slid, pair->to, path->dlid);
+    Trace trace = tracer_follow(query->subnet->tracer, pair->from, path->slid, pair->to, path->dlid, path->sl);
 
     query->examined++;
     query->work++;
@@ -149,11 +149,18 @@ typedef struct {
     const Port *named; /* NULL if there is no such port. */
 } Ends;
 
+static const Port *port_of(const Query *query, SaGid gid)
+{
+    bool is_own = gid.id == query->requester->guid && subnet_has_prefix(query->subnet, gid.prefix);
+
+    return is_own ? query->requester : subnet_port(query->subnet, gid);
+}
+
 static Ends find_ends(const Query *query, uint64_t gid_bit, SaGid gid, uint64_t lid_bit, uint16_t lid)
 {
     bool has_gid = query_has(query, gid_bit), has_lid = query_has(query, lid_bit);
     const Port *by_lid = fabric_port_by_lid(query->subnet->fabric, lid);
-    const Port *port = has_gid ? subnet_port(query->subnet, gid) : by_lid;
+    const Port *port = has_gid ? port_of(query, gid) : by_lid;
 
     return (Ends){has_gid || has_lid, is_end(query, port) && (!has_lid || port == by_lid) ? port : NULL};
 }
@@ -254,6 +261,37 @@ SaStatus paths_read(Query *query)
         query->inner_cursor = 0;
     }
     return query->examined > SA_MAX_PATHS ? SA_NO_RESOURCES : query_status(query);
+}
+
+/* Each step is a loop of its own, so that the processor waits for all of its memory at once. */
+void paths_look_ahead(const Query *const *queries, unsigned count)
+{
+    const Port *from[TRACER_MAX_AHEAD], *to[TRACER_MAX_AHEAD];
+    uint64_t guids[TRACER_MAX_AHEAD];
+    unsigned asked = 0, found = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        PathRecord wanted;
+
+        if (queries[i]->request->attribute != UMAD_SA_ATTR_PATH_REC || !query_has(queries[i], PATH_DGID))
+            continue;
+        sa_decode(&path_record_layout, PATH_DGID, &queries[i]->request->data, &wanted);
+        from[asked] = queries[i]->requester; /* Hosts ask for their own paths. */
+        guids[asked++] = wanted.dgid.id;
+    }
+    if (asked < 2)
+        return;
+    for (unsigned i = 0; i < asked; i++) {
+        if (!(to[found] = fabric_port(queries[0]->subnet->fabric, guids[i])))
+            continue;
+        port_prefetch(to[found]);
+        from[found++] = from[i];
+    }
+    for (unsigned i = 0; i < found; i++) {
+        __builtin_prefetch(from[i]->pkeys);
+        __builtin_prefetch(to[i]->pkeys);
+    }
+    tracer_look_ahead(queries[0]->subnet->tracer, from, to, found);
 }
 
 static SaStatus read_multipath_ends(const Query *query, unsigned count, SaGid *gids)

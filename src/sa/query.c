@@ -9,11 +9,6 @@ void query_decode(const Query *query, void *plain)
     sa_decode(query->kind->layout, query->request->mask, &query->request->data, plain);
 }
 
-bool query_has(const Query *query, uint64_t components)
-{
-    return (query->request->mask & components) == components;
-}
-
 static bool add_if_matching(Query *query, SaData *record)
 {
     const SaLayout *layout = query->kind->layout;
@@ -25,7 +20,7 @@ static bool add_if_matching(Query *query, SaData *record)
         sa_erase(layout, query->kind->keys, record);
     if (query->has_overflowed || !sa_matches(layout, mask, &query->request->data, record))
         return false;
-    if (query->table ? query->table->len + layout->wire_size > SA_MAX_TABLE_BYTES : query->count > 0) {
+    if (query->table ? (query->count + 1) * layout->wire_size > SA_MAX_TABLE_BYTES : query->count > 0) {
         query->has_overflowed = true;
         return false;
     }
@@ -69,6 +64,13 @@ SaStatus query_status(const Query *query)
     return query->table || query->count ? SA_OK : SA_NO_RECORDS;
 }
 
+void query_start_table(Query *query)
+{
+    static const uint8_t front[sizeof(MadBuffer) + SA_HEADER_BYTES];
+
+    query->table = g_byte_array_append(g_byte_array_sized_new(sizeof(MadBuffer) + MAD_BYTES), front, sizeof front);
+}
+
 void query_clear(Query *query)
 {
     g_clear_pointer(&query->table, g_byte_array_unref);
@@ -105,6 +107,23 @@ SaStatus query_scan(Query *query, const DbKey *prefix, unsigned ids,
     return query_status(query);
 }
 
+/* A listing would spend most of its time waiting for each port, and then for what that points to. */
+static void look_ahead(const Fabric *fabric, unsigned lid)
+{
+    enum { STAGE_LIDS = 4 };
+    const Port *near = fabric_port_by_lid(fabric, (uint16_t)(lid + STAGE_LIDS));
+    const Port *far = fabric_port_by_lid(fabric, (uint16_t)(lid + 2 * STAGE_LIDS));
+
+    if (far)
+        port_prefetch(far);
+    if (!near)
+        return;
+    __builtin_prefetch(near->pkeys);
+    __builtin_prefetch(&near->node->answer);
+    __builtin_prefetch(&near->node->description);
+    __builtin_prefetch(&near->node->sw);
+}
+
 SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Port *port))
 {
     Port *port = fabric_port_by_lid(query->subnet->fabric, lid);
@@ -116,6 +135,7 @@ SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Por
     }
     while (!query->has_overflowed && (port = subnet_port_from(query->subnet, query->cursor)) &&
            !query_must_pause(query)) {
+        look_ahead(query->subnet->fabric, port->lid);
         query->cursor = port->lid + 1U;
         query->work++;
         if (port_sees(query->requester, port))

@@ -1,11 +1,10 @@
 /* sa/query.h: one request as the code for its record sees it, and the records that answer it. */
 #pragma once
-#include <infiniband/umad.h>
-
 #include "mad/sa_packet.h"
 #include "sa/ageing.h"
 #include "sa/ledger.h"
 #include "sa/subnet.h"
+#include "transport/buffer.h"
 
 enum { SA_MAX_TABLE_BYTES = 64 << 20, SA_SLICE_WORK = 256 };
 
@@ -47,7 +46,7 @@ struct Query {
 
     size_t count;      /* Of the records so far. */
     SaData record;     /* The only one, unless it asks for a table. */
-    GByteArray *table; /* Otherwise NULL. */
+    GByteArray *table; /* Otherwise NULL. It starts as a MadBuffer, and so is sent from where it was built. */
     bool has_overflowed;
 
     /* How far it has come. These start at 0, and none points into the subnet. */
@@ -57,6 +56,7 @@ struct Query {
     bool is_paused;
 };
 
+void query_start_table(Query *query);
 void query_clear(Query *query); /* Frees the records, and goes back to the start. */
 bool query_must_pause(Query *query);
 /* Offers, in slices, the records with that prefix. One that goes meanwhile is left out, and so is one that comes. */
@@ -66,7 +66,17 @@ SaStatus query_scan(Query *query, const DbKey *prefix, unsigned ids,
 SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Port *port));
 
 void query_decode(const Query *query, void *plain); /* The request's record, with only what its mask names. */
-bool query_has(const Query *query, uint64_t components);
+
+static inline bool query_has(const Query *query, uint64_t components)
+{
+    return (query->request->mask & components) == components;
+}
+
+/* False if the query wants another value there. Matching says so too, but only once the record is made. */
+static inline bool query_may_match(const Query *query, uint64_t component, unsigned wanted, unsigned value)
+{
+    return wanted == value || !query_has(query, component);
+}
 
 /* Adds the record to the answer if it matches. */
 void query_offer(Query *query, const void *plain);

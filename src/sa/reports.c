@@ -1,6 +1,7 @@
 #include "sa/reports.h"
 
 #include "base/clock.h"
+#include "sa/key_table.h"
 #include "sa/subscriptions.h"
 
 /* The kernel refuses a transaction that it still waits for, so it must give up before the retry. */
@@ -17,21 +18,9 @@ typedef struct {
     int64_t retry_ms;
 } Subscriber;
 
-static unsigned hash_key(const void *key)
-{
-    return (unsigned)db_key_hash(key);
-}
-
-static gboolean is_same_key(const void *a, const void *b)
-{
-    return memcmp(((const DbKey *)a)->id, ((const DbKey *)b)->id, sizeof((DbKey *)0)->id) == 0;
-}
-
 void reports_init(Reports *reports, MadDevice *device)
 {
-    *reports = (Reports){.device = device,
-                         .subscribers = g_hash_table_new_full(hash_key, is_same_key, g_free, NULL),
-                         .by_tid = g_hash_table_new(NULL, NULL)};
+    *reports = (Reports){.device = device, .subscribers = key_table_new(), .by_tid = g_hash_table_new(NULL, NULL)};
     events_init(&reports->events);
 }
 

@@ -1,5 +1,6 @@
 /* The life of a request: admitted, then read in one or more slices or written in a batch, then answered. */
 #include "sa/kinds.h"
+#include "sa/paths.h"
 #include "sa/state.h"
 
 enum {
@@ -15,15 +16,20 @@ enum { GET_PATIENCE_MS = 2000, WRITE_PATIENCE_MS = 3000, TABLE_PATIENCE_MS = 100
 void requests_admit(Sa *sa, const MadBuffer *buffer)
 {
     const Port *requester = fabric_port_by_lid(sa->subnet.fabric, mad_buffer_lid(buffer));
-    Pending arrived = {.address = ((const struct ib_user_mad *)buffer->header)->addr, .heard_ms = buffer->received_ms};
+    Pending *arrived = backlog_draft(&sa->backlog);
 
-    if (!requester || !sa_request_decode(buffer->mad, buffer->size, &arrived.request) ||
-        (arrived.request.sm_key && arrived.request.sm_key != sa->subnet.policy.options.sa_key)) {
+    if (requester)
+        port_prefetch(requester);
+    if (!requester || !sa_request_decode(buffer->mad, buffer->size, &arrived->request) ||
+        (arrived->request.sm_key && arrived->request.sm_key != sa->subnet.policy.options.sa_key)) {
         sa->counters.dropped++;
         return;
     }
-    arrived.requester = requester->guid;
-    BacklogResult result = backlog_add(&sa->backlog, &arrived);
+    arrived->address = ((const struct ib_user_mad *)buffer->header)->addr;
+    arrived->heard_ms = buffer->received_ms;
+    arrived->requester = requester->guid;
+    arrived->requester_lid = requester->lid;
+    BacklogResult result = backlog_add(&sa->backlog);
 
     sa->counters.dropped += result != BACKLOG_ADDED;
     sa->counters.resent += result == BACKLOG_HAS_IT;
@@ -54,13 +60,20 @@ static int64_t patience_ms(const SaRequest *request)
     return request->method == UMAD_METHOD_GET ? GET_PATIENCE_MS : WRITE_PATIENCE_MS;
 }
 
+static const Port *find_requester(const Fabric *fabric, const Pending *pending)
+{
+    const Port *port = fabric_port_by_lid(fabric, pending->requester_lid);
+
+    return port && port->guid == pending->requester ? port : fabric_port(fabric, pending->requester);
+}
+
 /* Readies its query for the subnet as it is now. False if it is dropped instead. */
 static bool take_up(Sa *sa, int64_t now_ms, Pending *pending)
 {
     Query *query = &pending->query;
     bool has_expired = now_ms - pending->heard_ms > patience_ms(&pending->request);
 
-    query->requester = fabric_port(sa->subnet.fabric, pending->requester);
+    query->requester = find_requester(sa->subnet.fabric, pending);
     if (has_expired || !query->requester) {
         sa->counters.expired += has_expired;
         drop(sa, pending);
@@ -93,19 +106,17 @@ static void answer(Sa *sa, Pending *pending, SaStatus status)
 {
     const Query *query = &pending->query;
     size_t record_size = query->kind ? query->kind->layout->wire_size : 0;
-    size_t size = sa_response_size(&pending->request, status, record_size, query->count);
-    MadBuffer *response = size > MAD_BYTES ? mad_buffer_new(size) : sa->response;
+    bool has_table = query->table && status == SA_OK;
+    MadBuffer *response = has_table ? (MadBuffer *)query->table->data : sa->response;
 
-    response->size = size;
+    response->size = sa_response_size(&pending->request, status, record_size, query->count);
     *mad_buffer_address(response) = pending->address;
-    sa_response_encode(&pending->request, status, query->table ? query->table->data : query->record.bytes, record_size,
-                       query->count, response->mad);
+    sa_response_encode(&pending->request, status, has_table ? NULL : query->record.bytes, record_size, query->count,
+                       response->mad);
     if (mad_send_sa_response(sa->device, response, response, sa->epoch) == MAD_SENT)
         count_answer(sa, pending);
     else
         sa->counters.dropped++;
-    if (response != sa->response)
-        mad_buffer_release(response);
     backlog_release(&sa->backlog, pending);
 }
 
@@ -163,7 +174,7 @@ static bool can_answer_now(Sa *sa, Pending *pending, SaStatus *status)
 static SaStatus read_slice(Query *query)
 {
     if (!query->table && sa_request_wants_table(query->request))
-        query->table = g_byte_array_new();
+        query_start_table(query);
     return reader_of(query->kind, query->request->method)(query);
 }
 
@@ -206,14 +217,28 @@ static void build_a_slice(Sa *sa, int64_t now_ms)
         answer(sa, pending, status);
 }
 
+/* A few at a time, so that their paths can be looked up together. Returns the work that it took. */
+static unsigned serve_some(Sa *sa, int64_t now_ms)
+{
+    Pending *pendings[TRACER_MAX_AHEAD];
+    const Query *queries[TRACER_MAX_AHEAD];
+    unsigned count = 0, work = 0;
+
+    for (; count < TRACER_MAX_AHEAD && work < TURN_WORK && backlog_has(&sa->backlog, LANE_ARRIVED); work++) {
+        pendings[count] = backlog_pop(&sa->backlog, LANE_ARRIVED);
+        queries[count] = &pendings[count]->query;
+        count += take_up(sa, now_ms, pendings[count]);
+    }
+    paths_look_ahead(queries, count);
+    for (unsigned i = 0; i < count; i++)
+        work += REQUEST_WORK + serve_arrived(sa, pendings[i]);
+    return work;
+}
+
 bool requests_serve(Sa *sa, int64_t now_ms)
 {
-    for (unsigned work = 0; work < TURN_WORK && backlog_has(&sa->backlog, LANE_ARRIVED); work++) {
-        Pending *pending = backlog_pop(&sa->backlog, LANE_ARRIVED);
-
-        if (take_up(sa, now_ms, pending))
-            work += REQUEST_WORK + serve_arrived(sa, pending);
-    }
+    for (unsigned work = 0; work < TURN_WORK && backlog_has(&sa->backlog, LANE_ARRIVED);)
+        work += serve_some(sa, now_ms);
     build_a_slice(sa, now_ms);
     return backlog_has(&sa->backlog, LANE_ARRIVED) || backlog_has(&sa->backlog, LANE_TABLES) || sa->building.length;
 }

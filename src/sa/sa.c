@@ -80,6 +80,7 @@ void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch)
         return;
     sa->epoch = epoch;
     requests_drop_all(sa);
+    g_hash_table_remove_all(sa->warned);
     reports_abandon(&sa->reports);
     upkeep_note_everything(&sa->upkeep);
     ageing_restart(&sa->ageing, now_ms, epoch && sa->ledger.memberships);

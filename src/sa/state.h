@@ -21,7 +21,7 @@ struct Sa {
     GQueue applied;  /* Of Pending: the writes in the batch. */
     GQueue building; /* Of Pending: the tables that get slices. */
     GHashTable *warned;
-    MadBuffer *response; /* For every response that fits one MAD. */
+    MadBuffer *response; /* For every response but a table. */
     SaCounters counters;
 };
 

@@ -21,7 +21,7 @@ void subnet_init(Subnet *subnet)
                        .mlid_count = ALL_MLIDS,
                        .routers = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
                        .managers = g_array_new(FALSE, FALSE, sizeof(SmInfo))};
-    subnet->tracer = tracer_new(subnet->fabric);
+    subnet->tracer = tracer_new(subnet->fabric, &subnet->view);
 }
 
 void subnet_clear(Subnet *subnet)
@@ -47,9 +47,9 @@ static unsigned count_mlids(const Fabric *fabric)
     return count;
 }
 
-static void mark_routes(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *tracer)
+static void mark_tables(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *tracer)
 {
-    tracer_mark_routes(tracer, key->id[0]);
+    tracer_mark_tables(tracer, key->id[0]);
 }
 
 static void mark_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *tracer)
@@ -104,7 +104,8 @@ void subnet_follow(Subnet *subnet, int64_t now_ms, DbView *view)
         subnet->mlid_count = count_mlids(subnet->fabric);
         db_compare(before, view, DB_KEY(DB_NODE, 0), 0, index_node, subnet);
     }
-    db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, mark_routes, subnet->tracer);
+    db_compare(before, view, DB_KEY(DB_LFT_PAGE, 0), 0, mark_tables, subnet->tracer);
+    db_compare(before, view, DB_KEY(DB_QOS_TABLE, 0), 0, mark_tables, subnet->tracer);
     if (db_policy_follow(&subnet->policy, before, view))
         load_qos(subnet);
     leases_follow(subnet->leases, now_ms, before, view);
@@ -167,6 +168,14 @@ Port *subnet_port_from(const Subnet *subnet, unsigned lid)
 SaGid subnet_gid(const Subnet *subnet, const Port *port)
 {
     return (SaGid){subnet->policy.options.subnet_prefix, port->guid};
+}
+
+void port_prefetch(const Port *port)
+{
+    __builtin_prefetch(&port->guid);
+    __builtin_prefetch(&port->info);
+    __builtin_prefetch(&port->lid);
+    __builtin_prefetch(&port->pkey_count);
 }
 
 Membership port_membership(const Port *port, uint16_t pkey)

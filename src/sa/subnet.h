@@ -34,6 +34,8 @@ Port *subnet_port_from(const Subnet *subnet, unsigned lid);
 bool subnet_has_prefix(const Subnet *subnet, uint64_t prefix);
 SaGid subnet_gid(const Subnet *subnet, const Port *port);
 
+void port_prefetch(const Port *port); /* What every query looks at. */
+
 /* These go by the planned P_Key tables, and ignore the membership bit of `pkey`. */
 Membership port_membership(const Port *port, uint16_t pkey);
 bool ports_share_pkey(const Port *a, const Port *b, uint16_t pkey); /* Both hold it, and one is a full member. */

@@ -1,20 +1,23 @@
 #include "sa/trace.h"
 
-#include "mad/sa_layout.h"
+#include "mad/qos_tables.h"
+#include "mad/sa_devices.h"
 
-enum { LFT_PAGES = MLID_FIRST / LFT_PAGE_LIDS };
+enum { LFT_PAGES = MLID_FIRST / LFT_PAGE_LIDS, RATE_STEP_MBPS = 100 };
 
 typedef enum { TO_NOWHERE, TO_SWITCH, TO_END_PORT } HopKind;
 
 /* A link, in one direction. */
 typedef struct {
-    uint32_t rate_mbps;
+    uint16_t rate;        /* In RATE_STEP_MBPS, or UINT16_MAX for no limit. */
+    uint16_t dropped_sls; /* By the port that sends. */
     uint32_t mtu : 3, kind : 2;
     uint32_t next : 27; /* A switch's index, or an end port's base LID. */
 } Hop;
 
 struct Tracer {
     const Fabric *fabric;
+    DbView *const *view;
     unsigned switches, ports; /* `ports` is that of the widest switch, port 0 included. */
     /* NULL until they are needed. */
     Hop *entries;          /* By an end port's base LID. */
@@ -44,9 +47,9 @@ static Bottleneck least_of(Bottleneck a, Bottleneck b)
     return (Bottleneck){MIN(a.rate_mbps, b.rate_mbps), MIN(a.mtu, b.mtu)};
 }
 
-Tracer *tracer_new(const Fabric *fabric)
+Tracer *tracer_new(const Fabric *fabric, DbView *const *view)
 {
-    return g_memdup2(&(Tracer){.fabric = fabric}, sizeof(Tracer));
+    return g_memdup2(&(Tracer){.fabric = fabric, .view = view}, sizeof(Tracer));
 }
 
 static void forget(Tracer *tracer)
@@ -56,7 +59,7 @@ static void forget(Tracer *tracer)
     g_free(tracer->pages);
     g_clear_pointer(&tracer->indexes, g_hash_table_unref);
     g_clear_pointer(&tracer->stale, g_hash_table_unref);
-    *tracer = (Tracer){.fabric = tracer->fabric};
+    *tracer = (Tracer){.fabric = tracer->fabric, .view = tracer->view};
 }
 
 void tracer_free(Tracer *tracer)
@@ -65,7 +68,7 @@ void tracer_free(Tracer *tracer)
     g_free(tracer);
 }
 
-void tracer_mark_routes(Tracer *tracer, uint64_t node_guid)
+void tracer_mark_tables(Tracer *tracer, uint64_t node_guid)
 {
     if (tracer->stale && !g_hash_table_contains(tracer->stale, &node_guid))
         g_hash_table_add(tracer->stale, g_memdup2(&node_guid, sizeof node_guid));
@@ -77,10 +80,10 @@ void tracer_mark_node(Tracer *tracer, uint64_t node_guid)
 
     if (!node)
         return;
-    tracer_mark_routes(tracer, node_guid);
+    tracer_mark_tables(tracer, node_guid);
     FOR_EACH_PORT (port, node)
         if (port->peer)
-            tracer_mark_routes(tracer, port->peer->node->info.guid);
+            tracer_mark_tables(tracer, port->peer->node->info.guid);
 }
 
 static unsigned index_of(const Tracer *tracer, const Node *node)
@@ -92,7 +95,8 @@ static Hop hop_between(const Port *near, const Port *far, HopKind kind, unsigned
 {
     Bottleneck link = least_of(port_bottleneck(near), port_bottleneck(far));
 
-    return (Hop){link.rate_mbps, link.mtu & 7U, kind & 3U, next & ((1U << 27) - 1)};
+    return (Hop){(uint16_t)MIN(link.rate_mbps / RATE_STEP_MBPS, UINT16_MAX), 0, link.mtu & 7U, kind & 3U,
+                 next & ((1U << 27) - 1)};
 }
 
 static Hop hop_over_cable(const Tracer *tracer, const Port *port)
@@ -120,6 +124,28 @@ static void load_switch(Tracer *tracer, const Node *node)
     tracer->entries[own->lid] = hop_between(own, own, TO_SWITCH, index);
 }
 
+typedef struct {
+    Tracer *tracer;
+    const Node *node;
+} Loader;
+
+/* The sweep gives a port one table for all that passes through it, so the inputs need not be told apart. */
+static void load_sl_to_vl(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *table, void *user)
+{
+    const Loader *loader = user;
+    Tracer *tracer = loader->tracer;
+    const Node *node = loader->node;
+    uint64_t number = key->id[2], input = key->id[3];
+    bool is_loopback = node->sw && !number && !input;
+
+    if (number > node->info.port_count || is_loopback || g_bytes_get_size(table) != SL2VL_BYTES)
+        return;
+    Hop *hop = node->sw ? &tracer->exits[(size_t)index_of(tracer, node) * tracer->ports + number]
+                        : &tracer->entries[node->ports[number].lid];
+
+    hop->dropped_sls |= sl_to_vl_dropped_sls(g_bytes_get_data(table, NULL));
+}
+
 static void load_node(Tracer *tracer, Node *node)
 {
     if (node->sw)
@@ -127,6 +153,8 @@ static void load_node(Tracer *tracer, Node *node)
     else
         FOR_EACH_PORT (port, node)
             tracer->entries[port->lid] = hop_over_cable(tracer, port);
+    db_scan(*tracer->view, DB_KEY(DB_QOS_TABLE, node->info.guid, UMAD_SM_ATTR_SLVL_TABLE), 2, load_sl_to_vl,
+            &(Loader){tracer, node});
 }
 
 static void build(Tracer *tracer)
@@ -167,6 +195,8 @@ static gboolean reload(void *guid, void *value G_GNUC_UNUSED, void *user)
 
 static void refresh(Tracer *tracer)
 {
+    if (tracer->stale && !g_hash_table_size(tracer->stale))
+        return;
     if (!tracer->stale || g_hash_table_find(tracer->stale, changes_the_switches, tracer))
         build(tracer);
     else
@@ -175,42 +205,57 @@ static void refresh(Tracer *tracer)
 
 typedef struct {
     Hop hop;
-    Bottleneck least;
     uint16_t lid;
+    uint16_t rate, dropped_sls; /* Of the hops so far. */
+    uint8_t mtu;
 } Walk;
 
-static Walk start(const Tracer *tracer, const Port *from, uint16_t lid)
+static inline Walk start(const Tracer *tracer, const Port *from, uint16_t lid)
 {
     Hop hop = lid < MLID_FIRST ? tracer->entries[from->lid] : (Hop){.kind = TO_NOWHERE};
 
-    return (Walk){hop, {hop.rate_mbps, hop.mtu}, lid};
+    return (Walk){hop, lid, hop.rate, hop.dropped_sls, hop.mtu};
+}
+
+/* For a walk that is at a switch. */
+static inline const uint8_t *table_entry(const Tracer *tracer, const Walk *walk)
+{
+    static const uint8_t none = LFT_NO_PORT;
+    const uint8_t *page = tracer->pages[(size_t)(walk->lid / LFT_PAGE_LIDS) * tracer->switches + walk->hop.next];
+
+    return page ? &page[walk->lid % LFT_PAGE_LIDS] : &none;
 }
 
 static inline void step(const Tracer *tracer, Walk *walk)
 {
     if (walk->hop.kind != TO_SWITCH)
         return;
-    const uint8_t *page = tracer->pages[(size_t)(walk->lid / LFT_PAGE_LIDS) * tracer->switches + walk->hop.next];
-    uint8_t port = page ? page[walk->lid % LFT_PAGE_LIDS] : LFT_NO_PORT;
+    uint8_t port = *table_entry(tracer, walk);
 
     if (port == LFT_NO_PORT || port >= tracer->ports)
         walk->hop = (Hop){.kind = TO_NOWHERE};
     else
         walk->hop = tracer->exits[(size_t)walk->hop.next * tracer->ports + port];
-    walk->least = least_of(walk->least, (Bottleneck){walk->hop.rate_mbps, walk->hop.mtu});
+    walk->rate = MIN(walk->rate, walk->hop.rate);
+    walk->mtu = (uint8_t)MIN(walk->mtu, walk->hop.mtu);
+    walk->dropped_sls |= walk->hop.dropped_sls;
 }
 
-static bool is_at(const Walk *walk, const Port *port)
+static bool reaches(const Walk *walk, const Port *port, uint8_t sl)
 {
-    return walk->hop.kind == TO_END_PORT && walk->hop.next == port->lid;
+    return walk->hop.kind == TO_END_PORT && walk->hop.next == port->lid && !(walk->dropped_sls >> sl & 1);
 }
 
-Trace tracer_follow(Tracer *tracer, const Port *from, uint16_t slid, const Port *to, uint16_t dlid)
+static Bottleneck bottleneck_of(const Walk *walk)
+{
+    return (Bottleneck){walk->rate == UINT16_MAX ? RATE_UNLIMITED : (uint32_t)walk->rate * RATE_STEP_MBPS, walk->mtu};
+}
+
+Trace tracer_follow(Tracer *tracer, const Port *from, uint16_t slid, const Port *to, uint16_t dlid, uint8_t sl)
 {
     if (from == to)
         return (Trace){true, true, port_bottleneck(from)};
-    if (!tracer->stale || g_hash_table_size(tracer->stale))
-        refresh(tracer);
+    refresh(tracer);
     Walk out = start(tracer, from, dlid), back = start(tracer, to, slid);
 
     /* In step, so that the two wait for memory together. */
@@ -218,6 +263,31 @@ Trace tracer_follow(Tracer *tracer, const Port *from, uint16_t slid, const Port 
         step(tracer, &out);
         step(tracer, &back);
     }
-    return (Trace){is_at(&out, to), is_at(&back, from),
-                   is_at(&back, from) ? least_of(out.least, back.least) : out.least};
+    bool returns = reaches(&back, from, sl);
+
+    return (Trace){reaches(&out, to, sl), returns,
+                   returns ? least_of(bottleneck_of(&out), bottleneck_of(&back)) : bottleneck_of(&out)};
+}
+
+void tracer_look_ahead(Tracer *tracer, const Port *const *from, const Port *const *to, unsigned count)
+{
+    Walk walks[2 * TRACER_MAX_AHEAD];
+    unsigned walking = 0;
+
+    refresh(tracer);
+    for (unsigned i = 0; i < count; i++) {
+        walks[walking++] = start(tracer, from[i], to[i]->lid);
+        walks[walking++] = start(tracer, to[i], from[i]->lid);
+    }
+    for (unsigned hops = 0, left; walking && hops <= SMP_MAX_HOPS; hops++, walking = left) {
+        left = 0;
+        for (unsigned i = 0; i < walking; i++) {
+            if (walks[i].hop.kind != TO_SWITCH)
+                continue;
+            __builtin_prefetch(table_entry(tracer, &walks[i]));
+            walks[left++] = walks[i];
+        }
+        for (unsigned i = 0; i < left; i++)
+            step(tracer, &walks[i]);
+    }
 }

@@ -219,15 +219,18 @@ class SameAsOpenSm(ModelCase):
                 seen[(*ends, *conditions)] = path["sl"], path["mtu"], path["pkt_life"], rate
         return seen
 
-    def assert_same_paths(self, policy):
+    def assert_same_paths(self, policy, options=""):
         def files():
             guids = self.guids()
             tenants = "Default=0x7fff: ALL=full; blue=5, sl=7, defmember=full: {1:#x}, {3:#x}, {7:#x};\n"
-            return {"F": "qos TRUE\n", "P": tenants.format(*guids), "Y": policy.format(*guids)}
+            return {"F": f"qos TRUE\n{options}", "P": tenants.format(*guids), "Y": policy.format(*guids)}
         self.assert_same(['Limit "*" speed=QDR'], files, self.paths)  # OpenSM's SA overlooks the faster speeds here.
 
     def test_a_qos_policy_gives_paths_the_same_terms(self):
         self.assert_same_paths(QOS_POLICY)
+
+    def test_paths_whose_sl_is_dropped_are_left_out_alike(self):
+        self.assert_same_paths(QOS_POLICY, "qos_ca_sl2vl 0,1,15,3,4,5,6,7\nqos_swe_sl2vl 0,1,2,15,4,5,6,7\n")
 
     @needs_samples
     def test_the_sample_qos_policy_gives_paths_the_same_terms(self):

@@ -195,6 +195,19 @@ static void test_tables_are_those_that_are_committed(void **state)
     assert_int_equal(count(rig, listing(SL_TO_VL, LID(2))), 1);
     assert_int_equal(count(rig, listing(ARBITRATION, 0)), 1);
     assert_int_equal(rig_field(rig, 0, 2, 8), 0x0103000000000109);
+    assert_answer(rig, ((Request){1, GET, ARBITRATION, 7, .data = {0, LID(2), 1, 3}}), 0);
+    assert_answer(rig, ((Request){1, GET, ARBITRATION, 7, .data = {0, LID(2), 2, 3}}), NO_RECORDS);
+    assert_answer(rig, ((Request){1, GET, SL_TO_VL, 7, .data = {0, LID(SWITCH_A), 3, 2}}), 0);
+    assert_int_equal(rig_field(rig, 0, 2, 7), 0x03020000000022);
+    assert_answer(rig, ((Request){1, GET, SL_TO_VL, 7, .data = {0, LID(SWITCH_A), 2, 3}}), NO_RECORDS);
+
+    put_be(rig_port(rig, SWITCH_A)->node->sw->answer.bytes + 6, 2, 3 * LFT_BLOCK_LIDS - 1); /* LinearFDBTop */
+    rig_publish(rig);
+    assert_int_equal(count(rig, listing(LFT, LID(SWITCH_A))), 3);
+    assert_answer(rig, ((Request){1, GET, LFT, 3, .data = {0, LID(SWITCH_A), 0, 1}}), 0);
+    assert_int_equal(rig_field(rig, 0, 2, 2), 1);
+    assert_answer(rig, ((Request){1, GET, LFT, 3, .data = {0, LID(SWITCH_A), 0, 3}}), NO_RECORDS);
+    assert_answer(rig, ((Request){1, GET, LFT, 3, .data = {0, LID(SWITCH_A), 0xff, 0xff}}), NO_RECORDS);
 }
 
 int main(void)

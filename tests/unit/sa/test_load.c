@@ -60,6 +60,19 @@ static void test_request_is_dropped_once_its_sender_has_given_up(void **state)
     assert_int_equal(sa_counters(rig->sa).resent, 1);
 }
 
+static void test_resent_query_is_dropped_while_it_waits_in_a_long_queue(void **state)
+{
+    Rig *rig = *state;
+    Request resent = path_request(1, 2);
+
+    resent.tid = 9000;
+    send_many(rig, path_request(1, 2), 500);
+    send_many(rig, resent, 3);
+    rig_settle(rig);
+    assert_int_equal(rig->answers->len, 501);
+    assert_int_equal(sa_counters(rig->sa).resent, 2);
+}
+
 static void test_large_table_lets_queries_pass_and_survives_changes(void **state)
 {
     enum { EXTRA = 2000 };
@@ -151,7 +164,7 @@ static void test_table_stops_at_its_size(void **state G_GNUC_UNUSED)
     g_autoptr(GByteArray) table = g_byte_array_new();
     Query query = {&(SaRequest){0}, &(RecordKind){.layout = &path_record_layout}, .table = table};
 
-    g_byte_array_set_size(table, SA_MAX_TABLE_BYTES - 64);
+    query.count = SA_MAX_TABLE_BYTES / 64 - 1;
     query_offer(&query, &(PathRecord){0});
     assert_int_equal(query_status(&query), SA_OK);
     query_offer(&query, &(PathRecord){0});
@@ -164,6 +177,7 @@ int main(void)
         RIG_TEST(test_flood_from_one_port_delays_no_other),
         RIG_TEST(test_full_backlog_still_has_room_for_a_quiet_port),
         RIG_TEST(test_request_is_dropped_once_its_sender_has_given_up),
+        RIG_TEST(test_resent_query_is_dropped_while_it_waits_in_a_long_queue),
         RIG_TEST(test_large_table_lets_queries_pass_and_survives_changes),
         RIG_TEST(test_many_sliced_tables_are_each_whole),
         RIG_TEST(test_memberships_and_services_stop_at_their_totals),

@@ -114,6 +114,45 @@ static void test_selectors_lower_a_path_but_never_raise_it(void **state)
     assert_answer(rig, request, NO_RECORDS);
 }
 
+static void map_to_vl15(Rig *rig, unsigned node, unsigned port, unsigned input, bool drops)
+{
+    DbBatch *batch = db_batch_new(rig->view);
+    uint8_t table[8] = {[TENANT_SL / 2] = drops ? 0x2f : 0xf3};
+
+    db_put(batch, DB_KEY(DB_QOS_TABLE, GUID(node), 0x17, port, input), table, sizeof table);
+    rig_apply(rig, batch);
+}
+
+static void test_no_path_has_an_sl_that_a_port_on_its_way_drops(void **state)
+{
+    Rig *rig = *state;
+    Request request = path_request(1, 4), one_way;
+    /* The source, a link between switches, and the last switch. */
+    static const unsigned ports[][3] = {
+        {1, 1, DB_QOS_EVERY_INPUT}, {SWITCH_A, 7, DB_QOS_EVERY_INPUT}, {SWITCH_B, 4, 7}};
+
+    rig_set_tenant(rig, 1, MEMBERSHIP_FULL);
+    rig_set_tenant(rig, 4, MEMBERSHIP_FULL);
+    rig_publish(rig);
+    put_be(request.data + PKEY, 2, TENANT);
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++) {
+        map_to_vl15(rig, ports[i][0], ports[i][1], ports[i][2], true);
+        assert_answer(rig, request, NO_RECORDS);
+        assert_answer(rig, path_request(1, 4), 0); /* It has another SL. */
+        map_to_vl15(rig, ports[i][0], ports[i][1], ports[i][2], false);
+        assert_answer(rig, request, 0);
+    }
+    map_to_vl15(rig, SWITCH_A, 8, DB_QOS_EVERY_INPUT, true); /* Not on the way. */
+    assert_answer(rig, request, 0);
+
+    map_to_vl15(rig, SWITCH_B, 7, DB_QOS_EVERY_INPUT, true); /* On the way back. */
+    one_way = request;
+    one_way.data[REVERSIBLE] = 1;
+    assert_answer(rig, request, NO_RECORDS);
+    assert_answer(rig, one_way, 0);
+    assert_int_equal(rig_field(rig, 0, REVERSIBLE, 1), 0);
+}
+
 static void test_path_needs_a_full_member_and_has_the_partitions_sl(void **state)
 {
     Rig *rig = *state;
@@ -206,6 +245,7 @@ int main(void)
         RIG_TEST(test_unknown_end_gives_no_record),
         RIG_TEST(test_hosts_reach_themselves_and_each_other_without_a_switch),
         RIG_TEST(test_selectors_lower_a_path_but_never_raise_it),
+        RIG_TEST(test_no_path_has_an_sl_that_a_port_on_its_way_drops),
         RIG_TEST(test_path_needs_a_full_member_and_has_the_partitions_sl),
         RIG_TEST(test_requester_sees_only_ports_that_share_a_key),
         RIG_TEST(test_lmc_gives_each_pair_of_lids_its_own_route),

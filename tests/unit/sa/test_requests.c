@@ -25,6 +25,7 @@ static void test_response_echoes_the_transaction_and_address(void **state)
     assert_int_equal(get_be(answer->mad + 24, 4), 0); /* No RMPP. */
     assert_int_equal(get_be(answer->mad + 36, 8), 0); /* No key. */
     assert_int_equal(rig_field(rig, 0, 0, 4), 0x01022600);
+    assert_true(rig_field(rig, 0, 4, 4) >> 5 & UMAD_SA_CAP_MASK2_IS_QOS_SUP);
     assert_true(rig_field(rig, 0, 4, 4) >> 5 & 1 << 12);
 }
 
