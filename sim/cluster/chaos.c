@@ -48,6 +48,16 @@ static void end_member(Chaos *chaos)
         ways[draw_below(chaos, G_N_ELEMENTS(ways))](chaos->sim, name);
 }
 
+static void revive(Chaos *chaos, const char *name)
+{
+    if (sim_is_spare(chaos->sim, name))
+        return;
+    if (!sim_is_running(chaos->sim, name))
+        sim_start(chaos->sim, name);
+    else if (sim_is_frozen(chaos->sim, name))
+        sim_thaw(chaos->sim, name);
+}
+
 static void lose_all_power(Chaos *chaos)
 {
     for (unsigned member = 0; member < chaos->members; member++)
@@ -55,15 +65,7 @@ static void lose_all_power(Chaos *chaos)
     sim_run_ms(chaos->sim, draw(chaos, 0, 500));
     for (unsigned member = 0; member < chaos->members; member++)
         if (draw(chaos, 0, 3))
-            sim_start(chaos->sim, sim_name(chaos->sim, member));
-}
-
-static void revive(Chaos *chaos, const char *name)
-{
-    if (!sim_is_running(chaos->sim, name))
-        sim_start(chaos->sim, name);
-    else if (sim_is_frozen(chaos->sim, name))
-        sim_thaw(chaos->sim, name);
+            revive(chaos, sim_name(chaos->sim, member));
 }
 
 static void revive_member(Chaos *chaos)
@@ -318,6 +320,27 @@ static void act_rarely(Chaos *chaos)
     rare[draw_below(chaos, G_N_ELEMENTS(rare))](chaos);
 }
 
+static void change_members(Chaos *chaos)
+{
+    Sim *sim = chaos->sim;
+    const char *asked = pick_awake(chaos), *name = sim_name(sim, draw_below(chaos, chaos->members));
+    g_autofree char *removal = g_strdup_printf("member_remove %s", name);
+
+    if (!asked)
+        return;
+    bool is_member = strstr(sim_command(sim, asked, "member_list")->json, name) && !sim_is_spare(sim, name);
+
+    if (!sim_is_running(sim, asked))
+        return;
+    if (is_member) {
+        sim_command(sim, asked, removal);
+    } else if (!sim_is_running(sim, name) && sim_add_member(sim, asked, name) == 0) {
+        sim_make_spare(sim, name);
+        sim_heal_ethernet(sim); /* One that never reaches the cluster is a founder, and may act as one. */
+        sim_start_newcomer(sim, name);
+    }
+}
+
 static const struct {
     void (*act)(Chaos *chaos);
     int weight;
@@ -365,11 +388,11 @@ static SimSetup draw_setup(uint32_t seed)
     return setup;
 }
 
-static Sim *run(uint32_t seed, bool is_wide)
+/* A quarter of the events are `special`, if there is one. */
+static Sim *run(SimSetup setup, void (*special)(Chaos *chaos))
 {
-    SimSetup setup = draw_setup(seed);
     g_autoptr(GPtrArray) cables = g_ptr_array_new(), pulled = g_ptr_array_new();
-    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, NULL, 0, false};
+    Chaos chaos = {sim_new(&setup), setup.members, cables, pulled, NULL, 0, .has_lost_disk = setup.founders != 0};
     Fab *fab = sim_fabric(chaos.sim);
 
     for (unsigned i = 0; i < fab_node_count(fab); i++) {
@@ -384,7 +407,7 @@ static Sim *run(uint32_t seed, bool is_wide)
     else
         sim_run_sets(chaos.sim, (uint64_t)draw(&chaos, 1, 150), 5000);
     for (int count = draw(&chaos, 5, 25); count > 0 && !sim_failure(chaos.sim); count--) {
-        (is_wide && !draw(&chaos, 0, 3) ? act_rarely : act)(&chaos);
+        (special && !draw(&chaos, 0, 3) ? special : act)(&chaos);
         pause_between(&chaos);
     }
     if (!sim_failure(chaos.sim))
@@ -394,10 +417,26 @@ static Sim *run(uint32_t seed, bool is_wide)
 
 Sim *chaos_run(uint32_t seed)
 {
-    return run(seed, false);
+    return run(draw_setup(seed), NULL);
 }
 
 Sim *chaos_run_wide(uint32_t seed)
 {
-    return run(seed, true);
+    return run(draw_setup(seed), act_rarely);
+}
+
+static void change_members_twice(Chaos *chaos)
+{
+    change_members(chaos);
+    pause_between(chaos);
+    change_members(chaos);
+}
+
+Sim *chaos_run_members(uint32_t seed)
+{
+    SimSetup setup = draw_setup(seed);
+
+    setup.founders = MIN(setup.members, 3);
+    setup.members = 5;
+    return run(setup, change_members_twice);
 }

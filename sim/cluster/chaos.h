@@ -6,3 +6,5 @@
 Sim *chaos_run(uint32_t seed);
 /* A quarter of its events are restarts in place, splits of the fabric, foreign managers and corrupt replicas. */
 Sim *chaos_run_wide(uint32_t seed);
+/* A quarter of its events add and remove members, of up to five. */
+Sim *chaos_run_members(uint32_t seed);

@@ -6,6 +6,7 @@
 #include "fabric/breach.h"
 
 enum {
+    LATE_US = 200 * US_PER_MS,           /* An SMP's timeout. */
     AUDIT_US = 20000 * US_PER_MS,        /* For one round of these small fabrics. */
     REBOOT_UNSEEN_US = 1000 * US_PER_MS, /* An SMP is retried for this long. */
     /* For two masters that can reach each other again to find that out, and for the one left to rewrite the tables. */
@@ -138,6 +139,7 @@ void check_send(Process *process, const MadBuffer *mad)
 
     trace_mix(process->sim, mad->mad, mad->size);
     process->sets += is_set;
+    process->sim->pkey_sets += is_set && be16toh(header->attr_id) == UMAD_SM_ATTR_PKEY_TABLE;
     if (is_set || is_sa)
         check_one_writer(process);
     if (is_sa && header->method == UMAD_METHOD_GET_RESP && !header->status &&
@@ -161,8 +163,9 @@ static void check_lid(Sim *sim, FabPort *port)
 
     if (!lid)
         return;
-    /* Until a cluster has given out its first LIDs, each island has the whole space. */
-    if (sim->is_apart && sim->writer && sim->writer->member &&
+    /* Until a cluster has given out its first LIDs, each island has the whole space. So has a newcomer that is left
+     * alone before it has copied anything. */
+    if ((sim->is_apart || sim->setup.founders < sim->setup.members) && sim->writer && sim->writer->member &&
         !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_ROUTING, 0)))
         sim->may_change_lids = true;
     if (!sim->may_change_lids && first && first != lid && !may_not_know_lid(sim, port))
@@ -187,15 +190,13 @@ static void check_pkeys(Sim *sim, FabPort *port)
     g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
 }
 
-/* No manager can defend a block against an old write that arrives after a newer one. The audit mends it. */
-static void note_overtaking(Sim *sim, const FabSet *set)
+/* No manager can defend a table against a write that arrives after it was given up for lost. The audit mends it. */
+static void note_lateness(Sim *sim, const FabSet *set)
 {
-    char *block = g_strdup_printf("%s %u %u", fab_node_name(fab_port_node(set->port)), set->attribute, set->modifier);
-    const int64_t *last_us = g_hash_table_lookup(sim->block_writes, block);
-
-    if (last_us && set->sent_us < *last_us)
-        sim->overtaken_until_us = agenda_now(sim->agenda) + AUDIT_US;
-    g_hash_table_insert(sim->block_writes, block, g_memdup2(&set->sent_us, sizeof set->sent_us));
+    if (agenda_now(sim->agenda) - set->sent_us <= LATE_US)
+        return;
+    sim_note(sim, "a late Set lands on a table of %s", fab_node_name(fab_port_node(set->port)));
+    sim->overtaken_until_us = agenda_now(sim->agenda) + AUDIT_US;
 }
 
 static void on_set(void *user, const FabSet *set)
@@ -209,7 +210,7 @@ static void on_set(void *user, const FabSet *set)
     if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE && !is_switch)
         check_pkeys(sim, set->port);
     if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->attribute == UMAD_SM_ATTR_MCAST_FT)
-        note_overtaking(sim, set);
+        note_lateness(sim, set);
     sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;
 }
 
@@ -244,7 +245,6 @@ void checks_begin(Sim *sim)
     sim->lids = g_hash_table_new(NULL, NULL);
     sim->lid_owners = g_hash_table_new(NULL, NULL);
     sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
-    sim->block_writes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .user = sim});
 }
 
@@ -253,5 +253,4 @@ void checks_end(Sim *sim)
     g_hash_table_unref(sim->lids);
     g_hash_table_unref(sim->lid_owners);
     g_hash_table_unref(sim->pkeys);
-    g_hash_table_unref(sim->block_writes);
 }

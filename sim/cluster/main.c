@@ -7,11 +7,12 @@
 int main(int count, char **arguments)
 {
     int first = 1, runs = 200;
-    gboolean is_verbose = FALSE, is_brief = FALSE, is_wide = FALSE;
+    gboolean is_verbose = FALSE, is_brief = FALSE, is_wide = FALSE, changes_members = FALSE;
     const GOptionEntry entries[] = {
         {"seed", 's', 0, G_OPTION_ARG_INT, &first, "The first seed (default 1)", "N"},
         {"runs", 'n', 0, G_OPTION_ARG_INT, &runs, "How many seeds (default 200)", "N"},
         {"wide", 'w', 0, G_OPTION_ARG_NONE, &is_wide, "Add restarts, splits and foreign managers", NULL},
+        {"members", 'm', 0, G_OPTION_ARG_NONE, &changes_members, "Add and remove members instead", NULL},
         {"verbose", 'v', 0, G_OPTION_ARG_NONE, &is_verbose, "Print the trace of runs that pass too", NULL},
         {"brief", 'b', 0, G_OPTION_ARG_NONE, &is_brief, "Print one line for a failure, without its trace", NULL},
         {0},
@@ -26,7 +27,7 @@ int main(int count, char **arguments)
         return 2;
     }
     for (int seed = first; seed < first + runs; seed++) {
-        Sim *sim = (is_wide ? chaos_run_wide : chaos_run)((uint32_t)seed);
+        Sim *sim = (changes_members ? chaos_run_members : is_wide ? chaos_run_wide : chaos_run)((uint32_t)seed);
 
         failures += sim_failure(sim) != NULL;
         if (is_verbose || (sim_failure(sim) && !is_brief))

@@ -6,10 +6,10 @@ enum { WAKE_US = 60, DYING_STEP_MS = 50, ALWAYS_RUNNING_US = 200 };
 
 Process *process_find(Sim *sim, const char *name)
 {
-    int member = cluster_find(&sim->processes[0].options->cluster, name);
-
-    g_assert(member >= 0);
-    return &sim->processes[member];
+    for (unsigned index = 0; index < sim->setup.members; index++)
+        if (g_str_equal(sim->processes[index].name, name))
+            return &sim->processes[index];
+    return NULL;
 }
 
 static int64_t clock_us(const Process *process)
@@ -88,14 +88,6 @@ static void wake(void *user, Strand strand)
                 (Event){on_wake, thread, .actor = &process->actor});
 }
 
-static void send_to_peer(void *user, unsigned peer, uint8_t channel, GBytes *message)
-{
-    Process *process = user;
-
-    if (!process->is_dying)
-        ethernet_send(process->sim->ethernet, process->index, peer, channel, message);
-}
-
 static void on_stopped(void *target, void *data G_GNUC_UNUSED)
 {
     Process *process = target;
@@ -134,40 +126,37 @@ static void stopped(void *user)
         agenda_plan(process->sim->agenda, 0, (Event){on_stopped, process, .actor = &process->actor});
 }
 
-static void received(void *process, unsigned from, uint8_t channel, GBytes *message)
-{
-    member_receive(((Process *)process)->member, from, channel, message);
-}
-
-static void link_changed(void *process, unsigned peer, bool is_up)
-{
-    member_link_changed(((Process *)process)->member, peer, is_up);
-}
-
 void sim_start(Sim *sim, const char *name)
 {
     static const uint8_t key[NOTE_KEY_BYTES] = {1};
     Process *process = process_find(sim, name);
 
     g_assert(!process->member);
-    sim_note(sim, "%s starts", name);
+    process->actor = (Actor){0};
+
+    LogStore *store = disk_attach(process->disk, &process->actor);
+    LogIdentity identity = store->load_identity(store);
+
+    sim_note(sim, identity.is_removed ? "%s refuses to start" : "%s starts", name);
+    if (identity.is_removed) {
+        disk_detach(process->disk);
+        return;
+    }
+    process->cluster = cluster_resolve(&process->options->cluster, &identity.cluster);
     if (process->is_off && process->port)
         fab_node_reboot(fab_port_node(process->port), 0);
-    process->is_off = process->is_dying = process->has_stopped = false;
-    process->actor = (Actor){0};
+    process->is_off = process->is_dying = process->has_stopped = process->is_spare = false;
     fence_move(&process->device.fence, 0, 0);
     process->overtaken_tenure = UINT64_MAX;
     if (sim->writer == process)
         sim->writer = NULL;
     for (Strand strand = 0; strand < STRANDS; strand++)
         process->threads[strand] = (Thread){process, strand, .timer_us = INT64_MAX};
-
-    LogStore *store = disk_attach(process->disk, &process->actor);
-
     store->snapshot_entries = sim->setup.snapshot_entries;
     sim->speaker = name;
     process->member = member_new(process_now_ms(process),
                                  &(MemberSetup){.options = process->options,
+                                                .cluster = &process->cluster,
                                                 .key = key,
                                                 .incarnation = store->random(store),
                                                 .partitions = operator_first_partitions(),
@@ -175,7 +164,8 @@ void sim_start(Sim *sim, const char *name)
                                                 .store = store,
                                                 .last_run = process->is_restarting ? &process->legacy : NULL},
                                  &(MemberHooks){.wake = wake,
-                                                .send = send_to_peer,
+                                                .send = links_send,
+                                                .members_changed = links_set_cluster,
                                                 .reply = operator_take_reply,
                                                 .reopen_issm = adapter_reopen_issm,
                                                 .stopped = stopped,
@@ -183,14 +173,14 @@ void sim_start(Sim *sim, const char *name)
                                                 .user = process});
     sim->speaker = "";
     open_port(process);
-    ethernet_attach(sim->ethernet, process->index, &(Station){received, link_changed, process, &process->actor});
+    links_attach(process);
     checks_review_reach(sim);
 }
 
 void sim_start_all(Sim *sim)
 {
     for (unsigned index = 0; index < sim->setup.members; index++)
-        if (!sim->processes[index].member)
+        if (!sim->processes[index].member && !sim->processes[index].is_spare)
             sim_start(sim, sim_name(sim, index));
 }
 
@@ -300,7 +290,7 @@ const char *sim_name(const Sim *sim, unsigned member)
 
 const Pb__Beacon *process_beacon(const Process *process)
 {
-    return process->member ? role_beacon(process->member->role, process->index) : NULL;
+    return process->member ? role_beacon(process->member->role, process->cluster.self) : NULL;
 }
 
 const char *sim_sm_state(Sim *sim, const char *name)
@@ -344,6 +334,11 @@ uint64_t sim_sets_sent(Sim *sim, const char *name)
         if (!name || g_str_equal(name, sim_name(sim, index)))
             sets += sim->processes[index].sets;
     return sets;
+}
+
+uint64_t sim_pkey_sets_sent(const Sim *sim)
+{
+    return sim->pkey_sets;
 }
 
 uint64_t sim_epoch(Sim *sim, const char *name)

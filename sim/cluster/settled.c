@@ -1,6 +1,19 @@
 /* What must hold, within a bounded time, once faults have stopped. */
 #include "cluster/state.h"
 #include "db/groups.h"
+#include "ha/seats.h"
+
+/* Otherwise a member that was removed is never told over Ethernet, and only stands aside. */
+static bool knows_a_member(Sim *sim, const Process *process, const Process *master)
+{
+    FOR_EACH_MEMBER (seat, &master->cluster) {
+        const char *name = master->cluster.members[seat].name;
+
+        if (cluster_find(&process->cluster, name) >= 0 && sim_is_running(sim, name))
+            return true;
+    }
+    return false;
+}
 
 static char *unsettled_members(Sim *sim, const Process *master)
 {
@@ -9,8 +22,18 @@ static char *unsettled_members(Sim *sim, const Process *master)
     if (!lead->fabric || !lead->fabric->is_up || lead->is_in_holdover)
         return g_strdup_printf("%s is holding over, or its subnet is not up", master->name);
     for (unsigned index = 0; index < sim->setup.members; index++) {
-        const Pb__Beacon *beacon = process_beacon(&sim->processes[index]);
+        const Process *process = &sim->processes[index];
+        const Pb__Beacon *beacon = process_beacon(process);
+        int seat = cluster_find(&master->cluster, process->name);
 
+        if (seat >= 0 && master->cluster.members[seat].is_leaving)
+            return g_strdup_printf("%s is still being removed", process->name);
+        if (beacon && seat < 0 && (!process->cluster.id || !knows_a_member(sim, process, master)))
+            continue;
+        if (beacon && !cluster_agrees(&process->cluster, &master->cluster))
+            return g_strdup_printf("%s has another list of members than the master", process->name);
+        if (beacon && master->cluster.revision && !(role_voters(master->member->role) >> seat & 1))
+            return g_strdup_printf("%s has no vote", process->name);
         if (beacon && (beacon->applied_index != lead->applied_index || beacon->digest != lead->digest))
             return g_strdup_printf("%s's digest differs from the master's (%s)", sim_name(sim, index), beacon->remark);
     }

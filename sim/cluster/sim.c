@@ -2,7 +2,7 @@
 
 enum { TOP_PRIORITY = 14, POLL_MS = 5, SETTLE_POLL_MS = 100, SETTLE_MS = 45000 };
 
-static Options *parse_options(const Sim *sim, unsigned index)
+Options *sim_parse_options(const Sim *sim, unsigned index, unsigned listed)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
@@ -10,9 +10,11 @@ static Options *parse_options(const Sim *sim, unsigned index)
 
     g_string_printf(line, "qsmd -F /dev/null -p %u --name sm%u %s", TOP_PRIORITY - 2 * index, index + 1,
                     sim->setup.flags ? sim->setup.flags : "");
-    for (unsigned member = 0; sim->setup.members > 1 && member < sim->setup.members; member++)
-        g_string_append_printf(line, "%ssm%u=127.0.0.1:%u", member ? "," : " --key-file unused --cluster ", member + 1,
-                               member + 1);
+    if (sim->setup.members > 1)
+        g_string_append_printf(line, " --key-file unused --cluster sm%u=127.0.0.1:%u", index + 1, index + 1);
+    for (unsigned member = 0; member < listed; member++)
+        if (member != index)
+            g_string_append_printf(line, ",sm%u=127.0.0.1:%u", member + 1, member + 1);
     Options *options = g_shell_parse_argv(line->str, NULL, &words, &error) ? options_parse(words, &error) : NULL;
 
     if (!options)
@@ -27,8 +29,9 @@ static void add_process(Sim *sim, unsigned index)
 
     process->sim = sim;
     process->index = index;
-    process->options = parse_options(sim, index);
-    process->name = process->options->cluster.members[process->options->cluster.self].name;
+    process->options = sim_parse_options(sim, index, sim->setup.founders);
+    process->name = process->options->member_name;
+    process->is_spare = index >= sim->setup.founders;
     process->disk = disk_new(sim->agenda);
     process->clock_us = (int64_t)agenda_random(sim->agenda, 1000, 1000000) * US_PER_MS + 37 * index;
     if (!sim->setup.last_is_witness || index + 1 < sim->setup.members)
@@ -43,6 +46,7 @@ Sim *sim_new(const SimSetup *setup)
 
     sim->setup = *setup;
     sim->setup.members = setup->members ? setup->members : 3;
+    sim->setup.founders = setup->founders ? setup->founders : sim->setup.members;
     sim->agenda = agenda_new(setup->seed);
     sim->fab = fab_new_from_shape(setup->shape ? setup->shape : "ft2 4", setup->seed, &error);
     if (!sim->fab)
@@ -105,9 +109,9 @@ Disk *sim_spare_disk(Sim *sim)
 
 FabPort *sim_port(Sim *sim, const char *name)
 {
-    int member = cluster_find(&sim->processes[0].options->cluster, name);
+    const Process *process = process_find(sim, name);
 
-    return member < 0 ? fab_end_port(sim->fab, name) : sim->processes[member].port;
+    return process ? process->port : fab_end_port(sim->fab, name);
 }
 
 int sim_random(Sim *sim, int least, int most)

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t seed;
     const char *shape;         /* NULL: "ft2 4". */
     unsigned members;          /* 0: three. */
+    unsigned founders;         /* 0: all. The rest are spares, whose options list the founders and themselves. */
     bool last_is_witness;      /* It has no adapter. */
     unsigned snapshot_entries; /* 0: as in the daemon. */
     const char *flags;         /* More for qsmd, or NULL. */
@@ -61,12 +62,18 @@ const char *sim_sm_state(Sim *sim, const char *name);
 bool sim_is_running(Sim *sim, const char *name);
 bool sim_is_frozen(Sim *sim, const char *name);
 uint64_t sim_sets_sent(Sim *sim, const char *name); /* Over all its runs. NULL: by all. */
+uint64_t sim_pkey_sets_sent(const Sim *sim);
 uint64_t sim_epoch(Sim *sim, const char *name);
 
 /* Its host is switched on first, if need be. After the command "restart", a member that has stopped running keeps its
- * port open, and this is its new program coming up. */
+ * port open, and this is its new program coming up. One that knows of its removal refuses to start. */
 void sim_start(Sim *sim, const char *name);
-void sim_start_all(Sim *sim);
+void sim_start_all(Sim *sim);                                      /* But for spares that have never run. */
+int sim_add_member(Sim *sim, const char *asked, const char *name); /* Returns the exit status of `member add`. */
+void sim_start_newcomer(Sim *sim, const char *name); /* Unless it runs. Then sees it through its restart in its seat. */
+bool sim_is_spare(Sim *sim, const char *name);
+void sim_make_spare(Sim *sim,
+                    const char *name); /* Wipes one that is not running, and has its options list all hosts. */
 void sim_kill(Sim *sim, const char *name);
 void sim_terminate(Sim *sim, const char *name); /* SIGTERM. It ends later, by itself. */
 void sim_power_off(Sim *sim, const char *name);

@@ -22,7 +22,7 @@ struct Process {
     Options *options;
     Disk *disk;
     FabPort *port; /* NULL for a witness. */
-    bool is_off;
+    bool is_off, is_spare;
     int64_t clock_us, clock_set_us; /* Its clock, at that moment of virtual time. */
     int drift_ppm;
     uint64_t sets;
@@ -35,6 +35,11 @@ struct Process {
     FabClient *client;
     uint32_t agents[3];
     bool is_dying, has_stopped;
+    Cluster cluster;
+    /* By the index of the other process. */
+    bool is_connected[CLUSTER_MAX_MEMBERS];
+    int seats[CLUSTER_MAX_MEMBERS]; /* -1 without a link. */
+    bool is_redial_planned;
 
     /* From its exec until the story starts the next run. */
     bool is_restarting;
@@ -75,17 +80,23 @@ struct Sim {
     int64_t apart_until_us; /* Members could not reach each other, so the promises about one writer rest. */
     int64_t rebooted_us;    /* When a switch last came back. */
     unsigned breaches_seen;
+    uint64_t pkey_sets;
     bool is_apart, may_change_lids, has_new_tables;
-    GHashTable *block_writes; /* When the last write to each block of a table was sent. */
     int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
 };
 
-Process *process_find(Sim *sim, const char *name);
+Options *sim_parse_options(const Sim *sim, unsigned index,
+                           unsigned listed);       /* It lists itself, and the first so many. */
+Process *process_find(Sim *sim, const char *name); /* NULL for a host that is no member's. */
 int64_t process_now_ms(const Process *process);
 const Pb__Beacon *process_beacon(const Process *process); /* NULL if it is not running. */
 void process_end(Process *process, bool says_goodbye);
+
+void links_attach(Process *process);
+void links_send(void *process, unsigned seat, uint8_t channel, GBytes *message);
+void links_set_cluster(void *process, const Cluster *cluster);
 
 void adapter_open(Process *process);
 void adapter_init(Process *process);

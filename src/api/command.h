@@ -48,4 +48,5 @@ GBytes *reply_unknown_if_overdue(const Command *command);
 /* For what the holder of the claim records. True if that is this member and it may; otherwise `reply` may be set. */
 bool command_is_for_holder(Commands *commands, Command *command, GBytes **reply);
 int64_t command_waited_ms(const Commands *commands, const Command *command);
+bool has_undrained_successor(const Commands *commands, int member);
 void command_forward(Commands *commands, Command *command, int member);

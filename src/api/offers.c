@@ -5,6 +5,7 @@
 
 #include "api/edit.h"
 #include "base/error.h"
+#include "db/cluster.h"
 
 #define RESOLVE                                                                                                        \
     "qsmctl policy diff --files shows how, qsmctl policy apply there adopts them, and qsmctl export writes current "   \
@@ -35,11 +36,6 @@ Pb__Request *offers_new(const PolicyFiles *files, const char *member)
     return request;
 }
 
-static DbKey key_of(const char *member)
-{
-    return *DB_KEY(DB_ACCEPTED_FILES, XXH3_64bits(member, strlen(member)));
-}
-
 /* NULL if none differs. */
 static char *list_differing(const DbView *view, FileRecord *const *records, size_t count)
 {
@@ -61,7 +57,7 @@ static char *list_differing(const DbView *view, FileRecord *const *records, size
 
 char *offers_difference(const DbView *view, const char *member)
 {
-    DbKey key = key_of(member);
+    DbKey key = db_accepted_files_key(member);
     scoped_message Pb__AcceptedFiles *record = db_get_message(view, &key, &pb__accepted_files__descriptor);
     g_autofree char *list = record ? list_differing(view, record->files, record->n_files) : NULL;
 
@@ -109,7 +105,7 @@ bool edit_weigh_offer(Edit *edit, bool only_records, GError **error)
 
     if (!member)
         return error_set(error, "That offer names no member.");
-    DbKey key = key_of(member);
+    DbKey key = db_accepted_files_key(member);
     scoped_message Pb__AcceptedFiles *last = db_get_message(edit->batch->base, &key, &pb__accepted_files__descriptor);
     Pb__AcceptedFiles record = PB__ACCEPTED_FILES__INIT;
     FileRecord files[POLICY_FILES], *pointers[POLICY_FILES];

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "api/offers.h"
+#include "ha/seats.h"
 
 int status_master(const Role *role)
 {
@@ -109,6 +110,8 @@ static const char *member_problem(const Role *role, unsigned member)
 {
     const Pb__Beacon *beacon = role_beacon(role, member);
 
+    if (role_cluster(role)->members[member].is_leaving)
+        return "is being removed";
     if (!beacon)
         return "does not answer";
     for (unsigned other = 0; other < member; other++) {
@@ -133,7 +136,7 @@ static GString *list_problems(const Role *role, const Cluster *cluster)
     const Pb__Beacon *master = master_beacon(role);
     GString *problems = g_string_new(NULL);
 
-    for (unsigned member = 0; member < cluster->count; member++) {
+    FOR_EACH_MEMBER (member, cluster) {
         const char *problem = member_problem(role, member);
 
         if (problem)
@@ -147,23 +150,23 @@ static GString *list_problems(const Role *role, const Cluster *cluster)
     if (master && master->is_policy_stale)
         g_string_append(problems, "Its policy may be out of date, so no port gains a key until there is a quorum, or "
                                   "you run qsmctl recover --trust-policy. ");
-    if (cluster->count > 1 && role_best_standby(role) < 0)
+    if (cluster_size(cluster) > 1 && role_best_standby(role) < 0)
         g_string_append(problems, "No standby could take over. ");
     if (!status_is_up(role))
         g_string_append(problems, "The subnet is not up yet. ");
     return problems;
 }
 
-unsigned status_voters_without(const Role *role, const Cluster *cluster, int member)
+bool status_has_quorum_without(const Role *role, uint32_t voters, int member)
 {
-    unsigned voters = 0;
+    int answering = 0;
 
-    for (unsigned other = 0; other < cluster->count; other++) {
+    FOR_EACH_MEMBER (other, role_cluster(role)) {
         const Pb__Beacon *beacon = role_beacon(role, other);
 
-        voters += (int)other != member && beacon && is_voting(beacon);
+        answering += (int)other != member && voters >> other & 1 && beacon && is_voting(beacon);
     }
-    return voters;
+    return answering > __builtin_popcount(voters) / 2;
 }
 
 static json_t *outlook(const Role *role, const Cluster *cluster, int master)
@@ -172,7 +175,7 @@ static json_t *outlook(const Role *role, const Cluster *cluster, int master)
 
     if (successor < 0)
         return json_string("the fabric would be unmanaged");
-    return json_sprintf(status_voters_without(role, cluster, master) > cluster->count / 2
+    return json_sprintf(status_has_quorum_without(role, role_voters(role), master)
                             ? "%s would take over"
                             : "%s would take over without a quorum, in holdover",
                         cluster->members[successor].name);
@@ -193,7 +196,7 @@ static json_t *differing_files(const Role *role, const Cluster *cluster)
 {
     json_t *sentences = json_array();
 
-    for (unsigned member = 0; member < cluster->count; member++) {
+    FOR_EACH_MEMBER (member, cluster) {
         g_autofree char *difference = offers_difference(role_committed_view(role), cluster->members[member].name);
 
         if (difference)
@@ -209,7 +212,7 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
     const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
     json_t *members = json_array();
 
-    for (unsigned member = 0; member < cluster->count; member++) {
+    FOR_EACH_MEMBER (member, cluster) {
         const Pb__Beacon *beacon = role_beacon(role, member);
         json_t *row = member_json(cluster->members[member].name, beacon);
 

@@ -9,4 +9,5 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
 int status_master(const Role *role);
 bool status_is_up(const Role *role);
 char *status_why_no_master(const Role *role, const Cluster *cluster);
-unsigned status_voters_without(const Role *role, const Cluster *cluster, int member); /* That are up and voting. */
+/* Whether those of `voters` that answer, but for `member`, are a majority of them. */
+bool status_has_quorum_without(const Role *role, uint32_t voters, int member);

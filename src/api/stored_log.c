@@ -52,21 +52,6 @@ static void remove_copy(const char *path)
     g_remove(path);
 }
 
-static bool read_cluster(const char *folder, Cluster *cluster, GError **error)
-{
-    g_autofree char *path = g_build_filename(folder, "identity", NULL), *sealed = NULL;
-    size_t size = 0;
-    g_autoptr(GBytes) packed = g_file_get_contents(path, &sealed, &size, NULL) ? seal_open(sealed, size, NULL) : NULL;
-    scoped_message Pb__LogIdentity *identity = packed ? message_unpack(&pb__log_identity__descriptor, packed) : NULL;
-
-    if (!identity || !identity->n_members || identity->n_members > CLUSTER_MAX_MEMBERS)
-        return error_set(error, "it has no identity file that can be read");
-    for (size_t i = 0; i < identity->n_members; i++)
-        g_strlcpy(cluster->members[cluster->count++].name, identity->members[i], MEMBER_NAME_BYTES);
-    cluster->self = (unsigned)MAX(cluster_find(cluster, identity->name), 0);
-    return true;
-}
-
 static void take_entry(void *user, const uint8_t *data, size_t size)
 {
     Reader *reader = user;
@@ -109,8 +94,7 @@ static void drop_log_line(const char *domain G_GNUC_UNUSED, GLogLevelFlags level
 
 static bool load(const char *copy, Reader *reader, GError **error)
 {
-    Cluster cluster = {0};
-    LogFolder *folder = read_cluster(copy, &cluster, error) ? log_folder_open(copy, &cluster, error) : NULL;
+    LogFolder *folder = log_folder_open(copy, NULL, error);
     uv_loop_t loop;
 
     if (!folder)
@@ -118,7 +102,7 @@ static bool load(const char *copy, Reader *reader, GError **error)
     GLogFunc logger = g_log_set_default_handler(drop_log_line, NULL); /* They would speak of the copy. */
 
     uv_loop_init(&loop);
-    Consensus *consensus = consensus_new(0, &cluster, log_folder_store(folder, &loop),
+    Consensus *consensus = consensus_new(0, log_folder_cluster(folder), log_folder_store(folder, &loop),
                                          &(ConsensusHooks){.apply = apply,
                                                            .capture = capture_nothing,
                                                            .restore = restore,

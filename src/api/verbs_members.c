@@ -1,11 +1,13 @@
-/* The verb that lists the members. */
+/* The verbs that list and change the members. */
 #include "api/command.h"
+#include "api/status.h"
+#include "config/cluster_list.h"
+#include "ha/restart.h"
+#include "ha/seats.h"
 
-static json_t *address_json(const ClusterMember *member)
+static char *address_of(const ClusterMember *member)
 {
-    if (!*member->host)
-        return json_null();
-    return json_sprintf(strchr(member->host, ':') ? "[%s]:%u" : "%s:%u", member->host, member->port);
+    return g_strdup_printf(strchr(member->host, ':') ? "[%s]:%u" : "%s:%u", member->host, member->port);
 }
 
 static GBytes *list(Commands *commands, Command *command G_GNUC_UNUSED)
@@ -14,18 +16,157 @@ static GBytes *list(Commands *commands, Command *command G_GNUC_UNUSED)
     json_t *members = json_array();
     unsigned answering = 0;
 
-    for (unsigned i = 0; i < cluster->count; i++) {
-        const Pb__Beacon *beacon = role_beacon(commands->role, i);
+    FOR_EACH_MEMBER (seat, cluster) {
+        const ClusterMember *member = &cluster->members[seat];
+        const Pb__Beacon *beacon = role_beacon(commands->role, seat);
+        g_autofree char *address = address_of(member);
 
         answering += beacon != NULL;
-        json_array_append_new(members, json_pack("{so so so so so}", "name", json_text(cluster->members[i].name),
-                                                 "address", address_json(&cluster->members[i]), "raft_role",
+        json_array_append_new(members, json_pack("{so so so so so}", "name", json_text(member->name), "address",
+                                                 *member->host ? json_text(address) : json_null(), "raft_role",
                                                  beacon ? json_text(beacon->raft_role) : json_null(), "version",
                                                  beacon ? json_text(beacon->version) : json_null(), "key_id",
                                                  beacon && *beacon->key_id ? json_text(beacon->key_id) : json_null()));
     }
-    return reply_new(EXIT_DONE, json_pack("{so}", "members", members), "%u of %u answer, and a quorum is %u.",
-                     answering, cluster->count, cluster->count / 2 + 1);
+    uint32_t voters = role_voters(commands->role) ? role_voters(commands->role) : cluster_seats(cluster);
+
+    return reply_new(EXIT_DONE, json_pack("{so}", "members", members), "%u of %u answer, and a quorum is %d.",
+                     answering, cluster_size(cluster), __builtin_popcount(voters) / 2 + 1);
 }
 
-const Verb member_verbs[] = {{"member list", 0, list}, {0}};
+/* The value for the option of that name, as it should now be on every member. */
+static char *cluster_option(const Cluster *cluster)
+{
+    GString *option = g_string_new(NULL);
+
+    FOR_EACH_MEMBER (seat, cluster) {
+        g_autofree char *address = address_of(&cluster->members[seat]);
+
+        g_string_append_printf(option, "%s%s=%s", option->len ? "," : "", cluster->members[seat].name, address);
+    }
+    return g_string_free(option, FALSE);
+}
+
+/* These return NULL if the change may go ahead. */
+static GBytes *refuse_format(const Commands *commands)
+{
+    if (role_format(commands->role) >= FORMAT_WITH_MEMBERS)
+        return NULL;
+    return reply_new(EXIT_REFUSED, NULL, "Refused: older versions cannot follow that; run qsmctl upgrade finalize.");
+}
+
+static GBytes *refuse_newcomer(const Commands *commands, const ClusterMember *newcomer, int replaced)
+{
+    Cluster cluster = *commands->cluster;
+    g_autoptr(GError) error = NULL;
+
+    if (!*cluster.members[cluster.self].host)
+        return reply_new(
+            EXIT_REFUSED, NULL,
+            "Refused: %s has no address for others to reach. Give it the options member_name, cluster (with "
+            "itself alone) and key_file, and run qsmctl restart.",
+            cluster_own_name(&cluster));
+    if (replaced >= 0)
+        cluster_vacate(&cluster, (unsigned)replaced, 0);
+    if (!cluster_has_room("Refused", &cluster, newcomer, &error))
+        return reply_new(EXIT_REFUSED, NULL, "%s.", error->message);
+    return refuse_format(commands);
+}
+
+static GBytes *refuse_removal(const Commands *commands, const char *name)
+{
+    int seat = cluster_find(commands->cluster, name);
+
+    if (seat < 0)
+        return reply_no_such_member(name);
+    if (seat == role_holder(commands->role) && !has_undrained_successor(commands, seat))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s is master, and no other member could take over.", name);
+    if (!status_has_quorum_without(commands->role, role_voters(commands->role) & ~(1U << seat), seat))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: without %s there would be no quorum; see qsmctl status.", name);
+    FOR_EACH_MEMBER (other, commands->cluster)
+        if ((int)other != seat && commands->cluster->members[other].is_leaving)
+            return reply_new(EXIT_REFUSED, NULL, "Refused: %s is still being removed; see qsmctl status.",
+                             commands->cluster->members[other].name);
+    return refuse_format(commands);
+}
+
+/* With "replacing" it only checks, as if that member were gone. */
+static GBytes *add(Commands *commands, Command *command)
+{
+    const char *replaced = request_text(command->request, "replacing");
+    g_autoptr(GError) error = NULL;
+    ClusterMember newcomer;
+    GBytes *reply = NULL;
+
+    if (!cluster_entry_parse("Refused", command->request->operands[0], &newcomer, &error))
+        return reply_new(EXIT_REFUSED, NULL, "%s.", error->message);
+    if (!command->has_begun) {
+        if (!command_is_for_holder(commands, command, &reply) ||
+            (reply = refuse_newcomer(commands, &newcomer, replaced ? cluster_find(commands->cluster, replaced) : -1)))
+            return reply;
+        if (replaced)
+            return reply_new(EXIT_DONE, NULL, "%s can take the place of %s.", newcomer.name, replaced);
+        command->has_begun = true;
+    }
+    if (cluster_find(commands->cluster, newcomer.name) < 0) {
+        if (role_holder(commands->role) == (int)commands->cluster->self)
+            role_add_member(commands->role, &newcomer);
+        return reply_unknown_if_overdue(command);
+    }
+    g_autofree char *option = cluster_option(commands->cluster);
+
+    return reply_new(EXIT_DONE, json_pack("{so so}", "member", json_text(newcomer.name), "cluster", json_text(option)),
+                     "%s is a member, and votes once it has caught up. Start it with the key file, an empty data "
+                     "folder and: --name %s --cluster %s",
+                     newcomer.name, newcomer.name, option);
+}
+
+/* It returns once the member is leaving, as the role may then move. "member removed" waits for the rest. */
+static GBytes *begin_removal(Commands *commands, Command *command)
+{
+    const char *name = command->request->operands[0];
+    int seat = cluster_find(commands->cluster, name);
+    GBytes *reply = NULL;
+
+    if (!command->has_begun) {
+        if (!command_is_for_holder(commands, command, &reply) || (reply = refuse_removal(commands, name)))
+            return reply;
+        role_remove_member(commands->role, (unsigned)seat);
+        command->has_begun = true;
+    }
+    if (seat >= 0 && !commands->cluster->members[seat].is_leaving)
+        return reply_unknown_if_overdue(command);
+    return reply_new(EXIT_DONE, NULL, "%s is being removed.", name);
+}
+
+static GBytes *removed(Commands *commands, Command *command)
+{
+    const char *name = command->request->operands[0];
+
+    if (cluster_find(commands->cluster, name) >= 0 || role_holder(commands->role) < 0)
+        return reply_unknown_if_overdue(command);
+    g_autofree char *option = cluster_option(commands->cluster);
+
+    return reply_new(EXIT_DONE, json_pack("{so so}", "member", json_text(name), "cluster", json_text(option)),
+                     "%s is removed, and its qsmd stops as soon as it hears of that. The cluster is now %s", name,
+                     option);
+}
+
+/* The member that is asked must outlast the command. */
+static GBytes *remove_member(Commands *commands, Command *command)
+{
+    const char *name = command->request->operands[0];
+
+    if (command->from_member == NOBODY && g_str_equal(name, cluster_own_name(commands->cluster)))
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s cannot see its own removal through; ask a member that stays.",
+                         name);
+    return begin_removal(commands, command);
+}
+
+const Verb member_verbs[] = {
+    {"member list", 0, list},
+    {"member add", 1, add},
+    {"member remove", 1, remove_member},
+    {"member removed", 1, removed},
+    {0},
+};

@@ -3,6 +3,7 @@
 
 #include "api/command.h"
 #include "api/status.h"
+#include "ha/seats.h"
 
 static const char *name_of(const Commands *commands, int member)
 {
@@ -111,9 +112,9 @@ GBytes *reply_unknown_if_overdue(const Command *command)
                                : NULL;
 }
 
-static bool has_undrained_successor(const Commands *commands, int member)
+bool has_undrained_successor(const Commands *commands, int member)
 {
-    for (unsigned other = 0; other < commands->cluster->count; other++) {
+    FOR_EACH_MEMBER (other, commands->cluster) {
         const Pb__Beacon *beacon = role_beacon(commands->role, other);
 
         if ((int)other != member && beacon && beacon->readiness >= PB__BEACON__READINESS__HELD_BACK &&
@@ -187,7 +188,7 @@ static GBytes *ok_to_stop(Commands *commands, Command *command)
                          "No: the master holds changes that are not committed; restore the quorum.");
     if (holder == member && !has_undrained_successor(commands, member))
         return reply_new(EXIT_REFUSED, NULL, "No: %s is master, and no other member could take over.", name);
-    if (status_voters_without(commands->role, cluster, member) <= cluster->count / 2)
+    if (!status_has_quorum_without(commands->role, role_voters(commands->role), member))
         return reply_new(EXIT_REFUSED, NULL, "No: without %s there would be no quorum.", name);
     return reply_new(EXIT_DONE, NULL, "Yes: without %s there is still a master and a quorum.%s", name,
                      holder == member ? " The role will move, and IPoIB will rejoin." : "");

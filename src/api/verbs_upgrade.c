@@ -70,7 +70,8 @@ static GBytes *restart(Commands *commands, Command *command)
 /* Waits for a later run of a member than the one named, and with "was-up" for the subnet too. */
 static GBytes *restarted(Commands *commands, Command *command)
 {
-    const char *name = command->request->operands[0];
+    /* A lone member may come back under another name. */
+    const char *name = commands->cluster->count == 1 ? name_of(commands, 0) : command->request->operands[0];
     int member = cluster_find(commands->cluster, name), master = status_master(commands->role);
 
     if (member < 0)
@@ -92,7 +93,7 @@ static GBytes *restarted(Commands *commands, Command *command)
 /* NULL if every member runs what this one does. */
 static GBytes *refuse_finalizing(const Commands *commands)
 {
-    for (unsigned member = 0; member < commands->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, commands->cluster) {
         const Pb__Beacon *beacon = role_beacon(commands->role, member);
 
         if (!beacon)

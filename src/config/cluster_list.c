@@ -48,27 +48,41 @@ bool http_address_parse(const char *address, ClusterMember *place, GError **erro
            error_set(error, "--http: \"%s\" is no address and port; write it as 127.0.0.1:7472 or [::]:7472", address);
 }
 
-static bool add_member(Cluster *cluster, const char *entry, GError **error)
+bool cluster_entry_parse(const char *source, const char *entry, ClusterMember *member, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(entry, "=", 2);
-    ClusterMember member = {0};
 
-    if (g_strv_length(parts) != 2 || !set_address(&member, g_strstrip(parts[1])))
+    *member = (ClusterMember){0};
+    if (g_strv_length(parts) != 2 || !set_address(member, g_strstrip(parts[1])))
         return error_set(error,
-                         "--cluster: \"%s\" is not NAME=HOST:PORT; write it as sm1=10.0.0.1:7471, or with an IPv6 "
+                         "%s: \"%s\" is not NAME=HOST:PORT; write it as sm1=10.0.0.1:7471, or with an IPv6 "
                          "address as sm1=[fd00::1]:7471",
-                         entry);
-    if (!set_name(&member, "--cluster", g_strstrip(parts[0]), error))
-        return false;
-    for (const ClusterMember *other = cluster->members; other < cluster->members + cluster->count; other++) {
-        if (strcmp(other->name, member.name) == 0)
-            return error_set(error, "--cluster: %s is listed twice; give each member a name of its own", member.name);
-        if (other->port == member.port && g_ascii_strcasecmp(other->host, member.host) == 0)
-            return error_set(error, "--cluster: %s and %s have the same address; give each a host or port of its own",
-                             other->name, member.name);
+                         source, entry);
+    return set_name(member, source, g_strstrip(parts[0]), error);
+}
+
+bool cluster_has_room(const char *source, const Cluster *cluster, const ClusterMember *member, GError **error)
+{
+    FOR_EACH_MEMBER (seat, cluster) {
+        const ClusterMember *other = &cluster->members[seat];
+
+        if (strcmp(other->name, member->name) == 0)
+            return error_set(error, "%s: %s is listed twice; give each member a name of its own", source, member->name);
+        if (other->port == member->port && g_ascii_strcasecmp(other->host, member->host) == 0)
+            return error_set(error, "%s: %s and %s have the same address; give each a host or port of its own", source,
+                             other->name, member->name);
     }
-    if (cluster->count == CLUSTER_MAX_MEMBERS)
-        return error_set(error, "--cluster: more than %d members; three or five are enough", CLUSTER_MAX_MEMBERS);
+    return cluster_size(cluster) < CLUSTER_MAX_MEMBERS ||
+           error_set(error, "%s: more than %d members; three or five are enough", source, CLUSTER_MAX_MEMBERS);
+}
+
+static bool add_member(Cluster *cluster, const char *entry, GError **error)
+{
+    ClusterMember member;
+
+    if (!cluster_entry_parse("--cluster", entry, &member, error) ||
+        !cluster_has_room("--cluster", cluster, &member, error))
+        return false;
     cluster->members[cluster->count++] = member;
     return true;
 }

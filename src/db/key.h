@@ -25,6 +25,7 @@ typedef enum {
     DB_QOS_TABLE = 30,  /* node GUID, attribute, port, part      the attribute's wire bytes */
     DB_QUARANTINE = 48, /* node GUID, port                       pb.Quarantine */
     DB_ABSENCE = 56,    /* node GUID, port or 0 for the switch   pb.Absence */
+    DB_MEMBERS = 60,    /*                                       pb.Members */
 } DbKind;
 
 enum { DB_KEY_IDS = 4 };

@@ -7,7 +7,7 @@ enum { UNASKED_MS = 4000, SCOUT_INTERVAL_MS = 5000, HOLD_DOWN_MS = 10000 };
 
 static bool is_member_port(const Role *role, uint64_t guid)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    FOR_EACH_MEMBER (member, role->cluster)
         if (roster_port_guid(role, member) == guid)
             return true;
     return false;

@@ -28,8 +28,10 @@ void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
     Peer *peer = &role->peers[member];
     Pb__Beacon *beacon = message_unpack(&pb__beacon__descriptor, bytes);
 
-    if (!beacon)
+    if (!beacon || !peer->is_linked) { /* Its seat may have changed hands since. */
+        message_clear(&beacon);
         return;
+    }
     forget_beacon(&peer->beacon);
     peer->beacon = beacon;
     peer->beacon_ms = role->now_ms;
@@ -59,7 +61,7 @@ void role_link_changed(Role *role, unsigned member, bool is_up)
 {
     Peer *peer = &role->peers[member];
 
-    peer->is_linked = peer->is_owed_beacon = is_up;
+    peer->is_linked = peer->is_owed_beacon = is_up && cluster_has(role->cluster, member);
     peer->is_dead &= !is_up;
     peer->unlinked_ms = peer->probe_at_ms = role->now_ms;
     peer->holdover_since_ms = NEVER;
@@ -72,6 +74,10 @@ static char *remark(const Role *role)
 
     if (role->leave_by_ms != NEVER)
         return g_strdup("shutting down");
+    if (own_is_leaving(role))
+        return g_strdup("being removed from the cluster");
+    if (role->is_outsider)
+        return g_strdup("the running cluster does not list it; run qsmctl member add on a member");
     if (role->restart.has_begun)
         return g_strdup("restarting in place");
     if (role->stuck_part)
@@ -124,9 +130,8 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.is_serving = role->tenure.id != 0;
     beacon.is_in_holdover = beacon.is_serving && own_is_holding_over(role);
     beacon.is_policy_stale = role->tenure.is_policy_stale;
-    beacon.has_quorum = role_has_quorum(role);
     beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
-    beacon.is_leaving = role->leave_by_ms != NEVER;
+    beacon.is_leaving = own_is_leaving(role);
     beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
     beacon.version = QSM_VERSION;
     beacon.key_id = (char *)role->setup.key_id;
@@ -203,7 +208,7 @@ int64_t beacons_run(Role *role)
 
     bool is_beacon_due = is_round_due || role->now_ms >= role->beacon_at_ms;
 
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         if (member == role->cluster->self)
             continue;
         if (role->peers[member].is_linked && (is_beacon_due || role->peers[member].is_owed_beacon))
@@ -219,6 +224,6 @@ int64_t beacons_run(Role *role)
 void beacons_clear(Role *role)
 {
     forget_own_beacon(role);
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++)
         forget_beacon(&role->peers[member].beacon);
 }

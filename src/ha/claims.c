@@ -20,10 +20,19 @@ enum {
 
 static bool hears_any_beacon(const Role *role)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    FOR_EACH_MEMBER (member, role->cluster)
         if (member != role->cluster->self && role_beacon(role, member))
             return true;
     return false;
+}
+
+static int64_t quorum_hopeless_ms(const Role *role)
+{
+    /* No election can help then, and its random timeouts would upset the order of the priorities. */
+    if (cluster_size(role->cluster) > 1 && !hears_any_beacon(role))
+        return role->claiming_since_ms;
+    return MAX((own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + QUORUM_PATIENCE_MS,
+               role->claiming_since_ms);
 }
 
 /* Through the log if that works, and otherwise, if it must, without. */
@@ -31,13 +40,7 @@ static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 {
     role->claiming_since_ms = MIN(role->claiming_since_ms, role->now_ms);
 
-    int64_t hopeless_ms = (own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + QUORUM_PATIENCE_MS;
-
-    /* No election can help then, and its random timeouts would upset the order of the priorities. */
-    if (role->cluster->count > 1 && !hears_any_beacon(role))
-        hopeless_ms = role->claiming_since_ms;
-    int64_t due_ms =
-        MAX(hopeless_ms, role->claiming_since_ms) + (MAX_PRIORITY - role->setup.priority) * PRIORITY_STAGGER_MS;
+    int64_t due_ms = quorum_hopeless_ms(role) + (MAX_PRIORITY - role->setup.priority) * PRIORITY_STAGGER_MS;
 
     if (is_needed && role->now_ms >= due_ms) {
         /* Its log may hold claims that it cannot apply. They must not depose it when the quorum returns. */
@@ -53,7 +56,7 @@ static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 
 static bool has_everyone_started(const Role *role)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    FOR_EACH_MEMBER (member, role->cluster)
         if (roster_readiness(role, member) == PB__BEACON__READINESS__STARTING)
             return false;
     return true;

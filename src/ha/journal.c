@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "db/cluster.h"
 #include "db/overlay.h"
 #include "db/parts.h"
 #include "ha/proposals.h"
@@ -17,7 +18,8 @@ enum {
 struct Journal {
     JournalHooks hooks;
     Consensus *consensus;
-    const Cluster *cluster;
+    Cluster cluster;
+    GBytes *members_record; /* As last read. */
     DbMachine machine;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
@@ -55,8 +57,10 @@ static void replace_view(DbView **place, DbView *view)
 /* `view` is one that nobody has seen yet. */
 static DbView *marked(const Journal *journal, DbView *view)
 {
-    view->holdover =
-        (Holdover){(uint8_t)journal->cluster->self, (uint8_t)journal->cluster->count, journal->tenure.is_policy_stale};
+    const Cluster *cluster = &journal->cluster;
+    unsigned stripes = cluster->revision ? CLUSTER_MAX_MEMBERS : cluster->count; /* Alike for every later list. */
+
+    view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale};
     return view;
 }
 
@@ -289,6 +293,27 @@ static void changed(void *user, const LogStatus *status)
     journal->is_news = true;
 }
 
+static void members_changed(void *user, ListVerdict verdict, const Cluster *cluster)
+{
+    Journal *journal = user;
+
+    journal->cluster = *cluster;
+    journal->hooks.members_changed(journal->hooks.user, verdict, cluster);
+}
+
+static void follow_members(Journal *journal, int64_t now_ms)
+{
+    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MEMBERS, 0));
+    Cluster listed;
+
+    if (!record || record == journal->members_record)
+        return;
+    g_bytes_unref(journal->members_record);
+    journal->members_record = g_bytes_ref(record);
+    if (db_cluster_get(journal->machine.view, &listed))
+        consensus_hear_members(journal->consensus, now_ms, &listed);
+}
+
 static void send_to_member(void *user, unsigned member, GBytes *message)
 {
     const JournalHooks *hooks = &((Journal *)user)->hooks;
@@ -315,7 +340,7 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
     Journal *journal = g_new0(Journal, 1);
 
     journal->hooks = *hooks;
-    journal->cluster = cluster;
+    journal->cluster = *cluster;
     journal->log.leader = -1;
     journal->close_at_ms = NEVER;
     journal->progress_ms = now_ms;
@@ -328,6 +353,7 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
                                                          .restore = restore,
                                                          .reset = reset,
                                                          .changed = changed,
+                                                         .members_changed = members_changed,
                                                          .send = send_to_member,
                                                          .wake = wake,
                                                          .user = journal});
@@ -336,7 +362,7 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
 
 void journal_close(Journal *journal, int64_t now_ms)
 {
-    journal->close_at_ms = journal->cluster->count > 1 ? now_ms + YIELD_MS : now_ms;
+    journal->close_at_ms = cluster_size(&journal->cluster) > 1 ? now_ms + YIELD_MS : now_ms;
     consensus_yield(journal->consensus, now_ms, -1);
 }
 
@@ -347,6 +373,7 @@ void journal_free(Journal *journal)
     replace_view(&journal->last_overlay, NULL);
     replace_view(&journal->last_base, NULL);
     g_array_unref(journal->settled);
+    g_bytes_unref(journal->members_record);
     db_machine_clear(&journal->machine);
     g_free(journal);
 }
@@ -453,9 +480,11 @@ int64_t journal_run(Journal *journal, int64_t now_ms)
     if (!journal->consensus)
         return NEVER;
     proposals_send(&journal->proposals, journal->consensus, &journal->log, now_ms);
+    follow_members(journal, now_ms);
 
     int64_t deadline_ms = consensus_run(journal->consensus, now_ms);
 
+    follow_members(journal, now_ms);
     if (journal->has_progress)
         proposals_note_progress(&journal->proposals, now_ms);
     settle_proposals(journal, now_ms);

@@ -34,6 +34,8 @@ typedef struct {
     void (*send)(void *user, unsigned member, GBytes *message);
     void (*wake)(void *user);
     void (*closed)(void *user);
+    /* As in ConsensusHooks, and before the view that has the change. */
+    void (*members_changed)(void *user, ListVerdict verdict, const Cluster *cluster);
     void *user;
 } JournalHooks;
 

@@ -6,9 +6,16 @@
 
 enum { ROUND_LATENESS_MS = ROUND_MS / 2 };
 
-Lease lease_new(unsigned members, unsigned self, int64_t now_ms)
+Lease lease_new(uint32_t seats, unsigned self, int64_t now_ms)
 {
-    return (Lease){.members = members, .self = self, .grant_ms = now_ms, .earlier_grant_ms = now_ms};
+    return (Lease){.seats = seats, .self = self, .grant_ms = now_ms, .earlier_grant_ms = now_ms};
+}
+
+void lease_reseat(Lease *lease, uint32_t seats, uint32_t changed)
+{
+    lease->seats = seats;
+    lease->aware &= ~changed;
+    lease->granted &= ~changed;
 }
 
 void lease_stalled(Lease *lease, int64_t now_ms)
@@ -46,7 +53,7 @@ void lease_doubt(Lease *lease)
 
 static bool is_majority(const Lease *lease, uint32_t members)
 {
-    return (unsigned)__builtin_popcount(members) > lease->members / 2;
+    return __builtin_popcount(members & lease->seats) > __builtin_popcount(lease->seats) / 2;
 }
 
 /* It counts from the request: a late answer must not stretch the lease. */

@@ -13,7 +13,8 @@ enum {
 };
 
 typedef struct {
-    unsigned members, self;
+    uint32_t seats; /* A bit for each member. */
+    unsigned self;
     uint64_t known_term;
 
     /* As one who grants. */
@@ -31,7 +32,8 @@ typedef struct {
 } Lease;
 
 /* A member that starts has forgotten its grants, so it counts as having just given one. */
-Lease lease_new(unsigned members, unsigned self, int64_t now_ms);
+Lease lease_new(uint32_t seats, unsigned self, int64_t now_ms);
+void lease_reseat(Lease *lease, uint32_t seats, uint32_t changed);
 /* This member was not running, so others may have asked it in vain and renewed without it. */
 void lease_stalled(Lease *lease, int64_t now_ms);
 void lease_learn(Lease *lease, uint64_t term, int64_t now_ms); /* A newer term ends any claim. */

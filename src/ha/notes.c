@@ -1,6 +1,7 @@
 #include "ha/notes.h"
 
 #include "ha/roster.h"
+#include "ha/seats.h"
 
 void learn_term(Role *role, uint64_t term)
 {
@@ -57,6 +58,7 @@ Note own_answer(const Role *role, uint32_t round)
 {
     Note note = lease_answer(&role->lease, round, role->now_ms);
 
+    note.since = role->cluster->members[role->cluster->self].since;
     note.was_writing = MAX(role->fence_until_ms, role->wrote_until_ms + LEASE_MS) > role->now_ms;
     return note;
 }
@@ -75,12 +77,17 @@ Note own_ask(const Role *role)
     return ask;
 }
 
+static bool has_cluster_key(const Role *role)
+{
+    return role->cluster->count > 1 || *role->cluster->members[0].host;
+}
+
 SmpData signed_sm_info(const Role *role, const Note *note)
 {
     SmInfo info = own_sm_info(role);
     SmpData data = sm_info_encode(&info);
 
-    if (role->cluster->count > 1)
+    if (has_cluster_key(role))
         sm_info_add_note(&data, note, role->setup.key);
     return data;
 }
@@ -91,21 +98,29 @@ static bool read_note(const Role *role, const SmpData *sm_info, Note *note)
            (role->setup.other_key && sm_info_read_note(sm_info, role->setup.other_key, note));
 }
 
-bool hear_sm_info(Role *role, const SmpData *sm_info, uint32_t *round)
+bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
 {
+    SmInfo info = sm_info_decode(sm_info);
+    uint32_t granted = 0;
     Note note;
 
-    if (role->cluster->count == 1 || !read_note(role, sm_info, &note) || note.sender >= role->cluster->count ||
-        note.sender == role->cluster->self)
+    if (!has_cluster_key(role) || !read_note(role, sm_info, &note) || note.sender >= CLUSTER_MAX_MEMBERS)
         return false;
-    uint32_t granted = hear_note(role, &note);
+    Sender sender = seats_judge(role, &note, info.guid);
 
-    role->peers[note.sender].port_guid = sm_info_decode(sm_info).guid;
+    if (sender == SENDER_MEMBER) {
+        granted = hear_note(role, &note);
+        role->peers[note.sender].port_guid = info.guid;
+    }
     if (granted)
         role->apartness.asked_over_fabric_ms = role->now_ms;
-    if (round)
-        *round = granted;
-    return true;
+    if (answer) {
+        *answer = own_answer(role, granted);
+        if (sender != SENDER_MEMBER)
+            seats_dismiss(role, &note, answer);
+    }
+    /* One that was removed gives up by itself, and matters only while it manages the fabric. */
+    return sender == SENDER_MEMBER || (sender == SENDER_FORMER && info.state != SM_MASTER);
 }
 
 static void on_answer(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)

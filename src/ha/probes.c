@@ -146,7 +146,7 @@ int64_t probes_run(Role *role)
     }
     if (port->guid && !port->is_being_polled)
         deadline_ms = port->poll_at_ms;
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         int64_t due_ms = probe_peer(role, member);
 
         try_way(role, member);

@@ -1,7 +1,9 @@
 #include "ha/record.h"
 
 #include "ha/faults.h"
+#include "ha/restart.h"
 #include "ha/roster.h"
+#include "ha/seats.h"
 
 enum { CHANGES_KEPT = 32, STEADY_MS = 600000, QUIET_MS = 60000 };
 
@@ -14,14 +16,14 @@ static void draft_init(Draft *draft, const Role *role)
 {
     draft->record = *role->record;
     draft->record.members = draft->member_pointers;
-    draft->record.n_members = role->cluster->count;
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    draft->record.n_members = 0;
+    FOR_EACH_MEMBER (member, role->cluster) {
         const Pb__Mastership__Member *entry = roster_entry(role, member);
 
         draft->members[member] = entry ? *entry : (Pb__Mastership__Member)PB__MASTERSHIP__MEMBER__INIT;
         draft->members[member].name = (char *)roster_name(role, member);
         draft->members[member].port_guid = roster_port_guid(role, member);
-        draft->member_pointers[member] = &draft->members[member];
+        draft->member_pointers[draft->record.n_members++] = &draft->members[member];
     }
 }
 
@@ -33,12 +35,23 @@ static DbBatch *batch_of(const Role *role, const Draft *draft)
     return batch;
 }
 
+/* A new cluster has nothing to go back to, so it starts with the newest format that all are known to have. */
+static unsigned common_format(const Role *role)
+{
+    unsigned format = CLUSTER_FORMAT;
+
+    FOR_EACH_MEMBER (member, role->cluster)
+        if (member != role->cluster->self)
+            format = MIN(format, role_beacon(role, member) ? role_beacon(role, member)->format : 0);
+    return format;
+}
+
 void record_claim(Role *role, const Claim *claim)
 {
     const Pb__Mastership *last = role->record;
     char *own_name = (char *)roster_name(role, role->cluster->self);
     int64_t last_age_ms = role->now_ms - role->record_seen_ms;
-    int last_master = cluster_find(role->cluster, last->master);
+    int last_master = roster_find(role, last->master);
     g_autoptr(GPtrArray) predecessors = g_ptr_array_new(), changes = g_ptr_array_new();
     Pb__Mastership__Change change = PB__MASTERSHIP__CHANGE__INIT;
     Draft draft;
@@ -63,6 +76,8 @@ void record_claim(Role *role, const Claim *claim)
     if (claim->follows_failure && last_master >= 0 && last_master != (int)role->cluster->self)
         draft.members[last_master].failures = last_age_ms < STEADY_MS ? draft.members[last_master].failures + 1 : 1;
     draft.record.silences = (last_age_ms < QUIET_MS ? last->silences : 0) + (claim->reason == vacancy_by_silence);
+    if (!last->epoch)
+        draft.record.format = common_format(role);
     draft.record.incarnation = role->setup.incarnation;
     draft.record.chosen = claim->is_chosen || strcmp(last->chosen, own_name) == 0 ? own_name : NULL;
     draft.record.predecessors = (char **)predecessors->pdata;
@@ -77,10 +92,11 @@ static bool is_up_to_date(const Role *role)
 {
     const Orders *orders = &role->orders;
 
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    FOR_EACH_MEMBER (member, role->cluster)
         if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != roster_port_guid(role, member))
             return false;
-    return !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
+    return role->record->n_members == cluster_size(role->cluster) && !seats_have_news(role) &&
+           !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
            !orders->fault && !orders->seize_reason && orders->format <= role->record->format;
 }
 
@@ -102,15 +118,18 @@ void record_tend(Role *role)
     draft.record.is_paused = (draft.record.is_paused || orders->pause) && !orders->resume;
     if (orders->seize_reason)
         draft.record.chosen = draft.record.master;
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         Pb__Mastership__Member *entry = &draft.members[member];
 
         entry->is_drained = (entry->is_drained || orders->drain >> member & 1) && !(orders->undrain >> member & 1);
         if (orders->undrain >> member & 1)
             entry->failures = 0;
     }
+    DbBatch *batch = batch_of(role, &draft);
+
+    seats_put_news(role, batch);
     g_free(orders->seize_reason);
     *orders = (Orders){0};
     role->is_committing = true;
-    role->hooks.commit(role->hooks.user, role->tenure.id, batch_of(role, &draft));
+    role->hooks.commit(role->hooks.user, role->tenure.id, batch);
 }

@@ -46,7 +46,6 @@ static bool obey(Role *role, uint32_t modifier, const SmInfo *sender)
 void role_receive_sm_info(Role *role, MadBuffer *request)
 {
     Smp smp;
-    uint32_t round = 0;
     uint16_t status;
 
     if (!smp_decode(request->mad, request->size, &smp, &status)) {
@@ -59,11 +58,11 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
     role->activity++;
     if (smp.method == UMAD_METHOD_SET && !obey(role, smp.modifier, &sender))
         status = UMAD_STATUS_INVALID_ATTR_VALUE;
+
+    Note note = own_answer(role, 0);
+
     if (smp.method == UMAD_METHOD_GET)
-        hear_sm_info(role, &smp.data, &round);
-
-    Note note = own_answer(role, round);
-
+        hear_sm_info(role, &smp.data, &note);
     smp.data = signed_sm_info(role, &note);
     smp_make_response(request->mad, status, &smp.data);
     vl15_respond(role->vl15, request);

@@ -8,7 +8,8 @@
 enum {
     RESTART_WAIT_MS = 2000,
     /* Of records and messages. A build that adds a kind raises it, and uses that kind only once role_format() has. */
-    CLUSTER_FORMAT = 1,
+    CLUSTER_FORMAT = 2,
+    FORMAT_WITH_MEMBERS = 2, /* The list of members can change. */
 };
 
 /* Has the program on disk check itself. The outcome is NULL until it is known, and then the refusal, or "". */

@@ -197,7 +197,7 @@ static void poll_port(Role *role, const ManagerPort *port)
 /* A silent member's port is polled like any other: something else may be running there. */
 static bool is_live_member(const Role *role, uint64_t guid)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    FOR_EACH_MEMBER (member, role->cluster)
         if (role_beacon(role, member) && role_beacon(role, member)->port_guid == guid)
             return true;
     return false;

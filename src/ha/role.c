@@ -28,20 +28,21 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->setup = *setup;
     role->hooks = *hooks;
     role->vl15 = vl15;
-    role->cluster = setup->cluster;
+    role->own_cluster = *setup->cluster;
+    role->cluster = &role->own_cluster;
     role->options = setup->options;
     role->now_ms = role->started_ms = now_ms;
     role->journal.committed = db_view_new(NULL);
     role->journal.working = db_view_ref(role->journal.committed);
     role->journal.log.leader = -1;
     role->report = fabric_report_new();
-    role->lease = lease_new(setup->cluster->count, setup->cluster->self, now_ms);
+    role->lease = lease_new(cluster_seats(setup->cluster), setup->cluster->self, now_ms);
     role->woke_ms = LONG_AGO;
     role->fabric_vouched_ms = role->revision_vouched_ms = role->returned_ms = role->wrote_until_ms = LONG_AGO;
     role->leader_seen_ms = now_ms;
     role->vacant_since_ms = role->claiming_since_ms = role->leave_by_ms = role->apartness.since_ms = NEVER;
-    for (unsigned member = 0; member < setup->cluster->count; member++)
-        role->peers[member] = (Peer){.asked_ms = now_ms, .way_found_ms = LONG_AGO, .holdover_since_ms = NEVER};
+    for (unsigned seat = 0; seat < CLUSTER_MAX_MEMBERS; seat++)
+        role->peers[seat] = peer_new(cluster_has(setup->cluster, seat) ? now_ms : LONG_AGO);
     role->rivals.found = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     role->managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
     load_record(role);
@@ -205,18 +206,19 @@ static void compare_digests(Role *role)
 {
     const Pb__Beacon *own = role->own_beacon;
 
-    for (unsigned member = 0; member < role->cluster->count && own->applied_index != role->discarded_index; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         const Pb__Beacon *other = role_beacon(role, member);
         unsigned agreeing = 0;
 
-        if (!other || other->applied_index != own->applied_index || other->digest == own->digest)
+        if (!other || own->applied_index == role->discarded_index || other->applied_index != own->applied_index ||
+            other->digest == own->digest)
             continue;
-        for (unsigned each = 0; each < role->cluster->count; each++) {
+        FOR_EACH_MEMBER (each, role->cluster) {
             const Pb__Beacon *third = role_beacon(role, each);
 
             agreeing += third && third->applied_index == other->applied_index && third->digest == other->digest;
         }
-        if (agreeing > role->cluster->count / 2) {
+        if (agreeing > cluster_size(role->cluster) / 2) {
             role->discarded_index = own->applied_index;
             tenure_resign(role);
             role->hooks.discard_log(role->hooks.user);
@@ -244,7 +246,7 @@ static void tell_managers(Role *role)
         return;
     g_autoptr(GArray) managers = g_array_copy(role->rivals.found);
 
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         const Pb__Beacon *beacon = role_beacon(role, member);
 
         if (beacon && beacon->port_guid)

@@ -36,7 +36,7 @@ typedef struct {
 } RoleHooks;
 
 typedef struct {
-    const Cluster *cluster;
+    const Cluster *cluster;            /* It is copied. */
     const uint8_t *key;                /* NOTE_KEY_BYTES */
     const uint8_t *other_key;          /* Also accepted, during a rotation. Or NULL. */
     const char *key_id;                /* Or NULL. */
@@ -79,6 +79,7 @@ void role_leave(Role *role);
 bool role_has_left(const Role *role);
 
 /* For operators. Members are indexes into the Cluster, and -1 is none. */
+const Cluster *role_cluster(const Role *role);                    /* The same pointer for the life of the Role. */
 const Pb__Beacon *role_beacon(const Role *role, unsigned member); /* NULL if it is silent. */
 int role_holder(const Role *role);                                /* That is alive and past its predecessors. */
 int role_unheard_master(const Role *role);                        /* That is alive, but only heard over the fabric. */

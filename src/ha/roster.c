@@ -19,6 +19,17 @@ const char *roster_name(const Role *role, unsigned member)
     return role->cluster->members[member].name;
 }
 
+/* A member that has always been alone may have had other names. */
+int roster_find(const Role *role, const char *name)
+{
+    return *name && role->cluster->count == 1 ? 0 : cluster_find(role->cluster, name);
+}
+
+const Cluster *role_cluster(const Role *role)
+{
+    return role->cluster;
+}
+
 const Pb__Mastership *role_record(const Role *role)
 {
     return role->record;
@@ -58,6 +69,11 @@ const ManagerPort *roster_port(const Role *role, unsigned member)
     return role->port.guid ? fabric_report_manager(role->report, roster_port_guid(role, member)) : NULL;
 }
 
+bool own_is_leaving(const Role *role)
+{
+    return role->leave_by_ms != NEVER || role->cluster->members[role->cluster->self].is_leaving;
+}
+
 bool own_port_is_usable(const Role *role)
 {
     return role->port.guid && role->port.info.is_link_up;
@@ -92,7 +108,7 @@ Pb__Beacon__Readiness own_readiness(const Role *role)
     int64_t patience_ms = log->is_new ? FOUNDER_PATIENCE_MS : QUORUM_PATIENCE_MS;
     bool may_catch_up = role->now_ms - MAX(role->started_ms, role->leader_seen_ms) < patience_ms;
 
-    if (role->leave_by_ms != NEVER || role->port.problem || role->stuck_part ||
+    if (own_is_leaving(role) || role->is_outsider || role->port.problem || role->stuck_part ||
         (role->port.is_polled && !own_port_is_usable(role)))
         return PB__BEACON__READINESS__UNABLE;
     if (!role->port.is_polled || !log->is_loaded || (!log->is_caught_up && may_catch_up && !role->lease.held_term))
@@ -135,7 +151,7 @@ int roster_claimant(const Role *role)
 {
     uint64_t term = role->lease.known_term;
 
-    return term && term_member(term) < role->cluster->count ? (int)term_member(term) : -1;
+    return term && term_member(term) < CLUSTER_MAX_MEMBERS ? (int)term_member(term) : -1;
 }
 
 /* Each replacement lengthens the wait for the next, so that the load of one failover cannot cause another. */
@@ -186,7 +202,10 @@ int role_unheard_master(const Role *role)
 {
     int claimant = roster_claimant(role);
 
-    return claimant >= 0 && !role_beacon(role, (unsigned)claimant) && !roster_vacancy(role) ? claimant : -1;
+    return claimant >= 0 && cluster_has(role->cluster, (unsigned)claimant) && !role_beacon(role, (unsigned)claimant) &&
+                   !roster_vacancy(role)
+               ? claimant
+               : -1;
 }
 
 uint64_t role_epoch(const Role *role)
@@ -239,7 +258,7 @@ int roster_best(const Role *role, int excluded)
         .readiness = PB__BEACON__READINESS__UNABLE, .is_chosen = true, .info.priority = UINT8_MAX};
     int best = -1;
 
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         Standing standing = standing_of(role, member);
 
         if ((int)member != excluded && is_better(&standing, &best_standing)) {
@@ -261,7 +280,7 @@ unsigned roster_rank(const Role *role)
     bool is_silent = roster_vacancy(role) == vacancy_by_silence;
     unsigned rank = 0;
 
-    for (unsigned member = 0; member < role->cluster->count; member++) {
+    FOR_EACH_MEMBER (member, role->cluster) {
         Standing standing = standing_of(role, member);
         const Pb__Beacon *beacon = member == role->cluster->self ? NULL : role_beacon(role, member);
         bool has_overlay = beacon && (beacon->keeps_overlay || beacon->is_in_holdover) &&

@@ -1,5 +1,6 @@
 /* ha/state.h: the state that the parts of a Role share. Private to ha/. */
 #pragma once
+#include "base/clock.h"
 #include "ha/lease.h"
 #include "ha/role.h"
 #include "ha/term.h"
@@ -23,6 +24,11 @@ typedef struct {
     uint64_t probed_in_term;
     bool is_dead; /* Its port showed no subnet manager, and there has been no sign of it since. */
 } Peer;
+
+static inline Peer peer_new(int64_t asked_ms)
+{
+    return (Peer){.asked_ms = asked_ms, .way_found_ms = LONG_AGO, .holdover_since_ms = NEVER};
+}
 
 /* This member's own port, as last polled. */
 typedef struct {
@@ -67,6 +73,8 @@ typedef struct {
     int64_t fault_until_unix_ms;
     char *seize_reason;
     unsigned format; /* To finalize, or 0. */
+    uint32_t remove;
+    ClusterMember newcomer; /* To add, if it has a name. */
 } Orders;
 
 typedef struct {
@@ -83,6 +91,8 @@ struct Role {
     RoleHooks hooks;
     Vl15 *vl15;
     const Cluster *cluster;
+    Cluster own_cluster;
+    bool is_outsider; /* A running cluster has said that this is none of its members. */
     int64_t now_ms, started_ms;
 
     JournalState journal;

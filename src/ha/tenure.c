@@ -18,7 +18,7 @@ enum {
 void tenure_hold(Role *role, const char *reason)
 {
     role->awaited = 0;
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++)
         if (role->now_ms - role->peers[member].asked_ms < LEASE_OUTWAIT_MS)
             role->awaited |= 1U << member;
     g_free(role->reason);
@@ -38,7 +38,7 @@ static void hold_committed_claim(Role *role, const char *reason)
 
     tenure_hold(role, reason);
     for (size_t i = 0; i < record->n_predecessors; i++) {
-        int member = cluster_find(role->cluster, record->predecessors[i]);
+        int member = roster_find(role, record->predecessors[i]);
 
         role->awaited |= 1U << (member < 0 ? CLUSTER_MAX_MEMBERS : member);
     }
@@ -49,7 +49,7 @@ static void hold_committed_claim(Role *role, const char *reason)
 void tenure_follow_record(Role *role)
 {
     const Pb__Mastership *record = role->record;
-    int master = cluster_find(role->cluster, record->master);
+    int master = roster_find(role, record->master);
     uint64_t term = term_of_epoch(record->epoch, master < 0 ? TERM_MEMBER_MASK : (unsigned)master);
     const char *reason = record->n_changes ? record->changes[record->n_changes - 1]->reason : "";
     bool is_own = record->incarnation == role->setup.incarnation && record->epoch > role->lost_epoch;
@@ -79,7 +79,7 @@ void tenure_follow_record(Role *role)
 
 static void strike_off_predecessors(Role *role)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++)
         if (lease_is_aware(&role->lease, member) || role->peers[member].is_dead)
             role->awaited &= ~(1U << member);
 }
@@ -90,7 +90,8 @@ static int64_t start_due_ms(const Role *role)
     const Lease *lease = &role->lease;
 
     /* Nothing but its asking keeps two claims without a quorum apart. */
-    if (!term_is_committed(lease->held_term) && role->cluster->count > 1 && lease->whole_rounds < SILENT_CLAIM_ROUNDS)
+    if (!term_is_committed(lease->held_term) && cluster_size(role->cluster) > 1 &&
+        lease->whole_rounds < SILENT_CLAIM_ROUNDS)
         return NEVER;
     return role->awaited ? lease_earlier_end_ms(lease) : 0;
 }
@@ -99,14 +100,15 @@ static bool is_policy_stale(const Role *role)
 {
     bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
                       role->vouched_revision == (uint32_t)role->revision;
+    bool is_first_policy = role->journal.log.is_new && !role->cluster->id && !role_epoch(role);
 
-    return !is_vouched && !role->journal.log.is_new && role->cluster->count > 1;
+    return !is_vouched && !is_first_policy && cluster_size(role->cluster) > 1;
 }
 
 /* Otherwise the master may be alive and cut off, and only a survey finds a way to tell it. */
 static bool has_way_to_predecessors(const Role *role)
 {
-    for (unsigned member = 0; member < role->cluster->count; member++)
+    for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++)
         if (role->awaited >> member & 1 && role->now_ms - role->peers[member].way_found_ms > LEASE_MS)
             return false;
     return true;
@@ -196,13 +198,13 @@ static SmDuty duty_to_resume(const Role *role)
 void tenure_doubt_if_unheard(Role *role)
 {
     Lease *lease = &role->lease;
-    uint32_t everyone = (1U << role->cluster->count) - 1;
+    bool has_heard_all = (lease->aware & lease->seats) == lease->seats;
 
-    if (role->cluster->count > 1 && (!own_port_is_usable(role) || role->now_ms - lease->round_ms >= LEASE_MS)) {
+    if (cluster_size(role->cluster) > 1 && (!own_port_is_usable(role) || role->now_ms - lease->round_ms >= LEASE_MS)) {
         lease_doubt(lease);
         role->is_in_doubt = true;
-    } else if (lease->aware == everyone || lease->whole_rounds >= SILENT_CLAIM_ROUNDS) {
-        role->may_have_been_replaced |= role->is_in_doubt && role->tenure.id && lease->aware != everyone;
+    } else if (has_heard_all || lease->whole_rounds >= SILENT_CLAIM_ROUNDS) {
+        role->may_have_been_replaced |= role->is_in_doubt && role->tenure.id && !has_heard_all;
         role->is_in_doubt = false;
     }
 }

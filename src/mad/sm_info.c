@@ -9,6 +9,7 @@ enum {
     NOTE_IS_ASK = 1,
     NOTE_HAS_FABRIC = 2,
     NOTE_WAS_WRITING = 4,
+    NOTE_DISMISSES = 8,
     SIGNATURE_BYTES = 16
 };
 
@@ -17,7 +18,10 @@ typedef struct __attribute__((packed)) {
     __be64 term;
     __be32 round, earlier_grant_age_ms, revision;
     uint8_t signature[SIGNATURE_BYTES];
+    __be32 since; /* Signed only if it is not 0, so that a founder's note suits builds that do not know the field. */
 } WireNote;
+
+G_STATIC_ASSERT(NOTE_OFFSET + sizeof(WireNote) <= sizeof(SmpData));
 
 SmInfo sm_info_decode(const SmpData *data)
 {
@@ -58,10 +62,13 @@ const char *sm_state_name(SmState state)
 static void sign(const SmpData *data, const uint8_t *key, uint8_t signature[SIGNATURE_BYTES])
 {
     g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, NOTE_KEY_BYTES);
+    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
     uint8_t digest[32];
     gsize size = sizeof digest;
 
     g_hmac_update(hmac, data->bytes, NOTE_OFFSET + offsetof(WireNote, signature));
+    if (wire->since)
+        g_hmac_update(hmac, (const uint8_t *)wire + offsetof(WireNote, since), sizeof wire->since);
     g_hmac_get_digest(hmac, digest, &size);
     memcpy(signature, digest, SIGNATURE_BYTES);
 }
@@ -73,7 +80,8 @@ void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KE
     *wire = (WireNote){.format = NOTE_FORMAT,
                        .sender = note->sender,
                        .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
-                                          note->was_writing * NOTE_WAS_WRITING),
+                                          note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES),
+                       .since = htobe32(note->since),
                        .term = htobe64(note->term),
                        .revision = htobe32(note->revision),
                        .round = htobe32(note->round),
@@ -97,6 +105,8 @@ bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], N
                    .round = be32toh(wire->round),
                    .earlier_grant_age_ms = be32toh(wire->earlier_grant_age_ms),
                    .sender = wire->sender,
+                   .since = be32toh(wire->since),
+                   .dismisses = wire->flags & NOTE_DISMISSES,
                    .is_ask = wire->flags & NOTE_IS_ASK,
                    .has_fabric = wire->flags & NOTE_HAS_FABRIC,
                    .was_writing = wire->flags & NOTE_WAS_WRITING};

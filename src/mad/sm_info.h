@@ -25,10 +25,13 @@ typedef struct {
     uint32_t round;
     uint32_t earlier_grant_age_ms; /* Since the sender last granted anything to an earlier term. */
     uint32_t revision;             /* Of the policy, if the asker knows that to be the newest. Otherwise 0. */
-    uint8_t sender;
+    uint8_t sender;                /* Its seat, */
+    uint32_t since;                /* and the revision of the list of members that gave it that. */
     bool is_ask;
     bool has_fabric;  /* The log has all that the asker has written, and nobody else has written since. */
     bool was_writing; /* The sender had a lease until it sent this. */
+    /* The asker is no member. `round` then has its seat and when that last changed, and `revision` the cluster's id. */
+    bool dismisses;
 } Note;
 
 enum { NOTE_KEY_BYTES = 32 };

@@ -126,7 +126,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                                .timeout_ms = ROLE_TIMEOUT_MS,
                                                .retries = ROLE_RETRIES});
     member->role = role_new(now_ms,
-                            &(RoleSetup){.cluster = &options->cluster,
+                            &(RoleSetup){.cluster = setup->cluster,
                                          .key = setup->key,
                                          .other_key = setup->other_key,
                                          .key_id = setup->key_id,
@@ -153,7 +153,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .managers_changed = managers_changed,
                                          .user = member});
     member->commands =
-        commands_new(&options->cluster, member->role,
+        commands_new(role_cluster(member->role), member->role,
                      &(CommandHooks){reply, send_command, edit, post_inquiry, set_trace, member_counters, member});
     member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO});

@@ -87,8 +87,9 @@ static void closed(void *member)
 
 void log_start(Member *member, int64_t now_ms, const MemberSetup *setup)
 {
-    member->journal = journal_new(now_ms, &setup->options->cluster, setup->store,
-                                  &(JournalHooks){publish, committed, send_to_peer, wake, closed, member});
+    member->journal =
+        journal_new(now_ms, setup->cluster, setup->store,
+                    &(JournalHooks){publish, committed, send_to_peer, wake, closed, post_members, member});
 }
 
 int64_t log_turn(Member *member, int64_t now_ms)

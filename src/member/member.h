@@ -26,11 +26,13 @@ typedef struct {
     void (*reopen_issm)(void *user);
     void (*stopped)(void *user); /* After member_stop(), or for a restart: the strands may end. */
     void (*check_program)(void *user, unsigned format); /* One member_program_checked() follows. */
+    void (*members_changed)(void *user, const Cluster *cluster);
     void *user;
 } MemberHooks;
 
 typedef struct {
     const Options *options;
+    const Cluster *cluster;   /* From cluster_resolve(). */
     const uint8_t *key;       /* The cluster key's 32 bytes. */
     const uint8_t *other_key; /* As in RoleSetup. */
     const char *key_id;
@@ -59,6 +61,7 @@ DbView *member_view(Member *member); /* The latest, for any thread. The caller u
 /* Any thread may call these. They borrow their arguments, and take effect in a later turn. */
 void member_set_port(Member *member, uint64_t guid, const char *problem); /* 0, with the reason, for none. */
 void member_link_changed(Member *member, unsigned peer, bool is_up);
+void member_hear_list(Member *member, const Cluster *list); /* Of a peer that got no link because of it. */
 void member_receive(Member *member, unsigned peer, uint8_t channel, GBytes *message);
 void member_request(Member *member, uint64_t client, GBytes *request);
 void member_client_gone(Member *member, uint64_t client);

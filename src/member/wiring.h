@@ -72,6 +72,7 @@ Letter with_bytes(Letter letter, GBytes *bytes);
 void wake_mailbox(void *mailbox);
 /* Encodes on the caller's strand, which takes long for a large batch. Takes the batch. */
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch);
+void post_members(void *member, ListVerdict verdict, const Cluster *cluster);
 void post_inquiry(void *member, uint64_t id, GBytes *request);
 void post_answer(void *member, uint64_t id, GBytes *reply);
 

@@ -13,4 +13,6 @@ typedef struct {
 } Hello;
 
 GBytes *hello_pack(const Cluster *cluster, unsigned receiver, uint64_t incarnation);
-bool hello_check(const Cluster *cluster, unsigned expected_sender, GBytes *message, Hello *hello, GError **error);
+/* `other_list` is the sender's if that is why it is refused, and otherwise has no seats. */
+bool hello_check(const Cluster *cluster, unsigned expected_sender, GBytes *message, Hello *hello, Cluster *other_list,
+                 GError **error);

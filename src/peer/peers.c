@@ -54,7 +54,7 @@ struct Peers {
     GQueue calls;           /* Oldest first. */
     GHashTable *complaints; /* How often each has come up. */
     unsigned holds;         /* Handles and lookups that must end before this is freed. */
-    bool is_closed;
+    bool is_listening, is_closed;
 };
 
 static void dial(Member *member);
@@ -79,7 +79,7 @@ static void release(Peers *peers)
 {
     if (--peers->holds > 0)
         return;
-    for (unsigned i = 0; i < peers->cluster.count; i++)
+    for (unsigned i = 0; i < CLUSTER_MAX_MEMBERS; i++)
         uv_freeaddrinfo(peers->members[i].addresses);
     g_clear_pointer(&peers->credentials, credentials_free);
     g_hash_table_unref(peers->complaints);
@@ -164,9 +164,12 @@ static void on_hello(Call *call, GBytes *message)
 {
     Peers *peers = call->peers;
     g_autoptr(GError) error = NULL;
+    Cluster other_list;
 
-    if (!hello_check(&peers->cluster, call->hello.member, message, &call->hello, &error)) {
+    if (!hello_check(&peers->cluster, call->hello.member, message, &call->hello, &other_list, &error)) {
         hang_up(call, error->message);
+        if (other_list.count && peers->hooks.other_list)
+            peers->hooks.other_list(peers->hooks.user, &other_list);
         return;
     }
     call->stage = CALL_INTRODUCED;
@@ -238,7 +241,7 @@ static void dial(Member *member)
     const ClusterMember *listed = &peers->cluster.members[member->index];
     const struct addrinfo *address = member->next_address;
 
-    if (member->link || member->dialled || member->is_looking_up)
+    if (member->link || member->dialled || member->is_looking_up || !*listed->host)
         return;
     if (address) {
         member->next_address = address->ai_next;
@@ -333,7 +336,8 @@ Peers *peers_new(uv_loop_t *loop, const Cluster *cluster, const ClusterKey *key,
     *peers = (Peers){.loop = loop, .cluster = *cluster, .hooks = *hooks, .holds = 1};
     peers->complaints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     peers->incarnation = (uint64_t)g_random_int() << 32 | g_random_int();
-    if (cluster->count == 1)
+    peers->is_listening = *cluster->members[cluster->self].host;
+    if (!peers->is_listening)
         return peers;
     if (!start_listening(peers, key, error)) {
         release(peers);
@@ -341,7 +345,7 @@ Peers *peers_new(uv_loop_t *loop, const Cluster *cluster, const ClusterKey *key,
     }
     add_timer(peers, &peers->tick);
     uv_timer_start(&peers->tick, on_tick, TICK_MS, TICK_MS);
-    for (unsigned i = 0; i < cluster->count; i++) {
+    for (unsigned i = 0; i < CLUSTER_MAX_MEMBERS; i++) {
         Member *member = &peers->members[i];
 
         *member = (Member){.peers = peers, .index = i, .redial_ms = FIRST_REDIAL_MS};
@@ -352,6 +356,29 @@ Peers *peers_new(uv_loop_t *loop, const Cluster *cluster, const ClusterKey *key,
     return peers;
 }
 
+static int is_in_seats(const void *call, const void *seats)
+{
+    return !(*(const uint32_t *)seats >> ((const Call *)call)->hello.member & 1);
+}
+
+void peers_set_cluster(Peers *peers, const Cluster *cluster)
+{
+    uint32_t changed = cluster_changed_seats(&peers->cluster, cluster);
+
+    for (const GList *item; (item = g_queue_find_custom(&peers->calls, &changed, is_in_seats));)
+        hang_up(item->data, "it is no longer a member");
+    peers->cluster = *cluster;
+    FOR_EACH_MEMBER (seat, cluster) {
+        Member *member = &peers->members[seat];
+
+        if (seat != cluster->self && peers->is_listening) {
+            member->next_address = NULL;
+            member->redial_ms = FIRST_REDIAL_MS;
+            dial_later(member);
+        }
+    }
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     release(handle->data);
@@ -360,13 +387,13 @@ static void on_handle_closed(uv_handle_t *handle)
 void peers_close(Peers *peers)
 {
     peers->is_closed = true;
-    if (peers->cluster.count > 1) {
+    if (peers->is_listening) {
         uv_close((uv_handle_t *)&peers->listener, on_handle_closed);
         close(peers->listener_fd);
         uv_close((uv_handle_t *)&peers->tick, on_handle_closed);
         while (!g_queue_is_empty(&peers->calls))
             call_free(g_queue_peek_head(&peers->calls));
-        for (unsigned i = 0; i < peers->cluster.count; i++) {
+        for (unsigned i = 0; i < CLUSTER_MAX_MEMBERS; i++) {
             peers->members[i].link = NULL;
             uv_close((uv_handle_t *)&peers->members[i].redial, on_handle_closed);
             if (peers->members[i].is_looking_up)
@@ -378,7 +405,7 @@ void peers_close(Peers *peers)
 
 void peers_send(Peers *peers, unsigned member, uint8_t channel, GBytes *message)
 {
-    g_assert(member < peers->cluster.count && g_bytes_get_size(message) <= PEER_MAX_MESSAGE_BYTES);
+    g_assert(member < CLUSTER_MAX_MEMBERS && g_bytes_get_size(message) <= PEER_MAX_MESSAGE_BYTES);
     if (peers->members[member].link)
         connection_send(peers->members[member].link->connection, channel, message);
 }

@@ -61,9 +61,57 @@ static Result run_rotate(const Invocation *invocation)
     return result_new(EXIT_SUCCESS, "%s", steps[key.stage]);
 }
 
+static Result ask(const Invocation *invocation, const char *verb, const char *operand, const char *replaced)
+{
+    scoped_message Pb__Request *request = request_new(verb);
+
+    request_add_operand(request, operand);
+    if (replaced)
+        request_add(request, "replacing", replaced, NULL);
+    return client_ask(invocation->socket, request, invocation->timeout_ms);
+}
+
+static Result run_remove(const Invocation *invocation)
+{
+    Result begun = ask(invocation, "member remove", invocation->request->operands[0], NULL);
+
+    if (begun.exit_status != EXIT_SUCCESS)
+        return begun;
+    result_clear(&begun);
+    return ask(invocation, "member removed", invocation->request->operands[0], NULL);
+}
+
+/* The old one goes first: it is often dead, and would make the quorum harder to reach. */
+static Result run_replace(const Invocation *invocation)
+{
+    const char *old = invocation->request->operands[0], *entry = invocation->request->operands[1];
+    Result step = ask(invocation, "member add", entry, old);
+
+    if (step.exit_status != EXIT_SUCCESS)
+        return step;
+    result_clear(&step);
+    step = run_remove(invocation);
+    if (step.exit_status != EXIT_SUCCESS)
+        return step;
+    result_clear(&step);
+
+    g_auto(Result) added = ask(invocation, "member add", entry, NULL);
+    Result result = result_new(added.exit_status, "%s is removed. %s%s", old, added.message,
+                               added.exit_status == EXIT_SUCCESS ? "" : " Finish with qsmctl member add.");
+
+    result.details = json_incref(added.details);
+    return result;
+}
+
 const Command member_commands[] = {
     {"member list", "", 5, command_ask, print_members, "List the members, with their addresses and which key they have",
      "member list"},
+    {"member add", "NAME=HOST:PORT", 30, command_ask, NULL, "Add a member to the running cluster",
+     "member add sm4=10.0.0.4:7471"},
+    {"member remove", "NAME", 30, run_remove, NULL, "Remove a member, live or dead; a master hands over first",
+     "member remove sm4"},
+    {"member replace", "NAME NEW=HOST:PORT", 30, run_replace, NULL,
+     "Remove a member and add another, of the same name or not", "member replace sm2 sm2=10.0.0.7:7471"},
     {"key rotate", "FILE", 5, run_rotate, NULL, "Take the key file one of three steps to a new key, with no outage",
      "key rotate /etc/quorumsm/cluster.key"},
     {0},

@@ -52,6 +52,16 @@ static void on_peer_link(void *daemon, unsigned peer, bool is_up)
     member_link_changed(MEMBER(daemon), peer, is_up);
 }
 
+static void on_other_list(void *daemon, const Cluster *list)
+{
+    member_hear_list(MEMBER(daemon), list);
+}
+
+static void members_changed(void *daemon, const Cluster *cluster)
+{
+    peers_set_cluster(((Daemon *)daemon)->peers, cluster);
+}
+
 static void offer_files(Daemon *daemon, bool only_records)
 {
     g_auto(PolicyFiles) files = {0};
@@ -72,7 +82,7 @@ static void offer_files(Daemon *daemon, bool only_records)
 
 static void submit_with_own_files(Daemon *daemon, uint64_t client, Pb__Request *request)
 {
-    const char *name = daemon->options->cluster.members[daemon->options->cluster.self].name;
+    const char *name = cluster_own_name(&daemon->options->cluster);
     g_auto(PolicyFiles) files = {0};
     g_autoptr(GError) error = NULL;
     g_autoptr(Options) fresh = files_reread(daemon->options, &files, &error);
@@ -196,6 +206,14 @@ static void handle_signals(Daemon *daemon)
     }
 }
 
+static bool has_same_names(const Cluster *a, const Cluster *b)
+{
+    FOR_EACH_MEMBER (seat, a)
+        if (cluster_find(b, a->members[seat].name) < 0)
+            return false;
+    return cluster_size(a) == cluster_size(b);
+}
+
 static bool open_files_and_sockets(Daemon *daemon, GError **error)
 {
     const Options *options = daemon->options;
@@ -205,8 +223,12 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
         return false;
     if (!(daemon->folder = log_folder_open(options->data_dir, &options->cluster, error)))
         return false;
-    daemon->peers =
-        peers_new(loop, &options->cluster, &daemon->key, &(PeersHooks){on_peer_message, on_peer_link, daemon}, error);
+    const Cluster *cluster = log_folder_cluster(daemon->folder);
+
+    if (options->member_list && !has_same_names(cluster, &options->cluster))
+        g_message("the cluster option is out of date, and the stored members stand remedy=\"see qsmctl member list\"");
+    daemon->peers = peers_new(loop, cluster, &daemon->key,
+                              &(PeersHooks){on_peer_message, on_peer_link, on_other_list, daemon}, error);
     if (!daemon->peers)
         return false;
     daemon->control =
@@ -266,13 +288,15 @@ static bool start(Daemon *daemon, GError **error)
         setup.last_run = daemon->legacy->role;
         umad_port_inherit(daemon->keeper.port, daemon->legacy->port);
     }
+    setup.cluster = log_folder_cluster(daemon->folder);
     setup.device = umad_port_device(daemon->keeper.port);
     setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
-    daemon->member = member_new(clock_now_ms(), &setup,
-                                &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, daemon});
+    daemon->member = member_new(
+        clock_now_ms(), &setup,
+        &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, members_changed, daemon});
     invite_receiver(daemon, STRAND_SWEEP);
     invite_receiver(daemon, STRAND_SA);
-    if (!port_keeper_start(&daemon->keeper, daemon->member, options->cluster.count > 1, error))
+    if (!port_keeper_start(&daemon->keeper, daemon->member, setup.cluster->count > 1, error))
         return false;
     if (has_files)
         member_offer_files(daemon->member, &files, false);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/option_text.h"
 #include "config/text_file.h"
+#include "ha/log/folder.h"
 #include "qsmd/background.h"
 #include "qsmd/daemon.h"
 #include "qsmd/logging.h"
@@ -65,5 +66,7 @@ int main(int count G_GNUC_UNUSED, char **arguments)
         fputs(options->wants_help ? help : "qsmd " QSM_VERSION "\n", stdout);
         return EXIT_SUCCESS;
     }
-    return run(options, &error) ? EXIT_SUCCESS : complain(error, EXIT_FAILURE);
+    if (run(options, &error))
+        return EXIT_SUCCESS;
+    return complain(error, error->domain == LOG_FOLDER_REMOVED ? EX_USAGE : EXIT_FAILURE);
 }

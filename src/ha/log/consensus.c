@@ -80,6 +80,8 @@ void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GB
     Pb__LogMessage__BodyCase kind = said ? said->body_case : PB__LOG_MESSAGE__BODY__NOT_SET;
 
     consensus->shim.now_ms = now_ms;
+    if (!consensus->is_linked[member]) /* Its seat has changed hands since. */
+        return;
     if (kind == PB__LOG_MESSAGE__BODY_GREETING) {
         greeting_receive(consensus, member, said->greeting);
     } else if (kind != PB__LOG_MESSAGE__BODY_PROPOSAL) {
@@ -93,7 +95,7 @@ void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GB
 void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned member, bool is_up)
 {
     consensus->shim.now_ms = now_ms;
-    consensus->is_linked[member] = is_up;
+    consensus->is_linked[member] = is_up && cluster_has(&consensus->cluster, member);
     if (is_up) {
         greeting_send(consensus, member);
     } else {
@@ -132,6 +134,7 @@ static void describe_running(Consensus *consensus, LogStatus *status)
         status->role = LOG_JOINING;
     else
         status->role = shim->raft.state == RAFT_CANDIDATE ? LOG_CANDIDATE : LOG_FOLLOWER;
+    membership_describe(shim, status);
     status->term = raft_current_term(&shim->raft);
     status->applied_index = MAX(status->applied_index, raft_last_applied(&shim->raft));
     status->is_new = raft_last_index(&shim->raft) == 0;
@@ -151,6 +154,8 @@ static void describe(Consensus *consensus, LogStatus *status)
     if (!status->is_loaded || !consensus->healing.is_restarting)
         status->is_new = !forming_is_done(&consensus->forming) || (status->is_new && *shim->failure);
     status->is_loaded = true;
+    status->generation = consensus->forming.identity.lineage.generation;
+    status->let_go = 0;
     status->leader = shim_leader(shim);
     status->applied_index = MAX(status->applied_index, shim->applied_index);
     *status->problem = '\0';
@@ -182,7 +187,8 @@ static void publish_status(Consensus *consensus)
                   status->term);
     if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
         status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
-        status->is_loaded != old.is_loaded || status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0)
+        status->voters != old.voters || status->let_go != old.let_go || status->is_loaded != old.is_loaded ||
+        status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0)
         shim->hooks.changed(shim->hooks.user, status);
 }
 
@@ -196,6 +202,8 @@ int64_t consensus_run(Consensus *consensus, int64_t now_ms)
     if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim)) {
         membership_run(&consensus->membership, shim);
         shim_replace_snapshot(shim);
+        if (consensus->cluster.members[consensus->cluster.self].is_leaving) /* A leader cannot remove itself. */
+            election_yield(&consensus->election, shim, -1);
     }
     pass_proposals_on(consensus);
     if (shim_is_running(shim)) {
@@ -230,7 +238,7 @@ Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store
     Consensus *consensus = g_new0(Consensus, 1);
     Shim *shim = &consensus->shim;
 
-    consensus->cluster = *cluster;
+    consensus->cluster = consensus->stored_cluster = *cluster;
     consensus->status = consensus->told_status = (LogStatus){.role = LOG_FORMING, .leader = -1};
     consensus->forming.cluster = shim->cluster = &consensus->cluster;
     shim->store = store;

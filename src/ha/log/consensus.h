@@ -18,10 +18,13 @@ typedef struct {
     LogRole role;
     int leader; /* An index into the Cluster, or -1. */
     uint64_t term, applied_index;
-    bool is_caught_up; /* Since it started or was reset, it has once applied all that a leader had committed. */
-    bool is_loaded;    /* The folder has been read, or has failed. */
-    bool is_new;       /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
-    char problem[200]; /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
+    uint64_t generation; /* How often the cluster was recovered from a lost quorum. */
+    uint32_t voters;     /* A bit for each seat. */
+    uint32_t let_go;     /* The members that are leaving, and that no majority needs any more. */
+    bool is_caught_up;   /* Since it started or was reset, it has once applied all that a leader had committed. */
+    bool is_loaded;      /* The folder has been read, or has failed. */
+    bool is_new;         /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
+    char problem[200];   /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
 } LogStatus;
 
 typedef struct {
@@ -36,9 +39,12 @@ typedef struct {
     /* The state must go back to empty, as the log was discarded or is to be applied again from its start. `changed`
      * follows. May be NULL if `apply` ignores what it has had before. */
     void (*reset)(void *user);
+    /* `cluster` is the list that it runs with, which changes only with LIST_ADOPTED. May be NULL. */
+    void (*members_changed)(void *user, ListVerdict verdict, const Cluster *cluster);
     void *user;
 } ConsensusHooks;
 
+/* `cluster` is from cluster_resolve(). */
 Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store, const ConsensusHooks *hooks);
 /* Calls `closed` later, when it has let go of the store and freed itself. */
 void consensus_close(Consensus *consensus, void (*closed)(void *user));
@@ -47,6 +53,8 @@ void consensus_close(Consensus *consensus, void (*closed)(void *user));
 int64_t consensus_run(Consensus *consensus, int64_t now_ms);
 void consensus_receive(Consensus *consensus, int64_t now_ms, unsigned member, GBytes *message);
 void consensus_link_changed(Consensus *consensus, int64_t now_ms, unsigned member, bool is_up);
+/* A list that is committed: from the database, before the next consensus_run(), or from a peer. */
+void consensus_hear_members(Consensus *consensus, int64_t now_ms, const Cluster *heard);
 
 /* Sends the entry to the leader, wherever that is. It may be lost, and those that commit do so in the order proposed
  * unless the leader changes. The proposer learns the outcome from `apply`, and proposes again when in doubt. */

@@ -123,7 +123,8 @@ static int64_t pass_leadership_on(Election *election, Shim *shim)
         raft_id id = shim->fellows[i].id;
         raft_index match = 0;
 
-        if ((election->heir >= 0 && election->heir != (int)i) || !is_present_voter(shim, i))
+        if ((election->heir >= 0 && election->heir != (int)i) || !is_present_voter(shim, i) ||
+            shim->cluster->members[i].is_leaving)
             continue;
         has_heir = true;
         if (raft_match_index(&shim->raft, id, &match) == 0 && match == raft_last_index(&shim->raft))

@@ -16,13 +16,16 @@
 #include "ha/log/lineage.h"
 #include "ha/log/seal.h"
 #include "ha/log/store.h"
+#include "model/cluster_record.h"
 
-/* This version stands for the whole folder. */
-static const SealFormat folder_format = {"QSM-DATA", 1};
+/* These versions stand for the whole folder. It keeps the first until the list of members changes. */
+static const SealFormat founders_format = {"QSM-DATA", 1}, folder_format = {"QSM-DATA", 2};
 
 enum { MAX_IDENTITY_BYTES = 64 << 10 };
 
 #define OWN_FOLDER "give this member its own --data-dir"
+
+G_DEFINE_QUARK(qsm_log_folder_removed, log_folder_removed)
 
 struct LogFolder {
     LogStore store; /* First, so that the store's functions find the folder. */
@@ -39,25 +42,46 @@ static bool refuse(const LogFolder *folder, GError **error, const char *cause, c
     return error_set(error, "data folder %s: %s; %s", folder->shown_path, cause, remedy);
 }
 
-static bool check_owner(const LogFolder *folder, const Pb__LogIdentity *stored, GError **error)
+static bool check_owner(const LogFolder *folder, GError **error)
 {
-    const Cluster *cluster = &folder->cluster;
-    bool is_same_list = stored->n_members == cluster->count;
-    g_autoptr(GString) cause = g_string_new("it belongs to ");
+    const Cluster *stored = &folder->identity.cluster;
+    g_autofree char *name = text_printable(cluster_own_name(stored));
+    g_autofree char *cause = g_strdup_printf("it belongs to member %s", name);
 
-    if (is_same_list && cluster->count == 1) /* A lone member's name is only a label. */
+    if (folder->identity.is_removed) {
+        g_set_error(error, LOG_FOLDER_REMOVED, 0,
+                    "data folder %s: %s was removed from the cluster; to add this host again, move the folder aside",
+                    folder->shown_path, name);
+        return false;
+    }
+    if (stored->count == 1) /* A name is only a label until there are others. */
         return true;
-    for (size_t i = 0; is_same_list && i < stored->n_members; i++)
-        is_same_list = strcmp(stored->members[i], cluster->members[i].name) == 0;
-    if (is_same_list && strcmp(stored->name, cluster->members[cluster->self].name) == 0)
-        return true;
-    if (is_same_list || stored->n_members == 1)
-        g_string_append_printf(cause, "%s %s", is_same_list ? "member" : "the lone member", stored->name);
-    else
-        for (size_t i = 0; i < stored->n_members; i++)
-            g_string_append_printf(cause, "%s%s", i ? ", " : "a cluster of ", stored->members[i]);
-    g_autofree char *shown = text_printable(cause->str);
-    return refuse(folder, error, shown, "correct --name and --cluster, or " OWN_FOLDER);
+    if (!g_str_equal(cluster_own_name(stored), cluster_own_name(&folder->cluster)))
+        return refuse(folder, error, cause, "correct --name, or " OWN_FOLDER);
+    return cluster_size(stored) == 1 || *folder->cluster.members[folder->cluster.self].host ||
+           refuse(folder, error, "it belongs to a member of a cluster",
+                  "give --cluster and --key-file, or " OWN_FOLDER);
+}
+
+static bool unpack_identity(const Pb__LogIdentity *stored, LogIdentity *identity)
+{
+    Cluster *cluster = &identity->cluster;
+
+    if (stored->id == 0 || stored->state > FOLDER_STALE || stored->n_founders > stored->n_members ||
+        !(stored->list ? cluster_from_record(cluster, stored->list)
+                       : cluster_from_names(cluster, stored->members, stored->n_members)) ||
+        stored->n_members != cluster->count || cluster_find(cluster, stored->name) < 0)
+        return false;
+    cluster->self = (unsigned)cluster_find(cluster, stored->name);
+    if (stored->n_founders)
+        cluster->id = stored->founders[0];
+    identity->id = stored->id;
+    for (size_t i = 0; i < stored->n_founders; i++)
+        identity->lineage.founders[i] = stored->founders[i];
+    lineage_unpack_recoveries(&identity->lineage, stored->recoveries);
+    identity->state = (FolderState)stored->state;
+    identity->is_removed = stored->is_removed;
+    return true;
 }
 
 static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, GError **error)
@@ -70,16 +94,13 @@ static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, G
         g_prefix_error(&cause, "it ");
         return refuse(folder, error, cause->message, "run the newer qsmd that wrote it");
     }
-    if (!stored || stored->id == 0 || stored->state > FOLDER_STALE ||
-        (stored->n_founders != 0 && stored->n_founders != stored->n_members))
+    if (!stored || !unpack_identity(stored, &folder->identity))
         return refuse(folder, error, "its identity file is damaged", "move the folder aside, to start afresh");
-    if (!check_owner(folder, stored, error))
+    if (!folder->cluster.count)
+        folder->cluster = folder->identity.cluster;
+    else if (!check_owner(folder, error))
         return false;
-    folder->identity.id = stored->id;
-    for (size_t i = 0; i < stored->n_founders; i++)
-        folder->identity.lineage.founders[i] = stored->founders[i];
-    lineage_unpack_recoveries(&folder->identity.lineage, stored->recoveries);
-    folder->identity.state = (FolderState)stored->state;
+    folder->cluster = cluster_resolve(&folder->cluster, &folder->identity.cluster);
     return true;
 }
 
@@ -87,6 +108,8 @@ static bool read_identity(LogFolder *folder, GError **error)
 {
     int fd = open(folder->identity_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
+    if (fd < 0 && errno == ENOENT && !folder->cluster.count)
+        return error_set(error, "it has no identity file that can be read");
     if (fd < 0 && errno == ENOENT)
         return !g_file_test(folder->log_path, G_FILE_TEST_EXISTS) ||
                refuse(folder, error, "it has \"raft\" but no identity file", "move the folder aside, to start afresh");
@@ -116,13 +139,14 @@ static LogFolder *folder_new(const char *path, const Cluster *cluster)
 {
     LogFolder *folder = g_new(LogFolder, 1);
 
-    *folder = (LogFolder){.cluster = *cluster,
-                          .shown_path = text_printable(path),
+    *folder = (LogFolder){.shown_path = text_printable(path),
                           .identity_path = g_build_filename(path, "identity", NULL),
                           .log_path = g_build_filename(path, "raft", NULL),
                           .discarded_path = g_build_filename(path, "raft.discarded", NULL),
                           .fd = -1,
                           .mark_fd = -1};
+    if (cluster)
+        folder->cluster = *cluster;
     return folder;
 }
 
@@ -147,6 +171,11 @@ LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **er
     return NULL;
 }
 
+const Cluster *log_folder_cluster(const LogFolder *folder)
+{
+    return &folder->cluster;
+}
+
 void log_folder_free(LogFolder *folder)
 {
     if (folder->fd >= 0)
@@ -165,30 +194,31 @@ static LogIdentity load_identity(LogStore *store)
     return ((LogFolder *)store)->identity;
 }
 
-static GBytes *pack_identity(Cluster *cluster, LogIdentity identity)
+static GBytes *pack_identity(LogIdentity identity)
 {
     Pb__LogIdentity stored = PB__LOG_IDENTITY__INIT;
     Pb__LogRecoveries recoveries = lineage_pack_recoveries(&identity.lineage);
-    char *names[CLUSTER_MAX_MEMBERS];
+    ClusterRecord list;
 
-    for (unsigned i = 0; i < cluster->count; i++)
-        names[i] = cluster->members[i].name;
-    stored.name = cluster->members[cluster->self].name;
-    stored.members = names;
-    stored.n_members = cluster->count;
+    cluster_record_init(&list, &identity.cluster);
+    stored.name = list.names[identity.cluster.self];
+    stored.members = list.names;
+    stored.n_members = identity.cluster.count;
+    stored.list = &list.members;
     stored.id = identity.id;
     stored.founders = identity.lineage.founders;
-    stored.n_founders = identity.lineage.founders[0] ? cluster->count : 0;
+    stored.n_founders = lineage_count_founders(&identity.lineage);
     stored.recoveries = &recoveries;
     stored.state = identity.state;
+    stored.is_removed = identity.is_removed;
     g_autoptr(GBytes) packed = message_pack(&stored.base);
-    return seal(&folder_format, packed);
+    return seal(identity.cluster.revision || identity.is_removed ? &folder_format : &founders_format, packed);
 }
 
 static bool save_identity(LogStore *store, const LogIdentity *identity, GError **error)
 {
     LogFolder *folder = (LogFolder *)store;
-    g_autoptr(GBytes) sealed = pack_identity(&folder->cluster, *identity);
+    g_autoptr(GBytes) sealed = pack_identity(*identity);
 
     if (!g_file_set_contents_full(folder->identity_path, g_bytes_get_data(sealed, NULL),
                                   (gssize)g_bytes_get_size(sealed),

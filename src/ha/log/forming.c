@@ -10,7 +10,7 @@ bool forming_hear(Forming *forming, unsigned member, const Pb__LogGreeting *gree
                           .knows_leader = greeting->knows_leader,
                           .said.id = greeting->id};
 
-    if (greeting->id == 0 || greeting->n_founders != forming->cluster->count)
+    if (greeting->id == 0 || greeting->n_founders == 0 || greeting->n_founders > CLUSTER_MAX_MEMBERS)
         return false;
     for (size_t i = 0; i < greeting->n_founders; i++) {
         if (greeting->is_formed && greeting->founders[i] == 0)
@@ -86,6 +86,8 @@ bool forming_decide(const Forming *forming, LogIdentity *decided)
 {
     const Lineage *formed = find_best(forming);
 
+    if (!formed && forming->cluster->revision) /* Only the first list founds a cluster. */
+        return false;
     *decided = (LogIdentity){.id = forming->identity.id, .lineage = formed ? *formed : forming_view(forming)};
     for (unsigned i = 0; !formed && i < forming->cluster->count; i++) {
         const Acquaintance *other = &forming->others[i];
@@ -122,7 +124,7 @@ bool forming_is_outvoted(const Forming *forming)
 {
     for (unsigned i = 0; i < forming->cluster->count; i++)
         if (is_foreign(forming, i) &&
-            count_holders(forming, &forming->others[i].said.lineage) > forming->cluster->count / 2)
+            count_holders(forming, &forming->others[i].said.lineage) > cluster_size(forming->cluster) / 2)
             return true;
     return false;
 }
@@ -142,7 +144,11 @@ void forming_describe(const Forming *forming, char *problem, size_t size)
     bool is_done = forming_is_done(forming);
     char names[100] = "";
 
-    for (unsigned i = 0; i < forming->cluster->count; i++) {
+    if (!is_done && forming->cluster->revision) {
+        g_strlcpy(problem, "its data folder is new, and no member has answered; start the other members", size);
+        return;
+    }
+    FOR_EACH_MEMBER (i, forming->cluster) {
         if (is_done ? is_foreign(forming, i) : is_missing(forming, i)) {
             g_strlcat(names, *names ? ", " : "", sizeof names);
             g_strlcat(names, forming->cluster->members[i].name, sizeof names);

@@ -9,7 +9,10 @@
 typedef struct {
     bool is_heard; /* On the link as it is now. */
     bool is_formed, has_log, knows_leader;
-    LogIdentity said;
+    struct {
+        uint64_t id;
+        Lineage lineage;
+    } said;
 } Acquaintance;
 
 typedef struct {

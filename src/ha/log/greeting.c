@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "ha/log/lineage.h"
 #include "ha/log/parts.h"
+#include "model/cluster_record.h"
 
 static Conduct own_conduct(Consensus *consensus)
 {
@@ -31,6 +32,7 @@ void greeting_send(Consensus *consensus, unsigned member)
     Shim *shim = &consensus->shim;
     Pb__LogMessage message = PB__LOG_MESSAGE__INIT;
     Pb__LogGreeting greeting = PB__LOG_GREETING__INIT;
+    ClusterRecord list;
     bool is_formed = forming_is_done(&consensus->forming);
     bool is_about_to_start = is_formed && shim->stage == SHIM_OPEN && !*shim->failure;
 
@@ -44,7 +46,7 @@ void greeting_send(Consensus *consensus, unsigned member)
     greeting.id = consensus->forming.identity.id;
     greeting.is_formed = is_formed;
     greeting.founders = lineage.founders;
-    greeting.n_founders = consensus->cluster.count;
+    greeting.n_founders = is_formed ? lineage_count_founders(&lineage) : consensus->cluster.count;
     greeting.recoveries = &recoveries;
     greeting.last_term = consensus->standing.last_term;
     greeting.last_index = consensus->standing.last_index;
@@ -56,6 +58,9 @@ void greeting_send(Consensus *consensus, unsigned member)
     greeting.seen_term = consensus->witnesses[member].term;
     greeting.seen_index = consensus->witnesses[member].index;
     greeting.seen_leaving = consensus->reports[member].conduct.is_leaving;
+    greeting.revision = consensus->cluster.revision;
+    cluster_record_init(&list, &consensus->cluster);
+    greeting.list = consensus->reports[member].revision < greeting.revision ? &list.members : NULL;
     message.body_case = PB__LOG_MESSAGE__BODY_GREETING;
     message.greeting = &greeting;
     shim_send_bytes(shim, member, message_pack(&message.base));
@@ -132,8 +137,9 @@ void greeting_take_attendance(Consensus *consensus)
 /* An id becomes a voter only after its entry has committed, so every later leader lists it until it is replaced. */
 static void check_own_id(Shim *shim, const Pb__LogGreeting *greeting)
 {
-    if (shim_is_running(shim) && greeting->leads && greeting->term >= raft_current_term(&shim->raft) &&
-        greeting->listed_id != shim->raft.id && shim_is_voter(shim, shim->raft.id))
+    if (shim_is_running(shim) && !shim->cluster->members[shim->cluster->self].is_leaving && greeting->leads &&
+        greeting->term >= raft_current_term(&shim->raft) && greeting->listed_id != shim->raft.id &&
+        shim_is_voter(shim, shim->raft.id))
         shim_fail(shim, FAULT_STALE, "its data folder is an old copy, whose id has been replaced");
 }
 
@@ -142,8 +148,12 @@ void greeting_receive(Consensus *consensus, unsigned member, const Pb__LogGreeti
     Forming *forming = &consensus->forming;
     bool is_new = forming->others[member].said.id != greeting->id;
     bool begins_to_leave = greeting->is_leaving && !consensus->reports[member].conduct.is_leaving;
+    Cluster list;
 
-    if (!forming_hear(forming, member, greeting))
+    /* The log does not tell a member whose own has stopped, or that it no longer serves. */
+    if (greeting->list && cluster_from_record(&list, greeting->list))
+        consensus_hear_members(consensus, consensus->shim.now_ms, &list);
+    if (!consensus->is_linked[member] || !forming_hear(forming, member, greeting))
         return;
     consensus->election.standings[member] =
         (Standing){greeting->last_term, greeting->last_index, greeting->knows_leader};
@@ -152,7 +162,8 @@ void greeting_receive(Consensus *consensus, unsigned member, const Pb__LogGreeti
                  {greeting->is_running, greeting->is_voter, greeting->knows_leader, greeting->is_leaving},
                  greeting->voters,
                  {greeting->seen_id, greeting->seen_term, greeting->seen_index},
-                 greeting->seen_leaving};
+                 greeting->seen_leaving,
+                 greeting->revision};
     if (forming_is_fellow(forming, member)) {
         witness(&consensus->witnesses[member], (Witness){greeting->id, greeting->term, greeting->kept_index});
         check_own_id(&consensus->shim, greeting);

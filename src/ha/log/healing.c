@@ -54,7 +54,7 @@ static const char *find_reason_to_discard(Consensus *consensus)
 {
     Shim *shim = &consensus->shim;
 
-    if (!forming_is_done(&consensus->forming))
+    if (!forming_is_done(&consensus->forming) || consensus->is_unseated)
         return NULL;
     int successor = forming_find_successor(&consensus->forming);
     if (successor >= 0)
@@ -190,7 +190,7 @@ void healing_describe(const Consensus *consensus, char *problem, size_t size)
 
     if (*healing->reason && (!*failure || healing->is_restarting))
         g_snprintf(problem, size, "%s; its log was moved aside, and it is rejoining", healing->reason);
-    else if (is_unfit(consensus) && consensus->cluster.count == 1)
+    else if (is_unfit(consensus) && cluster_size(&consensus->cluster) == 1)
         g_snprintf(problem, size, "%.130s; restore the data folder, or move it aside, and restart", failure);
     else if (is_unfit(consensus) || (*healing->wish && !*failure))
         g_snprintf(problem, size, "%.110s; it rejoins once the others have a quorum: start them, or run recover",

@@ -7,6 +7,15 @@ bool lineage_is_same(const Lineage *a, const Lineage *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+unsigned lineage_count_founders(const Lineage *lineage)
+{
+    unsigned count = 0;
+
+    while (count < CLUSTER_MAX_MEMBERS && lineage->founders[count])
+        count++;
+    return count;
+}
+
 /* Two recoveries from one generation are rivals: neither succeeds the other, however they go on. */
 bool lineage_succeeds(const Lineage *later, const Lineage *earlier)
 {

@@ -3,6 +3,7 @@
 #include "consensus.pb-c.h"
 #include "ha/log/store.h"
 
+unsigned lineage_count_founders(const Lineage *lineage);
 bool lineage_is_same(const Lineage *a, const Lineage *b);
 bool lineage_succeeds(const Lineage *later, const Lineage *earlier); /* It came from that one by recovery. */
 void lineage_advance(Lineage *lineage, uint64_t random);

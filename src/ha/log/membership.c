@@ -43,21 +43,65 @@ static void take_step(Membership *membership, Shim *shim, unsigned member, Step 
     }
 }
 
+/* Until an entry of this term commits, an earlier leader's change could still win, with another majority. */
+static bool may_step(Shim *shim)
+{
+    if (!shim_has_committed_in_term(shim) && shim->own_term != raft_current_term(&shim->raft))
+        shim_submit(shim, NULL);
+    return shim_has_committed_in_term(shim);
+}
+
+static bool is_wanted(const Shim *shim, const char *name)
+{
+    int seat = cluster_find(shim->cluster, name);
+
+    return seat >= 0 && !shim->cluster->members[seat].is_leaving;
+}
+
+static const struct raft_server *find_unwanted(const Shim *shim)
+{
+    const struct raft_configuration *configuration = &shim->raft.configuration;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (configuration->servers[i].id != shim->raft.id && !is_wanted(shim, configuration->servers[i].address))
+            return &configuration->servers[i];
+    return NULL;
+}
+
 void membership_run(Membership *membership, Shim *shim)
 {
+    const struct raft_server *unwanted = find_unwanted(shim);
+
     if (shim->raft.configuration_uncommitted_index != 0 || shim->raft.leader_state.promotee_id != 0)
         return;
-    for (unsigned i = 0; i < shim->cluster->count; i++) {
-        const struct raft_server *server = shim_find_server(shim, i);
-        Step step = next_step(shim, &shim->fellows[i], server);
-
-        if (step == STEP_NONE)
-            continue;
-        /* Until an entry of this term commits, an earlier leader's change could still win, with another majority. */
-        if (shim_has_committed_in_term(shim))
-            take_step(membership, shim, i, step, server ? server->id : 0);
-        else if (shim->own_term != raft_current_term(&shim->raft))
-            shim_submit(shim, NULL);
+    if (unwanted) {
+        if (may_step(shim))
+            raft_remove(&shim->raft, &membership->change, unwanted->id, NULL);
         return;
+    }
+    FOR_EACH_MEMBER (seat, shim->cluster) {
+        const struct raft_server *server = shim_find_server(shim, seat);
+        Step step = next_step(shim, &shim->fellows[seat], server);
+
+        if (step == STEP_NONE || shim->cluster->members[seat].is_leaving)
+            continue;
+        if (may_step(shim))
+            take_step(membership, shim, seat, step, server ? server->id : 0);
+        return;
+    }
+}
+
+void membership_describe(const Shim *shim, LogStatus *status)
+{
+    bool is_settled = shim->raft.configuration_uncommitted_index == 0 && shim->raft.configuration.n > 0;
+
+    status->voters = 0;
+    FOR_EACH_MEMBER (seat, shim->cluster) {
+        const struct raft_server *server = shim_find_server(shim, seat);
+
+        if (server && server->role == RAFT_VOTER)
+            status->voters |= 1U << seat;
+        if (!server && is_settled && shim->cluster->members[seat].is_leaving)
+            status->let_go |= 1U << seat;
     }
 }

@@ -1,5 +1,5 @@
-/* ha/log/membership.h: the leader's part in bringing a wiped member back: remove its old id, add the new one without a
- * vote, and promote it once it has caught up. The Consensus owns it. */
+/* ha/log/membership.h: the leader's part in making Raft's servers those of the list of members. One that is new, or was
+ * wiped, is added without a vote and promoted once it has caught up. The Consensus owns it. */
 #pragma once
 #include "ha/log/shim.h"
 
@@ -9,3 +9,4 @@ typedef struct {
 
 /* Takes the next step, if one is due. Only as leader, outside a transfer. */
 void membership_run(Membership *membership, Shim *shim);
+void membership_describe(const Shim *shim, LogStatus *status);

@@ -1,7 +1,8 @@
 /* ha/log/parts.h: the inside of a Consensus. Private to this folder.
  *
  *   consensus.c  events, proposals and status      startup.c  opening the folder, forming and starting
- *   greeting.c   what members tell each other      healing.c  retrying, discarding and recovering the log */
+ *   greeting.c   what members tell each other      healing.c  retrying, discarding and recovering the log
+ *   seating.c    changes of the list of members */
 #pragma once
 #include "ha/log/election.h"
 #include "ha/log/forming.h"
@@ -29,6 +30,7 @@ typedef struct {
     unsigned voters;
     Witness of_receiver;
     bool knows_receiver_leaves;
+    uint32_t revision; /* Of its list of members. */
 } Report;
 
 typedef struct {
@@ -40,7 +42,8 @@ typedef struct {
 } Healing;
 
 struct Consensus {
-    Cluster cluster;
+    Cluster cluster, stored_cluster;
+    bool is_unseated, is_removed; /* Its seat is no longer its own, so this run is about to end. */
     Shim shim;
     Forming forming;
     Election election;
@@ -64,6 +67,9 @@ struct Consensus {
 void startup_open(Consensus *consensus); /* Calls no hook. */
 void startup_run(Consensus *consensus);
 bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error);
+
+/* seating.c */
+void seating_note_founding(Consensus *consensus);
 
 /* greeting.c */
 void greeting_send(Consensus *consensus, unsigned member);

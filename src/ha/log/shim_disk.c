@@ -142,7 +142,7 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct ra
     tail_drop_through(&shim->tail, shim->applied_index);
 
     /* A lone voter would lead in its old term again, though a joiner may hold entries of that term which it lost. */
-    if (shim->cluster->count > 1 && log_store_defends(shim->store, DEFENCE_LONE_VOTER_TERM) &&
+    if (cluster_size(shim->cluster) > 1 && log_store_defends(shim->store, DEFENCE_LONE_VOTER_TERM) &&
         will_lead_at_once(shim, *snapshot, *entries, *count)) {
         *vote = 0;
         io_set_term(io, ++*term);

@@ -3,10 +3,16 @@
 bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error)
 {
     LogStore *store = consensus->shim.store;
+    LogIdentity whole = *identity;
 
-    if (!store->save_identity(store, identity, error))
+    whole.cluster = consensus->stored_cluster;
+    whole.is_removed = consensus->is_removed;
+    if (identity->lineage.founders[0])
+        whole.cluster.id = identity->lineage.founders[0];
+    if (!store->save_identity(store, &whole, error))
         return false;
-    consensus->forming.identity = *identity;
+    consensus->forming.identity = whole;
+    consensus->stored_cluster.id = whole.cluster.id;
     return true;
 }
 
@@ -30,6 +36,10 @@ void startup_open(Consensus *consensus)
     Shim *shim = &consensus->shim;
     LogIdentity identity = shim->store->load_identity(shim->store);
 
+    /* Raft knows a server by name, so a lone member that has a new one must list itself afresh. */
+    if (identity.lineage.founders[0] && identity.state == FOLDER_SOUND &&
+        !g_str_equal(cluster_own_name(&identity.cluster), cluster_own_name(&consensus->cluster)))
+        identity.state = FOLDER_RECOVERING;
     consensus->forming.identity = identity;
     if (identity.id == 0) {
         identity.id = shim_new_id(shim);
@@ -44,11 +54,15 @@ static bool try_to_form(Consensus *consensus)
 {
     LogIdentity decided;
 
-    if (!forming_decide(&consensus->forming, &decided))
+    if (consensus->is_unseated || !forming_decide(&consensus->forming, &decided))
         return false;
     if (is_founder(consensus, &decided))
         shim_bootstrap(&consensus->shim, decided.lineage.founders);
-    return save_or_fail(consensus, &decided);
+    if (!save_or_fail(consensus, &decided))
+        return false;
+    consensus->cluster.id = consensus->stored_cluster.id;
+    seating_note_founding(consensus);
+    return true;
 }
 
 void startup_run(Consensus *consensus)

@@ -23,6 +23,8 @@ typedef struct {
     uint64_t id; /* This member's Raft id. 0 in a new store. */
     Lineage lineage;
     FolderState state;
+    Cluster cluster; /* As this member last knew it. */
+    bool is_removed; /* From the cluster. It must not start again. */
 } LogIdentity;
 
 typedef struct {

@@ -7,7 +7,7 @@ enum { START_MS = 10000 };
 
 static Lease holder(unsigned self, uint64_t term)
 {
-    Lease lease = lease_new(3, self, 0);
+    Lease lease = lease_new(07, self, 0);
 
     lease_learn(&lease, term, START_MS);
     lease_hold(&lease, START_MS);
@@ -33,7 +33,7 @@ static void exchange(Lease *asker, const Note *ask, Lease *asked, int64_t now_ms
 
 static void test_a_majority_renews_from_the_start_of_the_round(void **state G_GNUC_UNUSED)
 {
-    Lease master = holder(0, 1), standby = lease_new(3, 1, 0);
+    Lease master = holder(0, 1), standby = lease_new(07, 1, 0);
     Note ask = ask_for(&master, START_MS);
 
     assert_int_equal(master.until_ms, 0);
@@ -43,7 +43,7 @@ static void test_a_majority_renews_from_the_start_of_the_round(void **state G_GN
 
 static void test_an_answer_to_an_earlier_round_renews_nothing(void **state G_GNUC_UNUSED)
 {
-    Lease master = holder(0, 1), standby = lease_new(3, 1, 0);
+    Lease master = holder(0, 1), standby = lease_new(07, 1, 0);
     Note old = ask_for(&master, START_MS);
 
     lease_next_round(&master, START_MS + 5000);
@@ -64,7 +64,7 @@ static void test_a_round_without_a_refusal_renews_unless_the_master_slept_throug
 
 static void test_one_who_knows_a_newer_claim_ends_the_lease(void **state G_GNUC_UNUSED)
 {
-    Lease master = holder(0, 1), standby = lease_new(3, 1, 0), successor = holder(2, 2);
+    Lease master = holder(0, 1), standby = lease_new(07, 1, 0), successor = holder(2, 2);
     Note ask = ask_for(&master, START_MS);
 
     exchange(&master, &ask, &standby, START_MS);
@@ -75,7 +75,7 @@ static void test_one_who_knows_a_newer_claim_ends_the_lease(void **state G_GNUC_
 
 static void test_a_claimant_outwaits_the_last_grant_that_its_majority_gave(void **state G_GNUC_UNUSED)
 {
-    Lease master = holder(0, 1), standby = lease_new(3, 1, 0), successor = holder(2, 2);
+    Lease master = holder(0, 1), standby = lease_new(07, 1, 0), successor = holder(2, 2);
     Note ask = ask_for(&master, START_MS + 500);
 
     exchange(&master, &ask, &standby, START_MS + 500);

@@ -86,7 +86,7 @@ void rig_start(Rig *rig, unsigned index)
     RigMember *member = &rig->members[index];
     Cluster cluster = loopback_cluster(rig->count, index);
     ConsensusHooks hooks = {on_apply, on_capture, on_encode, on_restore, on_changed,
-                            on_send,  on_wake,    on_reset,  member};
+                            on_send,  on_wake,    on_reset,  NULL,       member};
 
     g_byte_array_set_size(member->state, 0);
     member->status = (LogStatus){.leader = -1};
@@ -94,7 +94,7 @@ void rig_start(Rig *rig, unsigned index)
     member->folder = log_folder_open(member->path, &cluster, NULL);
     assert_non_null(member->folder);
     member->peers = peers_new(&rig->loop, &cluster, &(ClusterKey){.bytes = {1}},
-                              &(PeersHooks){on_received, on_link_changed, member}, NULL);
+                              &(PeersHooks){on_received, on_link_changed, NULL, member}, NULL);
     assert_non_null(member->peers);
     member->store = log_folder_store(member->folder, &rig->loop);
     member->store->snapshot_entries = rig->snapshot_entries;

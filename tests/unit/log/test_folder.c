@@ -40,15 +40,21 @@ static void write_lone_log(Rig *rig)
     rig_stop_all(rig);
 }
 
-static void test_locked_or_foreign_folder_is_refused(void **state)
+static void test_locked_or_foreign_folder_is_refused_and_a_stale_list_is_outranked(void **state)
 {
     Rig *rig = *state;
+    Cluster lone = {.members = {{.name = "sm0"}}, .count = 1}, stale = loopback_cluster(2, 0);
 
-    rig_start(rig, 0);
+    rig_start_all(rig);
     assert_refused(rig, loopback_cluster(3, 0), "locked by another qsmd");
-    rig_stop(rig, 0);
+    rig_stop_all(rig);
     assert_refused(rig, loopback_cluster(3, 1), "belongs to member sm0");
-    assert_refused(rig, loopback_cluster(1, 0), "belongs to a cluster of sm0, sm1, sm2");
+    assert_refused(rig, lone, "give --cluster and --key-file");
+
+    LogFolder *folder = log_folder_open(rig->members[0].path, &stale, NULL);
+
+    assert_int_equal(cluster_find(log_folder_cluster(folder), "sm2"), 2);
+    log_folder_free(folder);
 }
 
 static void test_newer_damaged_or_missing_identity_is_refused(void **state)
@@ -57,11 +63,11 @@ static void test_newer_damaged_or_missing_identity_is_refused(void **state)
 
     write_lone_log(rig);
     const char *identity = find_file(rig, "identity");
-    GBytes *data = g_bytes_new("later", 5), *sealed = seal(&(SealFormat){"QSM-DATA", 2}, data);
+    GBytes *data = g_bytes_new("later", 5), *sealed = seal(&(SealFormat){"QSM-DATA", 3}, data);
     g_file_set_contents(identity, g_bytes_get_data(sealed, NULL), (gssize)g_bytes_get_size(sealed), NULL);
     g_bytes_unref(sealed);
     g_bytes_unref(data);
-    assert_refused(rig, loopback_cluster(1, 0), "has format 2");
+    assert_refused(rig, loopback_cluster(1, 0), "has format 3");
     assert_int_equal(truncate(identity, 36), 0);
     assert_refused(rig, loopback_cluster(1, 0), "damaged");
     unlink(identity);
@@ -220,7 +226,7 @@ static void test_disk_error_stops_one_member_and_the_rest_go_on(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(test_locked_or_foreign_folder_is_refused),
+        RIG_TEST(test_locked_or_foreign_folder_is_refused_and_a_stale_list_is_outranked),
         RIG_TEST(test_newer_damaged_or_missing_identity_is_refused),
         RIG_TEST(test_folder_of_a_cluster_with_the_same_names_stops_only_its_member),
         RIG_TEST(test_founder_that_stopped_halfway_through_forming_finishes_later),

@@ -51,7 +51,7 @@ static void start_as(Pair *pair, uv_loop_t *loop, Cluster cluster, uint8_t key)
 
     end->is_up = false;
     end->peers = peers_new(loop, &cluster, &(ClusterKey){.bytes = {key}},
-                           &(PeersHooks){on_received, on_link_changed, end}, NULL);
+                           &(PeersHooks){on_received, on_link_changed, NULL, end}, NULL);
     assert_non_null(end->peers);
 }
 
