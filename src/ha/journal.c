@@ -1,40 +1,15 @@
 #include "ha/journal.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "db/cluster.h"
 #include "db/overlay.h"
 #include "db/parts.h"
-#include "ha/proposals.h"
+#include "ha/replica.h"
 
 enum {
     STALL_MS = 500,
     HOLDOVER_MS = 1500, /* Longer than an election, and shorter than the 3 s that a host waits for a join. */
     CLAIM_MS = 2000,
     YIELD_MS = 500,
-};
-
-struct Journal {
-    JournalHooks hooks;
-    Consensus *consensus;
-    Cluster cluster;
-    GBytes *members_record; /* As last read. */
-    DbMachine machine;
-    LogStatus log;
-    uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
-    uint64_t logged_epoch, resets;
-    int64_t close_at_ms;
-
-    Tenure tenure;
-    Proposals proposals;
-    int64_t progress_ms; /* When an entry last applied, or the wait for one began. */
-    bool has_progress, is_stalled, is_news;
-    GArray *settled; /* Of Outcome: for the writers, after the next publication. */
-
-    DbView *overlay, *base; /* In holdover. `base` is the overlay without this master's changes. */
-    DbView *last_overlay, *last_base;
-    bool is_flushing; /* The overlay is proposed, and later commits queue behind it. */
 };
 
 typedef struct {
@@ -93,7 +68,7 @@ static void add_to_overlay(Journal *journal, const GPtrArray *parts)
 }
 
 /* The proposals stay in the queue: they may be in the log, and the epoch's sequence must have no gap. */
-static void hold_over(Journal *journal)
+void journal_hold_over(Journal *journal)
 {
     if (!journal->overlay) {
         g_warning("holdover begins reason=\"commits do not land; changes last only as long as this master\"");
@@ -188,7 +163,7 @@ static int64_t watch_progress(Journal *journal, int64_t now_ms)
     journal->is_news |= is_stalled != journal->is_stalled;
     journal->is_stalled = is_stalled;
     if (is_waiting && waited_ms >= HOLDOVER_MS)
-        hold_over(journal);
+        journal_hold_over(journal);
     if (waited_ms >= HOLDOVER_MS || (!journal->proposals.queue.length && journal->log.leader >= 0))
         return NEVER;
     return journal->progress_ms + (is_stalled ? HOLDOVER_MS : STALL_MS);
@@ -225,109 +200,6 @@ static void publish(Journal *journal)
     g_array_set_size(journal->settled, 0);
 }
 
-static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
-{
-    Journal *journal = user;
-    DbVerdict verdict = journal->unreadable_index ? DB_REJECTED : db_machine_apply(&journal->machine, data, size);
-
-    journal->has_progress |= verdict == DB_APPLIED;
-    if (verdict == DB_UNREADABLE) {
-        journal->unreadable_index = index;
-        g_warning("log entry unreadable index=%" PRIu64 " remedy=\"run the newest build on this member\"", index);
-    }
-}
-
-static void *capture(void *user)
-{
-    Journal *journal = user;
-
-    return journal->machine.staged || journal->unreadable_index ? NULL : db_view_ref(journal->machine.view);
-}
-
-static GBytes *encode(void *captured)
-{
-    g_autoptr(DbView) view = captured;
-
-    return db_snapshot_encode(view);
-}
-
-static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *data, size_t size)
-{
-    Journal *journal = user;
-
-    if (!db_machine_restore(&journal->machine, data, size))
-        return false;
-    journal->unreadable_index = 0;
-    return true;
-}
-
-/* A master goes on from what it had, and needs a new claim: it no longer knows which of its entries landed. */
-static void reset(void *user)
-{
-    Journal *journal = user;
-
-    journal->tenure.epoch = 0;
-    if (journal->tenure.id)
-        hold_over(journal);
-    db_machine_clear(&journal->machine);
-    db_machine_init(&journal->machine);
-    journal->unreadable_index = 0;
-    journal->resets++;
-}
-
-static void note_epoch(void *user, const uint8_t *data, size_t size)
-{
-    Journal *journal = user;
-    uint64_t epoch = db_entry_epoch(data, size);
-
-    journal->logged_epoch = MAX(journal->logged_epoch, epoch);
-}
-
-static void changed(void *user, const LogStatus *status)
-{
-    Journal *journal = user;
-
-    if (status->is_loaded && !journal->log.is_loaded && journal->consensus)
-        consensus_read_tail(journal->consensus, note_epoch, journal);
-    journal->log = *status;
-    journal->is_news = true;
-}
-
-static void members_changed(void *user, ListVerdict verdict, const Cluster *cluster)
-{
-    Journal *journal = user;
-
-    journal->cluster = *cluster;
-    journal->hooks.members_changed(journal->hooks.user, verdict, cluster);
-}
-
-static void follow_members(Journal *journal, int64_t now_ms)
-{
-    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MEMBERS, 0));
-    Cluster listed;
-
-    if (!record || record == journal->members_record)
-        return;
-    g_bytes_unref(journal->members_record);
-    journal->members_record = g_bytes_ref(record);
-    if (db_cluster_get(journal->machine.view, &listed))
-        consensus_hear_members(journal->consensus, now_ms, &listed);
-}
-
-static void send_to_member(void *user, unsigned member, GBytes *message)
-{
-    const JournalHooks *hooks = &((Journal *)user)->hooks;
-
-    hooks->send(hooks->user, member, message);
-}
-
-static void wake(void *user)
-{
-    const JournalHooks *hooks = &((Journal *)user)->hooks;
-
-    hooks->wake(hooks->user);
-}
-
 static void closed(void *user)
 {
     const JournalHooks *hooks = &((Journal *)user)->hooks;
@@ -346,17 +218,7 @@ Journal *journal_new(int64_t now_ms, const Cluster *cluster, LogStore *store, co
     journal->progress_ms = now_ms;
     journal->settled = g_array_new(FALSE, FALSE, sizeof(Outcome));
     db_machine_init(&journal->machine);
-    journal->consensus = consensus_new(now_ms, cluster, store,
-                                       &(ConsensusHooks){.apply = apply,
-                                                         .capture = capture,
-                                                         .encode = encode,
-                                                         .restore = restore,
-                                                         .reset = reset,
-                                                         .changed = changed,
-                                                         .members_changed = members_changed,
-                                                         .send = send_to_member,
-                                                         .wake = wake,
-                                                         .user = journal});
+    replica_open(journal, now_ms, store);
     return journal;
 }
 
@@ -401,26 +263,6 @@ void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t e
     proposal->made_ms = now_ms;
 }
 
-static void apply_tentatively(void *machine, const uint8_t *data, size_t size)
-{
-    db_machine_apply(machine, data, size);
-}
-
-/* After a restart without a quorum, all but the snapshot is still in the log. */
-static DbView *view_with_tail(Journal *journal)
-{
-    const DbMachine *machine = &journal->machine;
-    DbMachine copy = {db_view_ref(machine->view), machine->staged ? db_view_ref(machine->staged) : NULL};
-
-    if (journal->consensus && !journal->unreadable_index)
-        consensus_read_tail(journal->consensus, apply_tentatively, &copy);
-
-    DbView *view = db_view_ref(copy.view);
-
-    db_machine_clear(&copy);
-    return view;
-}
-
 void journal_serve(Journal *journal, Tenure tenure)
 {
     bool is_new = tenure.first_id != journal->tenure.first_id;
@@ -444,7 +286,7 @@ void journal_serve(Journal *journal, Tenure tenure)
         journal->overlay = g_steal_pointer(&last_overlay);
         journal->base = g_steal_pointer(&last_base);
     } else if (is_new && tenure.id && !tenure.epoch) {
-        replace_view(&journal->base, view_with_tail(journal));
+        replace_view(&journal->base, replica_view_with_tail(journal));
     }
     if (journal->overlay && tenure.epoch) /* The policy counts as the newest from now on, so it must be. */
         rebase_overlay(journal);
@@ -480,11 +322,11 @@ int64_t journal_run(Journal *journal, int64_t now_ms)
     if (!journal->consensus)
         return NEVER;
     proposals_send(&journal->proposals, journal->consensus, &journal->log, now_ms);
-    follow_members(journal, now_ms);
+    replica_follow_members(journal, now_ms);
 
     int64_t deadline_ms = consensus_run(journal->consensus, now_ms);
 
-    follow_members(journal, now_ms);
+    replica_follow_members(journal, now_ms);
     if (journal->has_progress)
         proposals_note_progress(&journal->proposals, now_ms);
     settle_proposals(journal, now_ms);

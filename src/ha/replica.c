@@ -1,0 +1,142 @@
+#include "ha/replica.h"
+
+#include <inttypes.h>
+
+#include "db/cluster.h"
+
+static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
+{
+    Journal *journal = user;
+    DbVerdict verdict = journal->unreadable_index ? DB_REJECTED : db_machine_apply(&journal->machine, data, size);
+
+    journal->has_progress |= verdict == DB_APPLIED;
+    if (verdict == DB_UNREADABLE) {
+        journal->unreadable_index = index;
+        g_warning("log entry unreadable index=%" PRIu64 " remedy=\"run the newest build on this member\"", index);
+    }
+}
+
+static void *capture(void *user)
+{
+    Journal *journal = user;
+
+    return journal->machine.staged || journal->unreadable_index ? NULL : db_view_ref(journal->machine.view);
+}
+
+static GBytes *encode(void *captured)
+{
+    g_autoptr(DbView) view = captured;
+
+    return db_snapshot_encode(view);
+}
+
+static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *data, size_t size)
+{
+    Journal *journal = user;
+
+    if (!db_machine_restore(&journal->machine, data, size))
+        return false;
+    journal->unreadable_index = 0;
+    return true;
+}
+
+/* A master goes on from what it had, and needs a new claim: it no longer knows which of its entries landed. */
+static void reset(void *user)
+{
+    Journal *journal = user;
+
+    journal->tenure.epoch = 0;
+    if (journal->tenure.id)
+        journal_hold_over(journal);
+    db_machine_clear(&journal->machine);
+    db_machine_init(&journal->machine);
+    journal->unreadable_index = 0;
+    journal->resets++;
+}
+
+static void note_epoch(void *user, const uint8_t *data, size_t size)
+{
+    Journal *journal = user;
+    uint64_t epoch = db_entry_epoch(data, size);
+
+    journal->logged_epoch = MAX(journal->logged_epoch, epoch);
+}
+
+static void changed(void *user, const LogStatus *status)
+{
+    Journal *journal = user;
+
+    if (status->is_loaded && !journal->log.is_loaded && journal->consensus)
+        consensus_read_tail(journal->consensus, note_epoch, journal);
+    journal->log = *status;
+    journal->is_news = true;
+}
+
+static void members_changed(void *user, ListVerdict verdict, const Cluster *cluster)
+{
+    Journal *journal = user;
+
+    journal->cluster = *cluster;
+    journal->hooks.members_changed(journal->hooks.user, verdict, cluster);
+}
+
+static void send_to_member(void *user, unsigned member, GBytes *message)
+{
+    const JournalHooks *hooks = &((Journal *)user)->hooks;
+
+    hooks->send(hooks->user, member, message);
+}
+
+static void wake(void *user)
+{
+    const JournalHooks *hooks = &((Journal *)user)->hooks;
+
+    hooks->wake(hooks->user);
+}
+
+void replica_open(Journal *journal, int64_t now_ms, LogStore *store)
+{
+    journal->consensus = consensus_new(now_ms, &journal->cluster, store,
+                                       &(ConsensusHooks){.apply = apply,
+                                                         .capture = capture,
+                                                         .encode = encode,
+                                                         .restore = restore,
+                                                         .reset = reset,
+                                                         .changed = changed,
+                                                         .members_changed = members_changed,
+                                                         .send = send_to_member,
+                                                         .wake = wake,
+                                                         .user = journal});
+}
+
+void replica_follow_members(Journal *journal, int64_t now_ms)
+{
+    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MEMBERS, 0));
+    Cluster listed;
+
+    if (!record || record == journal->members_record)
+        return;
+    g_bytes_unref(journal->members_record);
+    journal->members_record = g_bytes_ref(record);
+    if (db_cluster_get(journal->machine.view, &listed))
+        consensus_hear_members(journal->consensus, now_ms, &listed);
+}
+
+static void apply_tentatively(void *machine, const uint8_t *data, size_t size)
+{
+    db_machine_apply(machine, data, size);
+}
+
+DbView *replica_view_with_tail(Journal *journal)
+{
+    const DbMachine *machine = &journal->machine;
+    DbMachine copy = {db_view_ref(machine->view), machine->staged ? db_view_ref(machine->staged) : NULL};
+
+    if (journal->consensus && !journal->unreadable_index)
+        consensus_read_tail(journal->consensus, apply_tentatively, &copy);
+
+    DbView *view = db_view_ref(copy.view);
+
+    db_machine_clear(&copy);
+    return view;
+}

@@ -1,0 +1,34 @@
+/* ha/replica.h: the inside of a Journal. journal.c sees commits through, and replica.c is what the log calls to keep
+ * this member's copy of the database. Private to those two. */
+#pragma once
+#include "ha/journal.h"
+#include "ha/proposals.h"
+
+struct Journal {
+    JournalHooks hooks;
+    Consensus *consensus;
+    Cluster cluster;
+    GBytes *members_record; /* As last read. */
+    DbMachine machine;
+    LogStatus log;
+    uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
+    uint64_t logged_epoch, resets;
+    int64_t close_at_ms;
+
+    Tenure tenure;
+    Proposals proposals;
+    int64_t progress_ms; /* When an entry last applied, or the wait for one began. */
+    bool has_progress, is_stalled, is_news;
+    GArray *settled; /* Of Outcome: for the writers, after the next publication. */
+
+    DbView *overlay, *base; /* In holdover. `base` is the overlay without this master's changes. */
+    DbView *last_overlay, *last_base;
+    bool is_flushing; /* The overlay is proposed, and later commits queue behind it. */
+};
+
+void replica_open(Journal *journal, int64_t now_ms, LogStore *store);
+void replica_follow_members(Journal *journal, int64_t now_ms);
+/* After a restart without a quorum, all but the snapshot is still in the log. */
+DbView *replica_view_with_tail(Journal *journal);
+
+void journal_hold_over(Journal *journal);
