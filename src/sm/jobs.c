@@ -94,8 +94,8 @@ static void schedule_retry(Sm *sm)
 {
     if (sm->has_failures) {
         sm->retry_wait_ms = CLAMP(sm->retry_wait_ms * 2, FIRST_RETRY_MS, LAST_RETRY_MS);
-        sm->retry_at_ms = MIN(sm->retry_at_ms, sm->now_ms + sm->retry_wait_ms);
-    } else if (sm->job == knock_job && sm->retry_at_ms == NEVER && !sm->wants_survey) {
+        sm->due_ms[TIMER_RETRY] = MIN(sm->due_ms[TIMER_RETRY], sm->now_ms + sm->retry_wait_ms);
+    } else if (sm->job == knock_job && sm->due_ms[TIMER_RETRY] == NEVER && !sm->wants_survey) {
         sm->retry_wait_ms = 0;
     }
 }
@@ -107,7 +107,7 @@ static void end_sweep(Sm *sm)
     if (sm->scope.asks_every_switch) {
         int64_t interval_ms = sm->policy.options.sweep_interval * 1000LL;
 
-        sm->sweep_at_ms = interval_ms && sm->duty != SM_SCOUT ? sm->now_ms + interval_ms : NEVER;
+        sm->due_ms[TIMER_SWEEP] = interval_ms && sm->duty != SM_SCOUT ? sm->now_ms + interval_ms : NEVER;
     }
     sm->cuts_short = is_whole ? 0 : sm->cuts_short + 1;
     if (!is_whole)
@@ -136,22 +136,47 @@ static void end_job(Sm *sm)
     sm->job = NULL;
 }
 
-static void run_timers(Sm *sm)
+static void ring(Sm *sm, Timer timer)
 {
-    if (sm->now_ms >= sm->retry_at_ms) {
-        sm->retry_at_ms = NEVER;
+    switch (timer) {
+    case TIMER_RETRY:
         sm->wants_survey = sm->wants_plan = sm->wanted_scope.retries = sm->wanted_scope.asks_every_switch = true;
         sm->wants_knock = true;
-    }
-    if (sm->now_ms >= sm->quarantine_ends_ms) {
-        sm->quarantine_ends_ms = NEVER;
+        break;
+    case TIMER_QUARANTINE:
         sm->wants_survey = sm->wants_plan = true;
-    }
-    traps_run(sm);
-    if (sm->now_ms >= sm->sweep_at_ms) {
-        sm->sweep_at_ms = NEVER;
+        break;
+    case TIMER_TRAPS:
+        traps_review(sm);
+        break;
+    case TIMER_SWEEP:
         sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
+        break;
+    case TIMER_AUDIT:
+        sm->is_audit_due = true;
+        break;
+    case TIMERS:
+        break;
     }
+}
+
+static void run_timers(Sm *sm)
+{
+    for (Timer timer = 0; timer < TIMERS; timer++) {
+        if (sm->now_ms >= sm->due_ms[timer]) {
+            sm->due_ms[timer] = NEVER;
+            ring(sm, timer);
+        }
+    }
+}
+
+static int64_t first_due_ms(const Sm *sm)
+{
+    int64_t first_ms = NEVER;
+
+    for (Timer timer = 0; timer < TIMERS; timer++)
+        first_ms = MIN(first_ms, sm->due_ms[timer]);
+    return first_ms;
 }
 
 static void list_unaudited(Sm *sm)
@@ -170,11 +195,12 @@ void sm_request_audit(Sm *sm)
 static const Step *const *next_audit(Sm *sm)
 {
     sm->is_audit_urgent &= sm->unaudited->len > 0;
-    if (!sm->is_audit_urgent && sm->now_ms < sm->audit_at_ms)
+    if (!sm->is_audit_urgent && !sm->is_audit_due)
         return NULL;
     if (!sm->unaudited->len)
         list_unaudited(sm);
-    sm->audit_at_ms = sm->now_ms + AUDIT_PACE_MS;
+    sm->is_audit_due = false;
+    sm->due_ms[TIMER_AUDIT] = sm->now_ms + AUDIT_PACE_MS;
     return audit_job;
 }
 
@@ -195,7 +221,7 @@ static const Step *const *next_job(Sm *sm)
     if (sm->wants_report && sm->is_up)
         report_send(sm);
     sm->wants_report = false;
-    sm->audit_at_ms = is_planned ? MIN(sm->audit_at_ms, sm->now_ms + AUDIT_PACE_MS) : NEVER;
+    sm->due_ms[TIMER_AUDIT] = is_planned ? MIN(sm->due_ms[TIMER_AUDIT], sm->now_ms + AUDIT_PACE_MS) : NEVER;
     if (is_planned && sm->wants_pkeys)
         return partition_job;
     if (is_planned && sm->wants_trees)
@@ -237,14 +263,13 @@ int64_t jobs_run(Sm *sm)
     for (;;) {
         job_advance(sm);
         if (sm->step)
-            return is_background(sm->job) ? sm->traps_due_ms : NEVER;
+            return is_background(sm->job) ? sm->due_ms[TIMER_TRAPS] : NEVER;
         if (sm->job)
             end_job(sm);
         const Step *const *job = next_job(sm);
 
         if (!job)
-            return MIN(MIN(sm->sweep_at_ms, sm->retry_at_ms),
-                       MIN(MIN(sm->audit_at_ms, sm->traps_due_ms), sm->quarantine_ends_ms));
+            return first_due_ms(sm);
         start(sm, job);
     }
 }

@@ -1,6 +1,5 @@
 /* What did not answer is asked again while nothing else is wanted, so that its timeouts never hold up a sweep. */
 #include "sm/paths.h"
-#include "sm/ports.h"
 #include "sm/steps.h"
 
 static bool visit(Sm *sm, Node *node)
@@ -16,11 +15,9 @@ static bool visit(Sm *sm, Node *node)
 
 static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
-    if (!answer && request->attribute == UMAD_SM_ATTR_NODE_INFO) {
-        port_notes(port)->was_knocked = true;
-        if (port_lets_stranger_in(sm, port))
-            sm->wants_survey = sm->wants_plan = true;
-    }
+    /* Only now does it count as left out, so a sweep must see to its link. */
+    if (!answer && request->attribute == UMAD_SM_ATTR_NODE_INFO && !port_notes(port)->was_knocked)
+        port_notes(port)->was_knocked = sm->wants_survey = sm->wants_plan = true;
     if (!answer)
         return;
     if (request->attribute == UMAD_SM_ATTR_NODE_INFO)

@@ -63,7 +63,8 @@ static void begin_own_port(Sm *sm)
     port_write_settings(sm, sm->self);
 }
 
-bool port_lets_stranger_in(const Sm *sm, Port *port)
+/* It is past Init, though what is at its far end is left out and cannot be held to the partitions. */
+static bool lets_stranger_in(const Sm *sm, Port *port)
 {
     const PortNotes *notes = port_notes(port);
     bool is_left_out = notes->fault == LINK_UNANSWERED ? notes->was_knocked
@@ -79,7 +80,7 @@ static bool visit_to_write(Sm *sm, Node *node)
 {
     Port *port = step_next_port(node);
 
-    if (port && port_lets_stranger_in(sm, port))
+    if (port && lets_stranger_in(sm, port))
         set_port(sm, port, path_to(sm, port), &port->info.settings, PORT_DOWN);
     else if (port && port != sm->self)
         port_write_settings(sm, port);

@@ -5,5 +5,3 @@
 /* For steps. It sends a Set unless the port has what is wanted, and the answer is for port_take_answer(). */
 void port_write_settings(Sm *sm, Port *port);
 void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer);
-/* It is past Init, though what is at its far end is left out and cannot be held to the partitions. */
-bool port_lets_stranger_in(const Sm *sm, Port *port);

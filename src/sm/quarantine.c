@@ -180,14 +180,14 @@ void quarantine_plan(Sm *sm)
 {
     g_autoptr(GPtrArray) over = g_ptr_array_new();
 
-    sm->quarantine_ends_ms = NEVER;
+    sm->due_ms[TIMER_QUARANTINE] = NEVER;
     for (GTreeNode *at = g_tree_node_first(sm->quarantines); at; at = g_tree_node_next(at)) {
         Case *entry = g_tree_node_key(at);
 
         if (!plan_case(sm, entry))
             g_ptr_array_add(over, entry);
         if (entry->is_quarantined)
-            sm->quarantine_ends_ms = MIN(sm->quarantine_ends_ms, entry->moved_ms + quiet_ms(entry));
+            sm->due_ms[TIMER_QUARANTINE] = MIN(sm->due_ms[TIMER_QUARANTINE], entry->moved_ms + quiet_ms(entry));
     }
     for (unsigned i = 0; i < over->len; i++)
         g_tree_remove(sm->quarantines, over->pdata[i]);

@@ -114,17 +114,31 @@ static bool lacks_keys(const Sm *sm, Port *port)
            (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys);
 }
 
-static void add_end_port(Sm *sm, FabricReport *report, Port *port)
+static void add_if_manager(Sm *sm, FabricReport *report, Port *port)
 {
-    if (report->is_up && (lacks_keys(sm, port) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer))))
-        g_array_append_val(report->pending_ports, port->guid);
-    if (port == sm->self || !has_manager(sm, port) || !path_exists(sm, port))
+    if (!port->guid || port == sm->self || !has_manager(sm, port) || !path_exists(sm, port))
         return;
     ManagerPort manager = {port->guid, port->info.settings.lid, port->info.capabilities & CAPABILITY_IS_SM,
                            path_to(sm, port)};
 
     manager.route.m_key = m_key_of(sm, port);
     g_array_append_val(report->managers, manager);
+}
+
+static void add_managers(Sm *sm, FabricReport *report)
+{
+    FOR_EACH_NODE (node, sm->fabric) {
+        if (node->sw)
+            add_if_manager(sm, report, node->ports);
+        else
+            FOR_EACH_PORT (port, node)
+                add_if_manager(sm, report, port);
+    }
+}
+
+static bool is_pending(const Sm *sm, Port *port)
+{
+    return port->guid && (lacks_keys(sm, port) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer)));
 }
 
 static bool lacks_enforcement(const Sm *sm, const Port *port)
@@ -136,7 +150,7 @@ static bool lacks_enforcement(const Sm *sm, const Port *port)
            ((wanted & ENFORCE_IN && !held->enforces_inbound) || (wanted & ENFORCE_OUT && !held->enforces_outbound));
 }
 
-static void add_ports(Sm *sm, FabricReport *report)
+static void add_faults(Sm *sm, FabricReport *report)
 {
     unsigned wide_ports = 0, open_ports = 0;
 
@@ -145,12 +159,13 @@ static void add_ports(Sm *sm, FabricReport *report)
                                 "this member's own link is down or its switch does not answer");
     if (report->is_up)
         absences_report(sm, report);
+    if (!report->is_up && !report->is_blocked && !report->is_observation)
+        return;
     FOR_EACH_NODE (node, sm->fabric) {
         FOR_EACH_PORT (port, node) {
-            if (report->is_up || report->is_blocked || report->is_observation)
-                add_fault(sm, report, port);
-            if (port->guid)
-                add_end_port(sm, report, port);
+            add_fault(sm, report, port);
+            if (report->is_up && is_pending(sm, port))
+                g_array_append_val(report->pending_ports, port->guid);
             wide_ports += port->peer && port->info.settings.vls > sm->policy.options.max_op_vls;
             open_ports += lacks_enforcement(sm, port);
         }
@@ -205,7 +220,34 @@ void report_send(Sm *sm)
     report->is_observation = is_observation;
     sm->reported_isolation = policy_isolates(&sm->policy);
     describe(sm, report);
-    add_ports(sm, report);
+    add_managers(sm, report);
+    add_faults(sm, report);
+    publish(sm, report);
+}
+
+/* With the faults of the last one. */
+static FabricReport *amend_report(const Sm *sm)
+{
+    const FabricReport *last = sm->report;
+    FabricReport *report = fabric_report_new();
+
+    describe(sm, report);
+    report->pkey_shortfalls = last->pkey_shortfalls;
+    g_array_append_vals(report->pending_ports, last->pending_ports->data, last->pending_ports->len);
+    for (unsigned i = 0; i < last->faults->len; i++)
+        fabric_report_add_fault(report, g_array_index(last->marks, FaultMark, i).severity, last->faults->pdata[i]);
+    return report;
+}
+
+void report_send_managers(Sm *sm)
+{
+    if (!sm->report || !sm->report->is_up) {
+        report_send(sm);
+        return;
+    }
+    FabricReport *report = amend_report(sm);
+
+    add_managers(sm, report);
     publish(sm, report);
 }
 
@@ -218,11 +260,8 @@ void report_send_revision(Sm *sm)
         report_send(sm);
         return;
     }
-    FabricReport *report = fabric_report_new();
+    FabricReport *report = amend_report(sm);
 
-    describe(sm, report);
     g_array_append_vals(report->managers, last->managers->data, last->managers->len);
-    for (unsigned i = 0; i < last->faults->len; i++)
-        fabric_report_add_fault(report, g_array_index(last->marks, FaultMark, i).severity, last->faults->pdata[i]);
     publish(sm, report);
 }

@@ -52,7 +52,7 @@ static void drop_own_work(Sm *sm)
     quarantine_clear(sm);
     traps_clear(sm);
     sm->self = NULL;
-    sm->has_foreign_tables = sm->is_audit_urgent = sm->wants_knock = false;
+    sm->has_foreign_tables = sm->is_audit_urgent = sm->is_audit_due = sm->wants_knock = false;
     sm->has_started = sm->is_up = sm->is_surveyed = sm->is_scouted = sm->is_blocked = false;
     sm->written_revision = 0;
 }
@@ -150,9 +150,9 @@ static void start_managing(Sm *sm)
 static void start_duty(Sm *sm)
 {
     sm->has_started = sm->wants_survey = sm->wants_plan = sm->replans_ports = true;
-    sm->sweep_at_ms = sm->retry_at_ms = sm->quarantine_ends_ms = sm->traps_due_ms = NEVER;
+    for (Timer timer = 0; timer < TIMERS; timer++)
+        sm->due_ms[timer] = NEVER;
     quarantine_load(sm);
-    sm->audit_at_ms = NEVER;
     sm->retry_wait_ms = 0;
     sm->wanted_scope = (SurveyScope){
         .asks_every_switch = true, .reads_everything = sm->duty != SM_CARRY_ON && !sm->is_scouted, .retries = true};

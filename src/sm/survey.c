@@ -377,7 +377,7 @@ static void drained(Sm *sm)
     if (!sm->is_surveyed || sm->duty == SM_SCOUT || !sm->wants_plan)
         job_skip_to(sm, NULL);
     else if (sm->is_up) /* The role needs the new ways to the other members now: the plan's commit may stall. */
-        report_send(sm);
+        report_send_managers(sm);
 }
 
 static void begin(Sm *sm)

@@ -78,6 +78,8 @@ typedef struct {
     bool retries; /* Links that were left out are tried again. */
 } SurveyScope;
 
+typedef enum { TIMER_RETRY, TIMER_QUARANTINE, TIMER_TRAPS, TIMER_SWEEP, TIMER_AUDIT, TIMERS } Timer;
+
 typedef struct MKeys MKeys;
 
 struct Sm {
@@ -116,11 +118,11 @@ struct Sm {
     /* What the next jobs are for. */
     GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
     bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
-    bool wants_knock, wants_report, has_urgent_news, is_audit_urgent;
+    bool wants_knock, wants_report, has_urgent_news, is_audit_urgent, is_audit_due;
     bool replans_ports; /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     SurveyScope wanted_scope;
     uint8_t stale_mlids[MFT_MAX_BLOCKS * MFT_BLOCK_MLIDS / 8];
-    int64_t sweep_at_ms, retry_at_ms, retry_wait_ms, audit_at_ms, quarantine_ends_ms, traps_due_ms;
+    int64_t due_ms[TIMERS], retry_wait_ms;
     void *guids;       /* guids.c's. */
     GArray *unaudited; /* Node GUIDs. */
 

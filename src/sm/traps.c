@@ -98,7 +98,7 @@ static bool hear(Sm *sm, int64_t now_ms, Notice notice, uint16_t lid)
         log_source(sm, source, "trap received", now_ms);
     }
     source->is_logged |= !is_change || !is_heard;
-    sm->traps_due_ms = MIN(sm->traps_due_ms, now_ms + INTERVAL_MS);
+    sm->due_ms[TIMER_TRAPS] = MIN(sm->due_ms[TIMER_TRAPS], now_ms + INTERVAL_MS);
     return is_heard;
 }
 
@@ -138,19 +138,17 @@ static gboolean review_source(void *key G_GNUC_UNUSED, void *value, void *user)
     return is_quiet;
 }
 
-int64_t traps_run(Sm *sm)
+void traps_review(Sm *sm)
 {
-    if (sm->now_ms >= sm->traps_due_ms && sm->trap_sources) {
-        g_hash_table_foreach_remove(sm->trap_sources, review_source, sm);
-        sm->traps_due_ms = g_hash_table_size(sm->trap_sources) ? sm->now_ms + INTERVAL_MS : NEVER;
-    }
-    return sm->traps_due_ms;
+    g_hash_table_foreach_remove(sm->trap_sources, review_source, sm);
+    if (g_hash_table_size(sm->trap_sources))
+        sm->due_ms[TIMER_TRAPS] = sm->now_ms + INTERVAL_MS;
 }
 
 void traps_clear(Sm *sm)
 {
     g_clear_pointer(&sm->trap_sources, g_hash_table_unref);
-    sm->traps_due_ms = NEVER;
+    sm->due_ms[TIMER_TRAPS] = NEVER;
 }
 
 bool traps_flood_from(const Sm *sm, const Port *port)

@@ -2,7 +2,7 @@
 #pragma once
 #include "sm/sweep.h"
 
-/* Acts on the traps that had to wait, and logs the floods that go on or have ended. Returns when that is next due. */
-int64_t traps_run(Sm *sm);
+/* Acts on the traps that had to wait, and logs the floods that go on or have ended. For TIMER_TRAPS. */
+void traps_review(Sm *sm);
 void traps_clear(Sm *sm);
 bool traps_flood_from(const Sm *sm, const Port *port);
