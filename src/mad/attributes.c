@@ -88,9 +88,21 @@ static LinkRates supported_rates(const SmpData *data)
                        (uint8_t)get(data, IB_PORT_LINK_SPEED_EXT_SUPPORTED_F)};
 }
 
-PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
+uint32_t port_info_capabilities(const SmpData *data)
+{
+    return get(data, IB_PORT_CAPMASK_F);
+}
+
+PortState port_info_state(const SmpData *data)
 {
     uint32_t state = get(data, IB_PORT_STATE_F);
+
+    return state > PORT_ACTIVE ? PORT_ACTIVE : (PortState)state; /* 5 is Active, riding out an error. */
+}
+
+PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
+{
+    PortState state = port_info_state(data);
 
     return (PortInfo){
         .settings = {.m_key = get64(data, IB_PORT_MKEY_F),
@@ -112,9 +124,9 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
                      .enabled = enabled_rates(data),
                      .enforces_inbound = get(data, IB_PORT_PART_EN_INB_F),
                      .enforces_outbound = get(data, IB_PORT_PART_EN_OUTB_F)},
-        .capabilities = get(data, IB_PORT_CAPMASK_F),
+        .capabilities = port_info_capabilities(data),
         .rate_mbps = rate_mbps(data, has_extended_speeds),
-        .state = state > PORT_ACTIVE ? PORT_ACTIVE : (PortState)state, /* 5 is Active, riding out an error. */
+        .state = state,
         .mtu_capacity = (uint8_t)get(data, IB_PORT_MTU_CAP_F),
         .vl_capacity = (uint8_t)get(data, IB_PORT_VL_CAP_F),
         .low_arbitration_capacity = (uint8_t)get(data, IB_PORT_VL_ARBITRATION_LOW_CAP_F),

@@ -48,16 +48,18 @@ typedef struct {
 } PortSettings;
 
 typedef struct {
-    PortSettings settings;
     uint32_t capabilities; /* On a switch, valid for port 0 only. */
     uint32_t rate_mbps;    /* 0 if the width or speed is unknown. */
     PortState state;
     uint8_t mtu_capacity, vl_capacity, low_arbitration_capacity, high_arbitration_capacity;
     LinkRates supported;
     bool is_link_up;
+    PortSettings settings;
 } PortInfo;
 
 PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds);
+uint32_t port_info_capabilities(const SmpData *data);
+PortState port_info_state(const SmpData *data);
 /* The rate that two ports have both enabled. Each flag tells whether that port has extended speeds. */
 uint32_t port_info_best_rate(const SmpData *a, bool is_a_extended, const SmpData *b, bool is_b_extended);
 uint32_t port_info_modifier(uint8_t port, bool has_extended_speeds);

@@ -148,10 +148,11 @@ void port_unlink(Port *port)
 
 void port_set_answer(Port *port, const SmpData *answer)
 {
+    bool is_agent = !port->node->sw || port->number == 0; /* Then it is only now telling its capabilities. */
+    uint32_t capabilities = is_agent ? port_info_capabilities(answer) : port_capabilities(port);
+
     port->answer = port_info_at_rest(answer);
-    port->info = port_info_decode(answer, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS);
-    if (!port->node->sw || port->number == 0) /* It has only now told its capabilities. */
-        port->info = port_info_decode(answer, port->info.capabilities & CAPABILITY_EXTENDED_SPEEDS);
+    port->info = port_info_decode(answer, capabilities & CAPABILITY_EXTENDED_SPEEDS);
 }
 
 void port_set_pkeys(Port *port, const uint16_t *pkeys, unsigned count)
@@ -161,11 +162,6 @@ void port_set_pkeys(Port *port, const uint16_t *pkeys, unsigned count)
     g_free(port->pkeys);
     port->pkeys = g_memdup2(pkeys, count * sizeof *pkeys);
     port->pkey_count = (uint16_t)count;
-}
-
-uint32_t port_capabilities(const Port *port)
-{
-    return (port->node->sw ? port->node->ports : port)->info.capabilities;
 }
 
 Port *port_attachment(Port *end_port)

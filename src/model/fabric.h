@@ -16,14 +16,15 @@ enum {
 typedef struct Node Node;
 typedef struct Port Port;
 
+/* Walks over the whole fabric wait for memory, so what they read comes first: here, in a Node and in a PortInfo. */
 struct Port {
     Node *node;
     Port *peer;    /* NULL without a link. */
     uint64_t guid; /* Of an end port that is on the fabric. Otherwise 0. */
     uint8_t number;
 
-    SmpData answer;   /* Its last PortInfo. */
-    PortInfo info;    /* Decoded from that. Its state is 0 if it was never read. */
+    PortInfo info;    /* Its state is 0 if it was never read. */
+    SmpData answer;   /* Its last PortInfo, from which that is decoded. */
     uint64_t written; /* The hash of the settings last written, if the answer shows others; else 0. */
 
     /* What is planned, and committed before it is written. */
@@ -49,13 +50,13 @@ typedef struct {
 } Switch;
 
 struct Node {
-    SmpData answer; /* Its NodeInfo. */
     NodeInfo info;
-    char description[SMP_DATA_BYTES + 1]; /* As the host sent it: see text_printable(). */
     Switch *sw;                           /* NULL unless it is a switch. */
     Port *ports;                          /* By number, 0 to port_count. Only a switch has a port 0. */
     unsigned slot;                        /* In the Fabric's `nodes`. */
     void *notes;                          /* The owner's. */
+    char description[SMP_DATA_BYTES + 1]; /* As the host sent it: see text_printable(). */
+    SmpData answer; /* Its NodeInfo. */
 };
 
 typedef struct {
@@ -93,7 +94,10 @@ void port_link(Port *a, Port *b); /* Drops any other link of either. */
 void port_unlink(Port *port);
 void port_set_answer(Port *port, const SmpData *answer);
 void port_set_pkeys(Port *port, const uint16_t *pkeys, unsigned count);
-uint32_t port_capabilities(const Port *port);
+static inline uint32_t port_capabilities(const Port *port)
+{
+    return (port->node->sw ? port->node->ports : port)->info.capabilities;
+}
 /* Where its packets enter the switches: the far end of its cable, or a switch's port 0 itself. NULL if nowhere. */
 Port *port_attachment(Port *end_port);
 

@@ -47,6 +47,7 @@ static const Step *const sweep_job[] = {
     &step_arm_ends,
     &step_activate_ends,
     &step_change_m_keys,
+    &step_note_settled,
     &step_finish,
     NULL,
 };

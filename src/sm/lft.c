@@ -76,7 +76,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         return;
     if (memcmp(held, &planned, sizeof planned) == 0) {
         bit_set(node->sw->lft_held, block, true);
-        touch(sm, node);
+        touch_tables(sm, node);
     } else {
         sm->opens_trunks_last |= request->method == UMAD_METHOD_GET && !node_notes(node)->is_dark;
         note_found(sm, node, block, held);

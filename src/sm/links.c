@@ -35,7 +35,7 @@ void link_fail(Sm *sm, Port *port, LinkFault fault)
     if (port_notes(port)->fault != fault)
         sm->retry_wait_ms = 0;
     link_drop(sm, port);
-    port_notes(port)->was_knocked = false;
+    node_notes(port->node)->is_settled = port_notes(port)->was_knocked = false;
     port_notes(port)->fault = fault;
     sm->has_failures = true;
 }

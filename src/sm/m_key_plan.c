@@ -20,7 +20,7 @@ static void plan_port(Sm *sm, Port *port)
 
 void m_keys_plan(Sm *sm)
 {
-    FOR_EACH_NODE (node, sm->fabric) {
+    FOR_EACH_IN (node, sm->unsettled) {
         if (!sm->replans_ports && !node_notes(node)->is_dirty)
             continue;
         FOR_EACH_PORT (port, node)
@@ -68,6 +68,7 @@ static void choose_next(Sm *sm, KeyChange *change)
                 continue;
             db_m_keys_put(sm->batch, port->guid, (PortKeys){wanted, port->info.settings.m_key});
             g_ptr_array_add(change->ports, port);
+            node_notes(node)->is_settled = false;
         }
     }
 }

@@ -46,7 +46,7 @@ void mft_remember(Sm *sm, Node *node, unsigned block)
     if (bit_is_set(node->sw->mft_held, block))
         mft_planned_block(node, block, found_block_new(node, block)->rows);
     bit_set(node->sw->mft_held, block, false);
-    touch(sm, node);
+    touch_tables(sm, node);
 }
 
 static bool next_block(Sm *sm, Node *node, unsigned *block)
@@ -76,7 +76,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
     mft_planned_block(node, block, planned);
     if (--found->awaited == 0 && memcmp(found->rows, planned, mft_block_bytes(node)) == 0) {
         bit_set(node->sw->mft_held, block, true);
-        touch(sm, node);
+        touch_tables(sm, node);
     }
 }
 

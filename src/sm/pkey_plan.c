@@ -208,7 +208,7 @@ void pkeys_plan_sweep(Sm *sm)
 {
     if (sm->replans_ports)
         g_clear_pointer(&sm->tenant_ports, g_array_unref);
-    FOR_EACH_NODE (node, sm->fabric)
+    FOR_EACH_IN (node, sm->unsettled)
         FOR_EACH_PORT (port, node)
             if (sm->tenant_ports && port->guid && needs_plan(sm, port))
                 g_array_append_val(sm->tenant_ports, port->guid);

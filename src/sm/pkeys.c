@@ -82,7 +82,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         notes->drops_pkeys = sm->has_pkey_shortfall = true;
 }
 
-const Step step_read_pkeys = {step_queue_nodes, visit_to_read, answered, NULL};
+const Step step_read_pkeys = {step_queue_unsettled, visit_to_read, answered, NULL};
 
 static void queue_work(Sm *sm)
 {

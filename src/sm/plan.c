@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "db/fabric.h"
 #include "sm/absences.h"
+#include "sm/focus.h"
 #include "sm/lft.h"
 #include "sm/m_keys.h"
 #include "sm/multicast.h"
@@ -32,13 +33,15 @@ static void store_nodes(Sm *sm)
         uint64_t guid = g_array_index(sm->dirty, uint64_t, i);
         Node *node = fabric_node(sm->fabric, guid);
 
-        absences_note(sm, guid);
+        if (!node || node_notes(node)->is_dirty)
+            absences_note(sm, guid);
         if (!node) {
             db_node_delete(sm->batch, guid);
             continue;
         }
-        node_notes(node)->is_dirty = false;
-        db_node_put(sm->batch, node);
+        if (node_notes(node)->is_dirty)
+            db_node_put(sm->batch, node);
+        node_notes(node)->is_listed = node_notes(node)->is_dirty = false;
         if (node->sw)
             db_held_blocks_put(sm->batch, node);
     }
@@ -107,7 +110,7 @@ static void plan_all(Sm *sm)
 {
     sm->wants_plan = sm->opens_trunks_last = false;
     sm->batch = db_batch_new(sm->view);
-    FOR_EACH_NODE (node, sm->fabric)
+    FOR_EACH_IN (node, sm->unsettled)
         plan_links(sm, node);
     quarantine_plan(sm);
     absences_plan(sm);
@@ -116,6 +119,7 @@ static void plan_all(Sm *sm)
     m_keys_plan(sm);
     qos_plan(sm);
     sm->replans_ports = false;
+    focus_choose(sm);
     multicast_mark_all(sm);
     multicast_plan(sm);
     routing_store(sm);

@@ -49,7 +49,7 @@ void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *ans
 
         port_set_answer(port, answer);
         port->written = port_settings_equal(&asked, &port->info.settings) ? 0 : port_settings_hash(&asked);
-        if (port_info_decode(&request->data, false).state == PORT_KEEP_STATE)
+        if (port_info_state(&request->data) == PORT_KEEP_STATE)
             port_notes(port)->needs_reregister = false;
         touch(sm, port->node);
     } else if (!is_mute(port)) {
@@ -88,7 +88,7 @@ static bool visit_to_write(Sm *sm, Node *node)
 }
 
 const Step step_write_own_port = {begin_own_port, NULL, port_take_answer, NULL};
-const Step step_write_ports = {step_queue_nodes, visit_to_write, port_take_answer, NULL};
+const Step step_write_ports = {step_queue_unsettled, visit_to_write, port_take_answer, NULL};
 
 /* No traffic may cross a port whose keys, enforcement, QoS or switch tables are not yet as planned. */
 static bool is_ready(Sm *sm, Port *port)
@@ -97,6 +97,18 @@ static bool is_ready(Sm *sm, Port *port)
 
     return is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_blocks(sm, port)) &&
            (port->has_qos || !port->qos_plan) && !(port->node->sw && node_notes(port->node)->is_dark);
+}
+
+bool port_is_settled(Sm *sm, Port *port)
+{
+    if (port_notes(port)->fault != LINK_FINE)
+        return false;
+    if (!port->guid && !port->peer)
+        return true;
+    PortSettings wanted = port_settings_wanted(sm, port);
+
+    return (port->info.state == PORT_ACTIVE || !port_carries_data(port)) && is_ready(sm, port) &&
+           !needs_reregister(sm, port, &wanted) && port->mtu == agreed_mtu(port);
 }
 
 static void raise_state(Sm *sm, Port *port, PortState state)
@@ -152,21 +164,21 @@ static bool visit_to_activate_ends(Sm *sm, Node *node)
 static void queue_unless_last(Sm *sm)
 {
     if (!sm->opens_trunks_last)
-        step_queue_switches(sm);
+        step_queue_unsettled(sm);
 }
 
 static void queue_if_last(Sm *sm)
 {
     if (sm->opens_trunks_last)
-        step_queue_switches(sm);
+        step_queue_unsettled(sm);
 }
 
 const Step step_arm_trunks_early = {queue_unless_last, visit_to_arm_trunks, port_take_answer, NULL};
 const Step step_activate_trunks_early = {queue_unless_last, visit_to_activate_trunks, port_take_answer, NULL};
 const Step step_arm_trunks = {queue_if_last, visit_to_arm_trunks, port_take_answer, NULL};
 const Step step_activate_trunks = {queue_if_last, visit_to_activate_trunks, port_take_answer, NULL};
-const Step step_arm_ends = {step_queue_nodes, visit_to_arm_ends, port_take_answer, NULL};
-const Step step_activate_ends = {step_queue_nodes, visit_to_activate_ends, port_take_answer, NULL};
+const Step step_arm_ends = {step_queue_unsettled, visit_to_arm_ends, port_take_answer, NULL};
+const Step step_activate_ends = {step_queue_unsettled, visit_to_activate_ends, port_take_answer, NULL};
 
 /* A takeover comes before any survey, so a directed route may lead to another port than the replica says. A Set goes
  * by LID, which only that port accepts, or after an answer that shows the LID. Whatever fails that test is left to the

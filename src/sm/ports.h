@@ -5,3 +5,4 @@
 /* For steps. It sends a Set unless the port has what is wanted, and the answer is for port_take_answer(). */
 void port_write_settings(Sm *sm, Port *port);
 void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer);
+bool port_is_settled(Sm *sm, Port *port); /* No step has anything left to do for it. */

@@ -63,7 +63,7 @@ static bool sets_all_inputs(const Sm *sm, const Port *port)
 static void begin(Sm *sm)
 {
     if (sm->policy.options.qos)
-        step_queue_nodes(sm);
+        step_queue_unsettled(sm);
 }
 
 static bool visit(Sm *sm, Node *node)
@@ -111,7 +111,7 @@ static void drained(Sm *sm)
 {
     if (!sm->policy.options.qos)
         return;
-    FOR_EACH_NODE (node, sm->fabric) {
+    FOR_EACH_IN (node, sm->unsettled) {
         FOR_EACH_PORT (port, node) {
             if (is_pending(port)) {
                 port->has_qos = true;

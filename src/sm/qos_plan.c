@@ -130,7 +130,7 @@ void qos_plan(Sm *sm)
         return;
     for (unsigned kind = 0; kind < QOS_PORT_KINDS; kind++)
         by_kind[kind] = fabric_options_qos(&sm->policy.options, kind);
-    FOR_EACH_NODE (node, sm->fabric)
+    FOR_EACH_IN (node, sm->unsettled)
         FOR_EACH_PORT (port, node)
             if (sm->replans_ports || may_need_plan(port))
                 plan_port(sm, by_kind, port);

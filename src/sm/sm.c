@@ -29,6 +29,7 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
     sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
     sm->m_keys = m_keys_new();
     sm->pkey_nodes = g_ptr_array_new();
+    sm->unsettled = g_ptr_array_new();
     sm->refusal_logged_ms = sm->trap_logged_ms = INT64_MIN / 2;
     return sm;
 }
@@ -68,6 +69,7 @@ void sm_free(Sm *sm)
     g_array_unref(sm->unaudited);
     g_array_unref(sm->doubts);
     g_ptr_array_unref(sm->pkey_nodes);
+    g_ptr_array_unref(sm->unsettled);
     m_keys_free(sm->m_keys);
     route_hints_clear(&sm->hints);
     g_free(sm);

@@ -5,6 +5,9 @@
 /* survey.c. It ends the job if it finds nothing to do. */
 extern const Step step_survey;
 
+/* focus.c */
+extern const Step step_note_settled;
+
 /* plan.c. A plan is committed before the next step. */
 extern const Step step_plan_all, step_plan_pkeys, step_plan_trees, step_finish, step_finish_pkeys;
 

@@ -1,6 +1,7 @@
 /* The survey walks the fabric outwards from this member's port, many switches at a time. A switch is only asked over
  * links that this survey has confirmed. An Active link cannot have been recabled, so it is taken on trust, and a switch
  * without PortStateChange has all its links taken so. */
+#include "sm/focus.h"
 #include "sm/links.h"
 #include "sm/observe.h"
 #include "sm/paths.h"
@@ -89,6 +90,11 @@ static void trust_link(Sm *sm, Port *port)
     reach_far_end(sm, port);
 }
 
+static bool joins_switches(const Port *port)
+{
+    return port->node->sw && port->peer && port->peer->node->sw;
+}
+
 /* The trap of a switch may be about the very link by which it would be asked. */
 static bool leads_to_news(Sm *sm, Port *port)
 {
@@ -96,6 +102,28 @@ static bool leads_to_news(Sm *sm, Port *port)
 
     return far && far->sw && !sm->scope.asks_every_switch && port_notes(far->ports)->must_read &&
            node_notes(far)->reached != sm->survey;
+}
+
+/* One link is enough to reach it by, and it then tells of the others itself. */
+static void seek_news(Sm *sm, Port *port)
+{
+    NodeNotes *far = node_notes(port->peer->node);
+
+    if (far->sought != sm->survey || sm->scope.tries_every_way)
+        ask_port_info(sm, port);
+    far->sought = sm->survey;
+}
+
+static void try_other_ways(Sm *sm)
+{
+    sm->scope.tries_every_way = true;
+    FOR_EACH_SWITCH (node, sm->fabric) {
+        if (node_notes(node)->sought != sm->survey || node_notes(node)->reached == sm->survey)
+            continue;
+        FOR_EACH_PORT (port, node)
+            if (joins_switches(port) && node_notes(port->peer->node)->reached == sm->survey && !is_mute(port->peer))
+                ask_port_info(sm, port->peer);
+    }
 }
 
 /* Cursors from here up mean "trust the links", and those below "read the ports". */
@@ -112,7 +140,7 @@ static bool visit(Sm *sm, Node *node)
     if (node_notes(node)->cursor == TRUSTING) {
         FOR_EACH_PORT (port, node) {
             if (leads_to_news(sm, port))
-                ask_port_info(sm, port);
+                seek_news(sm, port);
             else
                 trust_link(sm, port);
         }
@@ -123,11 +151,6 @@ static bool visit(Sm *sm, Node *node)
     if (port && port->number)
         ask_port_info(sm, port);
     return port != NULL;
-}
-
-static bool joins_switches(const Port *port)
-{
-    return port->node->sw && port->peer && port->peer->node->sw;
 }
 
 /* What is on record of the far end is out of date too, whether or not its trap has come. */
@@ -240,13 +263,21 @@ static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData
     }
 }
 
+/* The first request cannot ask for them, since only its answer tells whether the port has any. A port that shows them
+ * unasked, at the rate that the far end has shown, hides nothing. */
+static bool may_hide_speeds(const Port *port, const Smp *request)
+{
+    return port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
+           request->modifier != port_info_modifier(port->number, true) &&
+           !(port->info.supported.extended_speeds && port->peer && port->peer->info.rate_mbps == port->info.rate_mbps);
+}
+
 static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
     PortState before = port->info.state;
 
     observe_port(sm, port, answer);
-    if (port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
-        request->modifier != port_info_modifier(port->number, true)) {
+    if (may_hide_speeds(port, request)) {
         ask_port_info(sm, port);
     } else if (port->node->sw && port->number == 0) {
         node_notes(port->node)->is_new = false;
@@ -347,6 +378,11 @@ static void set_out(Sm *sm)
 
 static void drained(Sm *sm)
 {
+    if (!sm->scope.tries_every_way) {
+        try_other_ways(sm);
+        if (vl15_outstanding(sm->vl15))
+            return;
+    }
     if (sm->doubts->len) {
         g_autoptr(GArray) doubts = g_steal_pointer(&sm->doubts);
 
@@ -374,9 +410,12 @@ static void drained(Sm *sm)
     sm->has_failures |= !sm->is_surveyed;
     sm->is_scouted = sm->is_surveyed && sm->duty == SM_SCOUT;
     sm->wants_plan |= sm->dirty->len > 0;
-    if (!sm->is_surveyed || sm->duty == SM_SCOUT || !sm->wants_plan)
+    if (!sm->is_surveyed || sm->duty == SM_SCOUT || !sm->wants_plan) {
         job_skip_to(sm, NULL);
-    else if (sm->is_up) /* The role needs the new ways to the other members now: the plan's commit may stall. */
+        return;
+    }
+    focus_choose(sm);
+    if (sm->is_up) /* The role needs the new ways to the other members now: the plan's commit may stall. */
         report_send_managers(sm);
 }
 

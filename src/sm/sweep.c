@@ -11,35 +11,27 @@
 enum { SLICE_MS = 500, SLEEP_MS = 3000, MAX_DOUBLINGS = 16 };
 enum { NODE_WINDOW = 8, REFUSAL_LOG_INTERVAL_MS = 10000 };
 
-NodeNotes *node_notes(Node *node)
+NodeNotes *node_notes_new(Node *node)
 {
-    if (!node->notes)
-        node->notes = g_malloc0(sizeof(NodeNotes) + (node->info.port_count + 1U) * sizeof(PortNotes));
-    return node->notes;
+    return node->notes = g_malloc0(sizeof(NodeNotes) + (node->info.port_count + 1U) * sizeof(PortNotes));
 }
 
-PortNotes *port_notes(Port *port)
+void touch_tables(Sm *sm, Node *node)
 {
-    return &node_notes(port->node)->ports[port->number];
-}
+    NodeNotes *notes = node_notes(node);
 
-Port *agent_of(Port *port)
-{
-    return port->node->sw ? port->node->ports : port;
-}
-
-bool is_mute(Port *port)
-{
-    return port_notes(agent_of(port))->is_mute;
+    if (!notes->is_listed)
+        g_array_append_val(sm->dirty, node->info.guid);
+    notes->is_listed = true;
 }
 
 void touch(Sm *sm, Node *node)
 {
     NodeNotes *notes = node_notes(node);
 
-    if (!notes->is_dirty)
-        g_array_append_val(sm->dirty, node->info.guid);
+    touch_tables(sm, node);
     notes->is_dirty = true;
+    notes->is_settled = false;
 }
 
 void step_queue(Sm *sm, Node *node)
@@ -51,6 +43,12 @@ void step_queue(Sm *sm, Node *node)
 void step_queue_nodes(Sm *sm)
 {
     FOR_EACH_NODE (node, sm->fabric)
+        step_queue(sm, node);
+}
+
+void step_queue_unsettled(Sm *sm)
+{
+    FOR_EACH_IN (node, sm->unsettled)
         step_queue(sm, node);
 }
 

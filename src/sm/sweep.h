@@ -34,19 +34,22 @@ typedef struct {
 } PortNotes;
 
 typedef struct {
-    SmpRoute route;   /* To a switch. */
-    uint64_t reached; /* The last survey that found it. */
-    uint64_t asked;   /* The last that asked for its SwitchInfo. */
-    uint32_t index;   /* In the routing graph. */
-    unsigned cursor;  /* How far the step has come on this node. */
-    unsigned in_flight;
-    bool is_parked, is_dirty, is_new, has_pkey_work;
-    bool is_dark; /* A switch with no Active link or no table in effect: no traffic can depend on its tables. */
-
+    SmpRoute route; /* To a switch. */
     /* What a switch holds in blocks that are not yet as planned. */
     uint8_t *lft_found;
     uint8_t lft_known[LFT_MAX_BLOCKS / 8];
     GHashTable *mft_found; /* By block. */
+
+    uint64_t reached; /* The last survey that found it. */
+    uint64_t asked;   /* The last that asked for its SwitchInfo. */
+    uint64_t sought;  /* The last that tried a first link to it, for its news. */
+    uint32_t index;   /* In the routing graph. */
+    unsigned cursor;  /* How far the step has come on this node. */
+    unsigned in_flight;
+    bool is_parked, is_new, has_pkey_work;
+    bool is_listed, is_dirty;       /* In `dirty`; and for more than its tables. */
+    bool is_settled, is_in_focus; /* See focus.h. */
+    bool is_dark; /* A switch with no Active link or no table in effect: no traffic can depend on its tables. */
 
     PortNotes ports[];
 } NodeNotes;
@@ -75,6 +78,7 @@ typedef struct {
     bool asks_every_switch; /* For PortStateChange. Otherwise only what is marked is read. */
     bool reads_everything;
     bool is_second_look;
+    bool tries_every_way; /* To a switch with news, since the first was down. */
     bool retries; /* Links that were left out are tried again. */
 } SurveyScope;
 
@@ -134,6 +138,8 @@ struct Sm {
     bool is_surveyed; /* The last survey got past this member's own cable. */
     GArray *doubts;
     GTree *quarantines;
+    GPtrArray *unsettled; /* The nodes whose ports the sweep looks at: see focus.h. */
+    uint16_t settled_sm_lid;
     bool has_foreign_tables; /* Another manager has written to the switches. */
 
     /* The plan. */
@@ -152,18 +158,38 @@ struct Sm {
     GHashTable *trap_sources;
 };
 
+NodeNotes *node_notes_new(Node *node);
+
 /* What hangs from the notes is freed when a job ends. No node is removed while it has any. */
-NodeNotes *node_notes(Node *node);
-PortNotes *port_notes(Port *port);
+static inline NodeNotes *node_notes(Node *node)
+{
+    return node->notes ? node->notes : node_notes_new(node);
+}
+
+static inline PortNotes *port_notes(Port *port)
+{
+    return &node_notes(port->node)->ports[port->number];
+}
+
 /* The port that answers for this one: itself, or its switch's port 0. */
-Port *agent_of(Port *port);
-bool is_mute(Port *port);
+static inline Port *agent_of(Port *port)
+{
+    return port->node->sw ? port->node->ports : port;
+}
+
+static inline bool is_mute(Port *port)
+{
+    return node_notes(port->node)->ports[port->node->sw ? 0 : port->number].is_mute;
+}
+
 void fall_silent(Sm *sm, Port *port);
 void touch(Sm *sm, Node *node); /* Its records must be stored again. */
+void touch_tables(Sm *sm, Node *node); /* Only the record of the blocks that it holds. */
 
 /* For steps. */
 void step_queue(Sm *sm, Node *node);
 void step_queue_nodes(Sm *sm);
+void step_queue_unsettled(Sm *sm);
 void step_queue_switches(Sm *sm);
 /* The port of `node` for this visit, or NULL after the last. */
 Port *step_next_port(Node *node);
