@@ -43,7 +43,8 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
                                                                 .max_on_wire = options->max_wire_smps,
                                                                 .max_per_target = options->max_switch_smps,
                                                                 .timeout_ms = options->transaction_timeout,
-                                                                .retries = options->transaction_retries});
+                                                                .retries = options->transaction_retries,
+                                                                .paces_directed = true});
     member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
     sm_set_hints(member->sm, &options->hints);
     member->editor =
@@ -66,7 +67,7 @@ int64_t sweep_turn(Member *member, int64_t now_ms)
 
     int64_t deadline_ms = sm_run(member->sm, now_ms);
 
-    if (inquirer_run(member->inquirer, now_ms))
+    if (inquirer_run(member->inquirer, now_ms) || sm_is_previewing(member->sm))
         deadline_ms = now_ms;
     g_mutex_lock(&member->counters_lock);
     member->sweep_counters = vl15_counters(member->sweep_vl15);

@@ -56,7 +56,7 @@ struct Node {
     unsigned slot;                        /* In the Fabric's `nodes`. */
     void *notes;                          /* The owner's. */
     char description[SMP_DATA_BYTES + 1]; /* As the host sent it: see text_printable(). */
-    SmpData answer; /* Its NodeInfo. */
+    SmpData answer;                       /* Its NodeInfo. */
 };
 
 typedef struct {

@@ -20,21 +20,22 @@ typedef struct {
     bool delivers;
 } Hop;
 
-typedef struct {
+struct RouteJudge {
     const RouteGraph *graph;
     const RouteTables *tables;
     uint32_t *first_channel, *hosts, *queue; /* By switch. */
     Channel *channels;
     Hop *hops;
+    uint32_t next_end;
     RouteVerdict verdict;
-} Judge;
+};
 
-static Channel *channel_of(const Judge *judge, uint32_t at, unsigned port)
+static Channel *channel_of(const RouteJudge *judge, uint32_t at, unsigned port)
 {
     return &judge->channels[judge->first_channel[at] + port];
 }
 
-static void read_hops(Judge *judge, const RouteEnd *end, uint32_t lid)
+static void read_hops(RouteJudge *judge, const RouteEnd *end, uint32_t lid)
 {
     const RouteGraph *graph = judge->graph;
     Hop *hops = judge->hops;
@@ -61,7 +62,7 @@ static void read_hops(Judge *judge, const RouteEnd *end, uint32_t lid)
 }
 
 /* Queues each switch before its next hop. Those on a forwarding loop are left out. */
-static uint32_t sort_hops(Judge *judge)
+static uint32_t sort_hops(RouteJudge *judge)
 {
     uint32_t count = 0;
 
@@ -80,7 +81,7 @@ static uint32_t sort_hops(Judge *judge)
     return count;
 }
 
-static void follow_lid(Judge *judge, const RouteEnd *end, uint32_t lid)
+static void follow_lid(RouteJudge *judge, const RouteEnd *end, uint32_t lid)
 {
     RouteVerdict *verdict = &judge->verdict;
 
@@ -111,7 +112,7 @@ typedef struct {
 } Visit;
 
 /* Depth first, with a stack of its own: a chain of waits can be as long as there are links. */
-static void seek_loop(Judge *judge, GArray *stack, uint32_t at, unsigned port)
+static void seek_loop(RouteJudge *judge, GArray *stack, uint32_t at, unsigned port)
 {
     g_array_append_val(stack, ((Visit){at, (uint16_t)port, 0}));
     while (stack->len && !judge->verdict.has_credit_loop) {
@@ -136,7 +137,7 @@ static void seek_loop(Judge *judge, GArray *stack, uint32_t at, unsigned port)
     }
 }
 
-static void judge_channels(Judge *judge)
+static void judge_channels(RouteJudge *judge)
 {
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(Visit));
     RouteVerdict *verdict = &judge->verdict;
@@ -160,30 +161,60 @@ static void judge_channels(Judge *judge)
     }
 }
 
-RouteVerdict route_judge(const RouteGraph *graph, const RouteTables *tables)
+RouteJudge *route_judge_new(const RouteGraph *graph, const RouteTables *tables)
 {
     uint32_t size = graph->switch_count;
-    Judge judge = {.graph = graph,
-                   .tables = tables,
-                   .first_channel = g_new0(uint32_t, size + (size_t)1),
-                   .hosts = g_new0(uint32_t, size),
-                   .queue = g_new(uint32_t, size),
-                   .hops = g_new(Hop, size),
-                   .verdict = {.busiest_at = ROUTE_NO_SWITCH}};
+    RouteJudge *judge = g_new(RouteJudge, 1);
 
+    *judge = (RouteJudge){.graph = graph,
+                          .tables = tables,
+                          .first_channel = g_new0(uint32_t, size + (size_t)1),
+                          .hosts = g_new0(uint32_t, size),
+                          .queue = g_new(uint32_t, size),
+                          .hops = g_new(Hop, size),
+                          .verdict = {.busiest_at = ROUTE_NO_SWITCH}};
     for (uint32_t at = 0; at < size; at++)
-        judge.first_channel[at + 1] = judge.first_channel[at] + graph->switches[at].port_count + 1U;
-    judge.channels = g_new0(Channel, judge.first_channel[size]);
+        judge->first_channel[at + 1] = judge->first_channel[at] + graph->switches[at].port_count + 1U;
+    judge->channels = g_new0(Channel, judge->first_channel[size]);
     for (uint32_t i = 0; i < graph->end_count; i++)
-        judge.hosts[graph->ends[i].at] += graph->ends[i].is_host && graph->ends[i].lid;
-    for (uint32_t i = 0; i < graph->end_count; i++)
-        for (uint32_t offset = 0; offset < route_lid_count(&graph->ends[i]); offset++)
-            follow_lid(&judge, &graph->ends[i], graph->ends[i].lid + offset);
-    judge_channels(&judge);
-    g_free(judge.first_channel);
-    g_free(judge.hosts);
-    g_free(judge.queue);
-    g_free(judge.hops);
-    g_free(judge.channels);
-    return judge.verdict;
+        judge->hosts[graph->ends[i].at] += graph->ends[i].is_host && graph->ends[i].lid;
+    return judge;
+}
+
+void route_judge_free(RouteJudge *judge)
+{
+    g_free(judge->first_channel);
+    g_free(judge->hosts);
+    g_free(judge->queue);
+    g_free(judge->hops);
+    g_free(judge->channels);
+    g_free(judge);
+}
+
+bool route_judge_advance(RouteJudge *judge, uint64_t entries, RouteVerdict *verdict)
+{
+    const RouteGraph *graph = judge->graph;
+
+    for (uint64_t followed = 0; judge->next_end < graph->end_count; judge->next_end++) {
+        const RouteEnd *end = &graph->ends[judge->next_end];
+
+        if (followed >= entries)
+            return false;
+        for (uint32_t offset = 0; offset < route_lid_count(end); offset++)
+            follow_lid(judge, end, end->lid + offset);
+        followed += (uint64_t)route_lid_count(end) * graph->switch_count;
+    }
+    judge_channels(judge);
+    *verdict = judge->verdict;
+    return true;
+}
+
+RouteVerdict route_judge(const RouteGraph *graph, const RouteTables *tables)
+{
+    RouteJudge *judge = route_judge_new(graph, tables);
+    RouteVerdict verdict;
+
+    route_judge_advance(judge, UINT64_MAX, &verdict);
+    route_judge_free(judge);
+    return verdict;
 }

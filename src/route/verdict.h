@@ -21,3 +21,10 @@ typedef struct {
 
 /* The graph need not be connected, and its shunned links forward like any other. */
 RouteVerdict route_judge(const RouteGraph *graph, const RouteTables *tables);
+
+/* The same in slices, for a thread that has other work. It borrows the graph and the tables. */
+typedef struct RouteJudge RouteJudge;
+RouteJudge *route_judge_new(const RouteGraph *graph, const RouteTables *tables);
+void route_judge_free(RouteJudge *judge);
+/* Follows about so many entries. True, and only then is there a verdict, when that was the last. */
+bool route_judge_advance(RouteJudge *judge, uint64_t entries, RouteVerdict *verdict);

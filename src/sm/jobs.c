@@ -15,9 +15,10 @@ enum {
     FIRST_RETRY_MS = 50,
     LAST_RETRY_MS = 10000,
     AUDIT_PACE_MS = 2000,
+    TAKEOVER_SILENCES = 8, /* So many are no mute hosts, but a broken way, which the survey finds with no timeout. */
 };
 
-static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint_switches, &step_repoint_hosts, NULL};
+static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint, NULL};
 
 /* Links between switches go Active after both switches have tables, and before live routes move onto them; but last
  * if old entries could close a credit loop over them. Hosts go Active at the end, when they can be reached. */
@@ -29,6 +30,7 @@ static const Step *const sweep_job[] = {
     &step_withdraw_pkeys,
     &step_write_pkeys,
     &step_write_own_port,
+    &step_pave,
     &step_write_ports,
     &step_write_qos,
     &step_read_lfts,
@@ -251,6 +253,8 @@ static void overtake(Sm *sm)
     }
     if (is_background(sm->job) && (sm->has_urgent_news || sm->wants_pkeys || sm->wants_trees || sm->wants_guids)) {
         sm->wants_knock |= sm->job == knock_job;
+        job_abandon(sm);
+    } else if (sm->job == takeover_job && sm->silences >= TAKEOVER_SILENCES) {
         job_abandon(sm);
     } else if (sweep_is_outdated(sm) && !sm->is_cut_short &&
                (step == &step_read_lfts || step == &step_write_unused_lft_blocks || step == &step_write_lft_waves)) {

@@ -86,6 +86,13 @@ static bool add_switch(Layout *layout, uint32_t at)
     return shuns;
 }
 
+void trial_clear(Trial *trial)
+{
+    g_clear_pointer(&trial->judge, route_judge_free);
+    g_clear_pointer(&trial->tables, route_tables_free);
+    trial->is_computed = false;
+}
+
 Layout *layout_new(Fabric *fabric, Layout *last)
 {
     Layout *layout = g_new0(Layout, 1);
@@ -94,6 +101,7 @@ Layout *layout_new(Fabric *fabric, Layout *last)
     size_t port_count = 0;
 
     layout->unicast = last ? g_steal_pointer(&last->unicast) : g_new0(Unicast, 1);
+    trial_clear(&layout->unicast->trial);
     g_clear_pointer(&last, layout_free);
     layout->switches = g_memdup2(fabric->switches->pdata, count * sizeof(Node *));
     if (count)
@@ -163,8 +171,10 @@ void layout_free(Layout *layout)
     g_free(layout->graph.ends);
     g_free(layout->switches);
     g_free(layout->ends);
-    if (layout->unicast)
+    if (layout->unicast) {
         g_clear_pointer(&layout->unicast->engine, route_engine_free);
+        trial_clear(&layout->unicast->trial);
+    }
     g_free(layout->unicast);
     g_free(layout);
 }

@@ -1,13 +1,25 @@
 /* sm/layout.h: the Fabric as a graph for route/. */
 #pragma once
 #include "route/engine.h"
+#include "route/verdict.h"
 #include "sm/sweep.h"
+
+/* A full computation that is being previewed for an operator. */
+typedef struct {
+    RouteTables *tables;
+    RouteJudge *judge;
+    RouteVerdict before;
+    bool is_computed;
+} Trial;
+
+void trial_clear(Trial *trial);
 
 /* It only saves time, but for the operator's wish. */
 typedef struct Unicast {
     RouteEngine *engine; /* NULL until it is loaded. */
     uint64_t end_ports;  /* A hash of their GUIDs when LIDs were last planned. */
     bool wants_reroute;
+    Trial trial; /* Until the next plan. */
 } Unicast;
 
 /* With no order yet. It is good until the next survey changes the Fabric.

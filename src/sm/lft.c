@@ -64,7 +64,19 @@ static bool is_in_effect(const Switch *sw, unsigned block)
     return sw->info.settings.lft_top && block * LFT_BLOCK_LIDS <= sw->info.settings.lft_top;
 }
 
-static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+bool lft_holds_entry(Node *node, uint16_t lid)
+{
+    const Switch *sw = node->sw;
+    unsigned block = lid / LFT_BLOCK_LIDS;
+
+    /* A block that is being changed keeps its other entries throughout. */
+    return lid <= sw->info.settings.lft_top &&
+           (bit_is_set(sw->lft_held, block) ||
+            (bit_is_set(node_notes(node)->lft_known, block) && !node_notes(node)->is_dark &&
+             node_notes(node)->lft_found[lid] == switch_route(sw, lid)));
+}
+
+void lft_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
     Node *node = port->node;
     unsigned block = request->modifier;
@@ -87,14 +99,14 @@ static bool visit_to_read(Sm *sm, Node *node)
 {
     unsigned block;
 
-    if (!next_block(sm, node, &block) || !is_in_effect(node->sw, block))
+    if (node_notes(node)->lft_to_pave || !next_block(sm, node, &block) || !is_in_effect(node->sw, block))
         return false;
     if (!bit_is_set(node_notes(node)->lft_known, block))
         step_get(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block);
     return true;
 }
 
-const Step step_read_lfts = {step_queue_switches, visit_to_read, answered, NULL};
+const Step step_read_lfts = {step_queue_switches, visit_to_read, lft_take_answer, NULL};
 
 static bool has_known_block(Node *node)
 {
@@ -115,9 +127,18 @@ static void withhold_onward_entries(const Node *node, SmpData *block)
     }
 }
 
+void lft_write_block(Sm *sm, Node *node, unsigned block)
+{
+    SmpData data = lft_planned_block(node->sw, block);
+
+    bit_set(node_notes(node)->lft_known, block, false);
+    if (node_notes(node)->is_dark && sm->changes_live_routes)
+        withhold_onward_entries(node, &data);
+    step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
+}
+
 static void begin_unused(Sm *sm)
 {
-    sm->changes_live_routes = false;
     FOR_EACH_SWITCH (node, sm->fabric)
         sm->changes_live_routes |= !node_notes(node)->is_dark && has_known_block(node);
     step_queue_switches(sm);
@@ -130,18 +151,12 @@ static bool visit_to_write_unused(Sm *sm, Node *node)
 
     if (!next_block(sm, node, &block))
         return false;
-    if (node_notes(node)->is_dark || !is_in_effect(node->sw, block)) {
-        SmpData data = lft_planned_block(node->sw, block);
-
-        bit_set(node_notes(node)->lft_known, block, false);
-        if (node_notes(node)->is_dark && sm->changes_live_routes)
-            withhold_onward_entries(node, &data);
-        step_set(sm, node->ports, UMAD_SM_ATTR_LINEAR_FT, block, &data);
-    }
+    if (node_notes(node)->is_dark || !is_in_effect(node->sw, block))
+        lft_write_block(sm, node, block);
     return true;
 }
 
-const Step step_write_unused_lft_blocks = {begin_unused, visit_to_write_unused, answered, NULL};
+const Step step_write_unused_lft_blocks = {begin_unused, visit_to_write_unused, lft_take_answer, NULL};
 
 bool lft_is_written(const Sm *sm, Node *node)
 {
@@ -223,4 +238,4 @@ static void end_wave(Sm *sm)
     }
 }
 
-const Step step_write_lft_waves = {begin_waves, visit_in_wave, answered, end_wave};
+const Step step_write_lft_waves = {begin_waves, visit_in_wave, lft_take_answer, end_wave};

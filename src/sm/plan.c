@@ -108,7 +108,7 @@ static void plan_links(Sm *sm, Node *node)
 
 static void plan_all(Sm *sm)
 {
-    sm->wants_plan = sm->opens_trunks_last = false;
+    sm->wants_plan = sm->opens_trunks_last = sm->changes_live_routes = false;
     sm->batch = db_batch_new(sm->view);
     FOR_EACH_IN (node, sm->unsettled)
         plan_links(sm, node);
@@ -153,6 +153,7 @@ void plan_forget_findings(Sm *sm)
         if (notes->lft_found)
             memset(notes->lft_known, 0, sizeof notes->lft_known);
         g_clear_pointer(&notes->lft_found, g_free);
+        g_clear_pointer(&notes->lft_to_pave, g_free);
         g_clear_pointer(&notes->mft_found, g_hash_table_unref);
         for (unsigned number = 0; number <= node->info.port_count; number++)
             g_clear_pointer(&notes->ports[number].found_pkeys, g_free);

@@ -18,15 +18,15 @@ static bool needs_reregister(const Sm *sm, Port *port, const PortSettings *wante
            (port_notes(port)->needs_reregister || wanted->sm_lid != port->info.settings.sm_lid);
 }
 
-static void set_port(Sm *sm, Port *port, SmpRoute route, const PortSettings *wanted, PortState state)
+void port_set(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
 {
     bool reregister = state == PORT_KEEP_STATE && needs_reregister(sm, port, wanted);
     SmpData data = port_info_encode(&port->answer, wanted, state, reregister);
 
     /* It stays set until the port answers: if only the answer is lost, the SM LID no longer shows the need. */
     port_notes(port)->needs_reregister |= reregister;
-    step_set_over(sm, port, route, UMAD_SM_ATTR_PORT_INFO,
-                  port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
+    step_set(sm, port, UMAD_SM_ATTR_PORT_INFO,
+             port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
 }
 
 void port_write_settings(Sm *sm, Port *port)
@@ -36,7 +36,7 @@ void port_write_settings(Sm *sm, Port *port)
     PortSettings wanted = port_settings_wanted(sm, port);
 
     if (!port_has_settings(port, &wanted) || needs_reregister(sm, port, &wanted))
-        set_port(sm, port, path_to(sm, port), &wanted, PORT_KEEP_STATE);
+        port_set(sm, port, &wanted, PORT_KEEP_STATE);
 }
 
 void port_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
@@ -81,7 +81,7 @@ static bool visit_to_write(Sm *sm, Node *node)
     Port *port = step_next_port(node);
 
     if (port && lets_stranger_in(sm, port))
-        set_port(sm, port, path_to(sm, port), &port->info.settings, PORT_DOWN);
+        port_set(sm, port, &port->info.settings, PORT_DOWN);
     else if (port && port != sm->self)
         port_write_settings(sm, port);
     return port != NULL;
@@ -129,7 +129,7 @@ static void raise_state(Sm *sm, Port *port, PortState state)
     if (sweep_is_outdated(sm)) /* The switch may have rebooted since. */
         sm->wants_plan = true;
     else
-        set_port(sm, port, path_to(sm, port), &wanted, state);
+        port_set(sm, port, &wanted, state);
 }
 
 static bool visit_to_raise(Sm *sm, Node *node, bool on_trunks, PortState state)
@@ -179,75 +179,3 @@ const Step step_arm_trunks = {queue_if_last, visit_to_arm_trunks, port_take_answ
 const Step step_activate_trunks = {queue_if_last, visit_to_activate_trunks, port_take_answer, NULL};
 const Step step_arm_ends = {step_queue_unsettled, visit_to_arm_ends, port_take_answer, NULL};
 const Step step_activate_ends = {step_queue_unsettled, visit_to_activate_ends, port_take_answer, NULL};
-
-/* A takeover comes before any survey, so a directed route may lead to another port than the replica says. A Set goes
- * by LID, which only that port accepts, or after an answer that shows the LID. Whatever fails that test is left to the
- * sweep that follows. */
-static bool is_as_planned(const Port *port, const PortInfo *found)
-{
-    return port->lid && found->settings.lid == port->lid && (port->node->sw || found->state == PORT_ACTIVE);
-}
-
-static void repoint(Sm *sm, Port *port)
-{
-    if (!port->lid || !path_exists(sm, port) || is_mute(port))
-        return;
-    if (sm->duty == SM_CARRY_ON && port != sm->self && is_as_planned(port, &port->info) &&
-        port->info.settings.sm_lid != sm->self->lid) {
-        PortSettings wanted = port_settings_wanted(sm, port);
-
-        set_port(sm, port, (SmpRoute){.lid = port->lid}, &wanted, PORT_KEEP_STATE);
-    } else {
-        ask_port_info(sm, port);
-    }
-}
-
-static void on_repoint(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
-{
-    PortInfo found = answer ? port_info_decode(answer, false) : (PortInfo){0};
-
-    if (request->method == UMAD_METHOD_SET && answer) {
-        port_take_answer(sm, port, request, answer);
-        port_notes(port)->must_read |= !is_as_planned(port, &found);
-    } else if (is_as_planned(port, &found)) {
-        observe_port(sm, port, answer);
-        port_write_settings(sm, port);
-    } else {
-        port_notes(port)->must_read = true;
-    }
-}
-
-static void begin_repoint_self(Sm *sm)
-{
-    if (sm->self) {
-        port_notes(sm->self)->must_read = false;
-        repoint(sm, sm->self);
-    }
-}
-
-static void end_repoint_self(Sm *sm)
-{
-    if (!sm->self || !is_as_planned(sm->self, &sm->self->info) || port_notes(sm->self)->must_read)
-        job_skip_to(sm, NULL);
-}
-
-static bool visit_to_repoint_switch(Sm *sm, Node *node)
-{
-    if (node->ports != sm->self)
-        repoint(sm, node->ports);
-    return false;
-}
-
-static bool visit_to_repoint_host(Sm *sm, Node *node)
-{
-    if (!node->sw) {
-        FOR_EACH_PORT (port, node)
-            if (port != sm->self)
-                repoint(sm, port);
-    }
-    return false;
-}
-
-const Step step_repoint_self = {begin_repoint_self, NULL, on_repoint, end_repoint_self};
-const Step step_repoint_switches = {step_queue_switches, visit_to_repoint_switch, on_repoint, NULL};
-const Step step_repoint_hosts = {step_queue_nodes, visit_to_repoint_host, on_repoint, NULL};

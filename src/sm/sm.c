@@ -187,8 +187,14 @@ void sm_request_sweep(Sm *sm)
     sm->wants_knock = sm->has_urgent_news = true;
 }
 
+bool sm_is_previewing(const Sm *sm)
+{
+    return sm->is_previewing;
+}
+
 int64_t sm_run(Sm *sm, int64_t now_ms)
 {
+    sm->is_previewing = false;
     job_note_time(sm, now_ms);
     if (!sm->has_started)
         follow_as_standby(sm);

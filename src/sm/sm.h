@@ -29,7 +29,8 @@ void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch);
 void sm_committed(Sm *sm, bool is_committed);
 void sm_receive_trap(Sm *sm, int64_t now_ms, MadBuffer *trap); /* Takes the buffer. */
 void sm_request_sweep(Sm *sm);
-void sm_request_audit(Sm *sm); /* Reads every device back soon, and not at the usual slow pace. */
+void sm_request_audit(Sm *sm);       /* Reads every device back soon, and not at the usual slow pace. */
+bool sm_is_previewing(const Sm *sm); /* An inquiry has done a slice of its work, and should be repeated at once. */
 
 /* Call after any of the above, and after the Vl15 has had answers. It runs the Vl15 too.
  * Returns when to call it next, at the latest. */

@@ -26,8 +26,13 @@ extern const Step step_change_m_keys;
 /* preview.c */
 extern const Step step_preview_ports, step_preview_routes, step_preview_features;
 
+/* takeover.c */
+extern const Step step_repoint_self, step_repoint;
+
+/* paving.c */
+extern const Step step_pave;
+
 /* ports.c */
-extern const Step step_repoint_self, step_repoint_switches, step_repoint_hosts;
 extern const Step step_write_own_port, step_write_ports;
 extern const Step step_arm_trunks_early, step_activate_trunks_early;
 extern const Step step_arm_trunks, step_activate_trunks, step_arm_ends, step_activate_ends;

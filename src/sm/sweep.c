@@ -6,6 +6,7 @@
 #include "mad/vendor.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
+#include "sm/roads.h"
 #include "sm/steps.h"
 
 enum { SLICE_MS = 500, SLEEP_MS = 3000, MAX_DOUBLINGS = 16 };
@@ -72,6 +73,7 @@ void fall_silent(Sm *sm, Port *port)
     if (notes->is_mute)
         return;
     notes->is_mute = true;
+    sm->silences++;
     notes->is_suspect = !notes->is_suspect;
     sm->has_suspects |= notes->is_suspect;
     sm->has_lost_switch |= port->node->sw != NULL;
@@ -184,6 +186,20 @@ static void on_done(const SmpRequest *request, SmpOutcome outcome, const SmpData
     take_outcome(request->owner, NULL, request, outcome, answer);
 }
 
+/* The survey and the knock are there to test directed routes. A takeover comes before any survey, so what fails by LID
+ * must not go on to a directed route, which may lead to another port by now. */
+static void choose_way(Sm *sm, SmpRequest *request)
+{
+    const Step *step = *sm->step;
+
+    if (step == &step_repoint) {
+        request->smp.route.lid = road_to(sm, request->subject);
+        request->is_hasty = true;
+    } else if (step != &step_survey && step != &step_knock && sm->duty != SM_OBSERVE) {
+        request->shortcut = road_to(sm, request->subject);
+    }
+}
+
 static void request_smp(Sm *sm, Port *port, const Smp *smp)
 {
     Port *attachment = port ? port_attachment(port) : NULL;
@@ -197,8 +213,10 @@ static void request_smp(Sm *sm, Port *port, const Smp *smp)
     };
 
     request.smp.route.m_key = m_key_for_smp(sm, port, smp);
-    if (port)
+    if (port) {
         node_notes(port->node)->in_flight++;
+        choose_way(sm, &request);
+    }
     vl15_request(sm->vl15, &request);
 }
 
@@ -207,16 +225,11 @@ void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier)
     request_smp(sm, port, &(Smp){path_to(sm, port), UMAD_METHOD_GET, attribute, modifier, {{0}}});
 }
 
-void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint32_t modifier, const SmpData *data)
+void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data)
 {
     g_assert(sm->duty != SM_OBSERVE);
     sm->sets++;
-    request_smp(sm, port, &(Smp){route, UMAD_METHOD_SET, attribute, modifier, *data});
-}
-
-void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data)
-{
-    step_set_over(sm, port, path_to(sm, port), attribute, modifier, data);
+    request_smp(sm, port, &(Smp){path_to(sm, port), UMAD_METHOD_SET, attribute, modifier, *data});
 }
 
 bool step_probe(Sm *sm, Port *port)
@@ -234,6 +247,7 @@ bool step_probe(Sm *sm, Port *port)
 
 static void begin_step(Sm *sm)
 {
+    roads_review(sm);
     if (!*sm->step)
         sm->step = NULL;
     else if ((*sm->step)->begin)
@@ -243,8 +257,9 @@ static void begin_step(Sm *sm)
 void job_start(Sm *sm, const Step *const *steps)
 {
     sm->job = sm->step = steps;
-    sm->has_failures = sm->has_slept = false;
-    sm->sets = 0;
+    vl15_reopen_shortcuts(sm->vl15);
+    sm->has_failures = sm->has_slept = sm->needs_active_roads = false;
+    sm->sets = sm->silences = 0;
     sm->started_ms = sm->now_ms;
     begin_step(sm);
 }

@@ -22,6 +22,7 @@ typedef enum {
 /* What this master knows of a port beyond what is replicated. A switch's port 0 stands for the switch. */
 typedef struct {
     uint64_t confirmed;     /* The last survey that found its link. */
+    uint64_t road;          /* The last step that found one to it. */
     uint16_t *found_pkeys;  /* The device's whole table, while it is being read or changed. */
     bool is_shunned;        /* See link_is_shunned(). */
     LinkFault fault;        /* Why nothing is known behind a link that is up. */
@@ -39,6 +40,7 @@ typedef struct {
     uint8_t *lft_found;
     uint8_t lft_known[LFT_MAX_BLOCKS / 8];
     GHashTable *mft_found; /* By block. */
+    uint8_t *lft_to_pave;  /* A bit for each block. NULL unless this sweep paves the switch. */
 
     uint64_t reached; /* The last survey that found it. */
     uint64_t asked;   /* The last that asked for its SwitchInfo. */
@@ -47,7 +49,7 @@ typedef struct {
     unsigned cursor;  /* How far the step has come on this node. */
     unsigned in_flight;
     bool is_parked, is_new, has_pkey_work;
-    bool is_listed, is_dirty;       /* In `dirty`; and for more than its tables. */
+    bool is_listed, is_dirty;     /* In `dirty`; and for more than its tables. */
     bool is_settled, is_in_focus; /* See focus.h. */
     bool is_dark; /* A switch with no Active link or no table in effect: no traffic can depend on its tables. */
 
@@ -79,7 +81,7 @@ typedef struct {
     bool reads_everything;
     bool is_second_look;
     bool tries_every_way; /* To a switch with news, since the first was down. */
-    bool retries; /* Links that were left out are tried again. */
+    bool retries;         /* Links that were left out are tried again. */
 } SurveyScope;
 
 typedef enum { TIMER_RETRY, TIMER_QUARANTINE, TIMER_TRAPS, TIMER_SWEEP, TIMER_AUDIT, TIMERS } Timer;
@@ -115,13 +117,16 @@ struct Sm {
     bool is_committing, has_failures, has_slept;
     bool is_cut_short;   /* It only waits for the answers that are due. */
     unsigned cuts_short; /* Of sweeps, in a row. */
-    uint64_t sets, completions;
+    uint64_t sets, completions, steps_begun;
+    unsigned silences;
+    bool needs_active_roads; /* See roads_review(). */
     int64_t started_ms;
     GArray *dirty; /* GUIDs of nodes whose records are out of date. */
 
     /* What the next jobs are for. */
     GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
     bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
+    bool is_previewing; /* A reroute, since the last sm_run(). */
     bool wants_knock, wants_report, has_urgent_news, is_audit_urgent, is_audit_due;
     bool replans_ports; /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     SurveyScope wanted_scope;
@@ -183,7 +188,7 @@ static inline bool is_mute(Port *port)
 }
 
 void fall_silent(Sm *sm, Port *port);
-void touch(Sm *sm, Node *node); /* Its records must be stored again. */
+void touch(Sm *sm, Node *node);        /* Its records must be stored again. */
 void touch_tables(Sm *sm, Node *node); /* Only the record of the blocks that it holds. */
 
 /* For steps. */
@@ -195,7 +200,6 @@ void step_queue_switches(Sm *sm);
 Port *step_next_port(Node *node);
 void step_get(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier);
 void step_set(Sm *sm, Port *port, uint16_t attribute, uint32_t modifier, const SmpData *data);
-void step_set_over(Sm *sm, Port *port, SmpRoute route, uint16_t attribute, uint32_t modifier, const SmpData *data);
 /* Asks for NodeInfo at the far end of `port`'s cable, or with no port at hop 0. False if that is too far. */
 bool step_probe(Sm *sm, Port *port);
 

@@ -226,20 +226,37 @@ bool unicast_request_reroute(Sm *sm)
     return sm->layout != NULL;
 }
 
-bool unicast_preview_reroute(const Sm *sm, ReroutePreview *preview)
+/* The tables are judged, computed afresh, and judged again. */
+bool unicast_preview_reroute(Sm *sm, ReroutePreview *preview)
 {
-    const Layout *layout = sm->layout;
+    enum { SLICE_ENTRIES = 1 << 20 };
+    Layout *layout = sm->layout;
 
     if (!layout)
         return false;
-    g_autoptr(RouteTables) tables = layout_tables(layout, sm->lft_top);
-    g_autofree RoutePlace *order = route_order(&layout->graph);
+    Trial *trial = &layout->unicast->trial;
+    bool is_computed = trial->is_computed;
 
-    *preview = (ReroutePreview){.before = route_judge(&layout->graph, tables)};
-    route_compute(&layout->graph, order, tables);
-    preview->after = route_judge(&layout->graph, tables);
-    for (uint32_t at = 0; at < tables->switch_count; at++)
+    if (!trial->tables)
+        trial->tables = layout_tables(layout, sm->lft_top);
+    if (!trial->judge)
+        trial->judge = route_judge_new(&layout->graph, trial->tables);
+    sm->is_previewing = true;
+    if (!route_judge_advance(trial->judge, SLICE_ENTRIES, is_computed ? &preview->after : &trial->before))
+        return false;
+    g_clear_pointer(&trial->judge, route_judge_free);
+    if (!is_computed) {
+        g_autofree RoutePlace *order = route_order(&layout->graph);
+
+        route_compute(&layout->graph, order, trial->tables);
+        trial->is_computed = true;
+        return false;
+    }
+    preview->before = trial->before;
+    preview->blocks = 0;
+    for (uint32_t at = 0; at < trial->tables->switch_count; at++)
         for (unsigned block = 0; block <= sm->lft_top / LFT_BLOCK_LIDS; block++)
-            preview->blocks += block_differs(layout->switches[at], tables, at, block);
+            preview->blocks += block_differs(layout->switches[at], trial->tables, at, block);
+    trial_clear(trial);
     return true;
 }

@@ -15,5 +15,5 @@ typedef struct {
 
 /* Both do nothing and return false unless this master has planned. */
 bool unicast_request_reroute(Sm *sm); /* Asks for a sweep whose plan is a full computation. */
-/* Not during a survey. It takes about four times as long as a full computation. */
-bool unicast_preview_reroute(const Sm *sm, ReroutePreview *preview);
+/* Not during a survey. Each call does a slice, and only the last returns true. A new plan makes it start again. */
+bool unicast_preview_reroute(Sm *sm, ReroutePreview *preview);

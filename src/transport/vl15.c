@@ -9,7 +9,8 @@ enum {
     FENCE_POLL_MS = 10, /* Another thread moves the fence, and tells nobody. */
     TID_SERIAL_MASK = (1 << VL15_TAG_SHIFT) - 1,
     TIDS_PER_MS = 1024,
-    TRIES_AWAITED = 4, /* A slow device answers each try only when the next has been sent. */
+    TRIES_AWAITED = 4,  /* A slow device answers each try only when the next has been sent. */
+    RELAY_PATIENCE = 4, /* After this part of the timeout, an SMP is lost or past the nearest switch. */
 };
 
 /* A place in at most one queue at a time. */
@@ -23,7 +24,7 @@ typedef struct {
     GQueue waiting;   /* Transaction, oldest first. */
     unsigned on_wire; /* Its share of Vl15.wire. */
     unsigned users;   /* Transactions that point here. */
-    Place place;      /* In `ready`, in `fenced`, or nowhere. */
+    Place place;      /* In `ready`, `paced` or `fenced`, or nowhere. */
 } Target;
 
 typedef struct {
@@ -34,7 +35,9 @@ typedef struct {
     uint32_t tids[TRIES_AWAITED]; /* Of the last tries, in a ring. */
     int64_t deadline_ms;
     Place place; /* In its target's `waiting`, in `wire` or in `unsendable`. */
+    Place relay; /* In `relayed`, or nowhere. */
     GList in_all;
+    bool is_on_shortcut, missed_shortcut;
 } Transaction;
 
 struct Vl15 {
@@ -46,9 +49,15 @@ struct Vl15 {
     uint32_t next_serial;
     bool has_run;
 
+    unsigned missed_shortcuts; /* Transactions that have yet to show whether the way or the device is at fault. */
+    bool shortcut_has_failed;
+    int64_t rate_ms;
+    unsigned rate, best_rate; /* Directed SMPs answered in that millisecond, and the most in any since a loss. */
+
     GQueue unanswerable;          /* MadBuffer: the FIFO that goes first. */
     GQueue all, wire, unsendable; /* Transaction */
-    GQueue ready, fenced;         /* Target */
+    GQueue relayed;               /* Those on the wire that may be in the nearest switch's buffer. */
+    GQueue ready, paced, fenced;  /* Target */
     GHashTable *targets;          /* By GUID. */
     GHashTable *by_tid;           /* By each of their `tids`. */
 };
@@ -86,7 +95,7 @@ static void target_schedule(Vl15 *vl15, Target *target)
 {
     if (g_queue_is_empty(&target->waiting) || !is_below(target->on_wire, vl15->options.max_per_target))
         place_move(&target->place, NULL);
-    else if (target->place.queue != &vl15->ready)
+    else if (target->place.queue != &vl15->ready && target->place.queue != &vl15->paced)
         place_move(&target->place, &vl15->ready);
 }
 
@@ -104,6 +113,7 @@ void vl15_request(Vl15 *vl15, const SmpRequest *request)
                                  .target = target,
                                  .age = vl15->next_age++,
                                  .place.link.data = transaction,
+                                 .relay.link.data = transaction,
                                  .in_all.data = transaction};
     target->users++;
     g_queue_push_tail_link(&vl15->all, &transaction->in_all);
@@ -117,6 +127,7 @@ static void transaction_withdraw(Vl15 *vl15, Transaction *transaction)
     if (transaction->place.queue == &vl15->wire)
         transaction->target->on_wire--;
     place_move(&transaction->place, NULL);
+    place_move(&transaction->relay, NULL);
 }
 
 /* The callback comes last, so it may call anything here. */
@@ -127,6 +138,7 @@ static void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome 
     transaction_withdraw(vl15, transaction);
     for (unsigned i = 0; i < MIN(transaction->tries, TRIES_AWAITED); i++)
         g_hash_table_remove(vl15->by_tid, &transaction->tids[i]);
+    vl15->missed_shortcuts -= transaction->missed_shortcut;
     g_queue_unlink(&vl15->all, &transaction->in_all);
     target_schedule(vl15, target);
     if (--target->users == 0)
@@ -136,12 +148,23 @@ static void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome 
     g_free(transaction);
 }
 
+static unsigned tries_left(const Vl15 *vl15, const Transaction *transaction)
+{
+    return (transaction->request.is_hasty ? 1 : vl15->options.retries + 1) - transaction->tries;
+}
+
 static void transaction_time_out(Vl15 *vl15, Transaction *transaction)
 {
     GQueue *waiting = &transaction->target->waiting;
     GList *younger = waiting->head;
 
-    if (transaction->tries > vl15->options.retries) {
+    if (transaction->is_on_shortcut) {
+        transaction->missed_shortcut = true;
+        vl15->missed_shortcuts++;
+    } else {
+        vl15->best_rate = 0;
+    }
+    if (!tries_left(vl15, transaction)) {
         vl15->counters.timed_out++;
         transaction_finish(vl15, transaction, SMP_TIMED_OUT, NULL);
         return;
@@ -155,12 +178,15 @@ static void transaction_time_out(Vl15 *vl15, Transaction *transaction)
     target_schedule(vl15, transaction->target);
 }
 
-static uint32_t encode(Vl15 *vl15, const Smp *smp, MadBuffer *buffer)
+/* By directed route if `lid` is 0. */
+static uint32_t encode(Vl15 *vl15, const Smp *smp, uint16_t lid, MadBuffer *buffer)
 {
     uint32_t tid = (uint32_t)vl15->options.tag << VL15_TAG_SHIFT | (vl15->next_serial++ & TID_SERIAL_MASK);
+    Smp routed = *smp;
 
-    smp_encode(smp, tid, buffer->mad);
-    umad_set_addr(buffer->header, smp->route.lid ? smp->route.lid : LID_PERMISSIVE, 0, 0, 0);
+    routed.route.lid = lid;
+    smp_encode(&routed, tid, buffer->mad);
+    umad_set_addr(buffer->header, lid ? lid : LID_PERMISSIVE, 0, 0, 0);
     return tid;
 }
 
@@ -168,7 +194,7 @@ void vl15_send(Vl15 *vl15, const Smp *smp)
 {
     MadBuffer *buffer = mad_buffer_new(MAD_BYTES);
 
-    encode(vl15, smp, buffer);
+    encode(vl15, smp, smp->route.lid, buffer);
     vl15_respond(vl15, buffer);
 }
 
@@ -192,13 +218,40 @@ static void send_unanswerable(Vl15 *vl15)
     }
 }
 
+static bool takes_shortcut(const Vl15 *vl15, const Transaction *transaction)
+{
+    return transaction->request.shortcut && !transaction->tries && tries_left(vl15, transaction) > 1 &&
+           !vl15->missed_shortcuts && !vl15->shortcut_has_failed;
+}
+
+static bool may_relay(const Vl15 *vl15)
+{
+    unsigned least = vl15->options.max_per_target;
+
+    return !least || vl15->relayed.length < MAX(least, vl15->best_rate / 2);
+}
+
+static int64_t relay_ends_ms(const Vl15 *vl15, const Transaction *transaction)
+{
+    return transaction->deadline_ms - vl15->options.timeout_ms + 1 + vl15->options.timeout_ms / RELAY_PATIENCE;
+}
+
 /* Each try has a new id: the kernel refuses one that is still in flight. */
 static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
 {
     Transaction *transaction = g_queue_peek_head(&target->waiting);
-    uint32_t tid = encode(vl15, &transaction->request.smp, vl15->scratch);
+    const Smp *smp = &transaction->request.smp;
+    bool is_on_shortcut = takes_shortcut(vl15, transaction);
+    uint16_t lid = is_on_shortcut ? transaction->request.shortcut : smp->route.lid;
+    bool is_relayed = vl15->options.paces_directed && !lid && smp->route.hops;
+
+    if (is_relayed && !may_relay(vl15)) {
+        place_move(&target->place, &vl15->paced);
+        return;
+    }
+    uint32_t tid = encode(vl15, smp, lid, vl15->scratch);
     uint32_t *slot = &transaction->tids[transaction->tries % TRIES_AWAITED];
-    unsigned awaited_ms = vl15->options.timeout_ms * MIN(vl15->options.retries + 1 - transaction->tries, TRIES_AWAITED);
+    unsigned awaited_ms = vl15->options.timeout_ms * MIN(tries_left(vl15, transaction), TRIES_AWAITED);
 
     switch (mad_transmit(vl15->device, vl15->scratch, (int)awaited_ms, transaction->request.epoch)) {
     case MAD_FENCED:
@@ -218,6 +271,8 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
         vl15->counters.retried += transaction->tries++ > 0;
         transaction->deadline_ms = now_ms + vl15->options.timeout_ms;
         place_move(&transaction->place, &vl15->wire);
+        place_move(&transaction->relay, is_relayed ? &vl15->relayed : NULL);
+        transaction->is_on_shortcut = is_on_shortcut;
         target->on_wire++;
         break;
     }
@@ -225,13 +280,23 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
     target_schedule(vl15, target);
 }
 
-static bool answers(const Smp *answer, const Smp *request)
+static bool answers(const Smp *answer, const Transaction *transaction)
 {
+    const Smp *request = &transaction->request.smp;
+
     return answer->method == UMAD_METHOD_GET_RESP && answer->attribute == request->attribute &&
-           answer->modifier == request->modifier && (answer->route.lid == 0) == (request->route.lid == 0);
+           answer->modifier == request->modifier &&
+           (transaction->request.shortcut || (answer->route.lid == 0) == (request->route.lid == 0));
 }
 
-void vl15_receive(Vl15 *vl15, int64_t now_ms G_GNUC_UNUSED, MadBuffer *mad)
+static void count_relay(Vl15 *vl15, int64_t now_ms)
+{
+    vl15->rate = now_ms == vl15->rate_ms ? vl15->rate + 1 : 1;
+    vl15->rate_ms = now_ms;
+    vl15->best_rate = MAX(vl15->best_rate, vl15->rate);
+}
+
+void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
 {
     g_autoptr(MadBuffer) buffer = mad;
     MadHeader header;
@@ -252,10 +317,12 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms G_GNUC_UNUSED, MadBuffer *mad)
             transaction_time_out(vl15, transaction);
     } else if (!transaction) {
         vl15->counters.late++;
-    } else if (!smp_decode(buffer->mad, buffer->size, &answer, &status) ||
-               !answers(&answer, &transaction->request.smp)) {
+    } else if (!smp_decode(buffer->mad, buffer->size, &answer, &status) || !answers(&answer, transaction)) {
         vl15->counters.malformed++;
     } else {
+        if (transaction->relay.queue)
+            count_relay(vl15, now_ms);
+        vl15->shortcut_has_failed |= transaction->missed_shortcut && !answer.route.lid;
         transaction_finish(vl15, transaction, status ? SMP_REFUSED : SMP_OK, &answer.data);
     }
 }
@@ -269,9 +336,12 @@ static void release_fenced(Vl15 *vl15)
     vl15->fence_moves = moves;
 }
 
-static bool may_send_request(Vl15 *vl15)
+/* NULL if none may send. */
+static Target *next_target(Vl15 *vl15)
 {
-    return !g_queue_is_empty(&vl15->ready) && is_below(vl15->wire.length, vl15->options.max_on_wire);
+    if (!is_below(vl15->wire.length, vl15->options.max_on_wire))
+        return NULL;
+    return g_queue_peek_head(vl15->paced.length && may_relay(vl15) ? &vl15->paced : &vl15->ready);
 }
 
 int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
@@ -287,17 +357,34 @@ int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
         transaction_time_out(vl15, oldest);
     send_unanswerable(vl15);
     release_fenced(vl15);
-    while (may_send_request(vl15))
-        target_take_turn(vl15, g_queue_peek_head(&vl15->ready), now_ms);
+    while ((oldest = g_queue_peek_head(&vl15->relayed)) && relay_ends_ms(vl15, oldest) <= now_ms)
+        place_move(&oldest->relay, NULL);
+    for (Target *target; (target = next_target(vl15));)
+        target_take_turn(vl15, target, now_ms);
 
     /* What these callbacks queue waits a moment: with the port gone, asking again at once would never end. */
     while (!g_queue_is_empty(&vl15->unsendable))
         transaction_finish(vl15, g_queue_peek_head(&vl15->unsendable), SMP_FAILED, NULL);
-    if (may_send_request(vl15) || !g_queue_is_empty(&vl15->unanswerable))
+    if (next_target(vl15) || !g_queue_is_empty(&vl15->unanswerable))
         return now_ms + 1;
 
-    oldest = g_queue_peek_head(&vl15->wire);
-    return MIN(oldest ? oldest->deadline_ms : NEVER, g_queue_is_empty(&vl15->fenced) ? NEVER : now_ms + FENCE_POLL_MS);
+    int64_t due_ms = g_queue_is_empty(&vl15->fenced) ? NEVER : now_ms + FENCE_POLL_MS;
+
+    if ((oldest = g_queue_peek_head(&vl15->wire)))
+        due_ms = MIN(due_ms, oldest->deadline_ms);
+    if (vl15->paced.length && (oldest = g_queue_peek_head(&vl15->relayed)))
+        due_ms = MIN(due_ms, relay_ends_ms(vl15, oldest));
+    return due_ms;
+}
+
+bool vl15_shortcut_has_failed(const Vl15 *vl15)
+{
+    return vl15->shortcut_has_failed;
+}
+
+void vl15_reopen_shortcuts(Vl15 *vl15)
+{
+    vl15->shortcut_has_failed = false;
 }
 
 void vl15_cancel_all(Vl15 *vl15)

@@ -12,6 +12,9 @@ typedef struct {
     unsigned max_on_wire;    /* max_wire_smps. For both limits, 0 is none. */
     unsigned max_per_target; /* A target at its limit holds up no other. */
     unsigned timeout_ms, retries;
+    /* Every directed SMP passes the nearest switch, whose firmware may have to relay it. So they all share that
+     * switch's limit, which rises only as far as it has shown that it gets through in half a millisecond. */
+    bool paces_directed;
 } Vl15Options;
 
 typedef enum {
@@ -33,6 +36,8 @@ struct SmpRequest {
                       * Later requests to its target wait behind it. */
     SmpDone done;
     void *owner, *subject; /* For `done`. */
+    uint16_t shortcut;     /* Unless 0, a LID to try before the directed route. */
+    bool is_hasty;         /* It gets one try. */
 };
 
 typedef struct {
@@ -61,6 +66,10 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad);
 /* Handles timeouts and sends what may go. Returns when to call it next, at the latest. */
 int64_t vl15_run(Vl15 *vl15, int64_t now_ms);
 void vl15_cancel_all(Vl15 *vl15);
+/* Whether a shortcut got no answer though its directed route did. From then on none is taken, until they are reopened.
+ */
+bool vl15_shortcut_has_failed(const Vl15 *vl15);
+void vl15_reopen_shortcuts(Vl15 *vl15);
 
 Vl15Counters vl15_counters(const Vl15 *vl15);
 unsigned vl15_outstanding(const Vl15 *vl15);

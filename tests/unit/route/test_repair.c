@@ -322,7 +322,8 @@ static void test_reroute_does_what_its_preview_says(G_GNUC_UNUSED void **state)
     for (uint32_t i = 7; i < site.plan->cables->len; i += 13)
         cable_of(&site, i)->is_down = true;
     sweep(&site);
-    assert_true(unicast_preview_reroute(site.master, &preview));
+    while (!unicast_preview_reroute(site.master, &preview))
+        assert_true(sm_is_previewing(site.master));
     assert_int_equal(preview.before.busiest_routes, busiest_link(&site));
     assert_true(unicast_request_reroute(site.master));
     planner_plan(site.master);

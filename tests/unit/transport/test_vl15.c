@@ -21,7 +21,7 @@ static int set_up(void **state)
     Bench *bench = *state = g_new0(Bench, 1);
 
     fake_device_init(&bench->fake);
-    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES});
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, false});
     return 0;
 }
 
@@ -56,7 +56,7 @@ static void ask(Bench *bench, uint64_t target, uint32_t modifier, uint64_t epoch
     Smp smp = {
         .method = epoch ? UMAD_METHOD_SET : UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
 
-    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, bench, NULL});
+    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, bench, NULL, 0, false});
 }
 
 static int64_t run_after(Bench *bench, int64_t ms)
