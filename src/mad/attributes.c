@@ -132,6 +132,7 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
         .low_arbitration_capacity = (uint8_t)get(data, IB_PORT_VL_ARBITRATION_LOW_CAP_F),
         .high_arbitration_capacity = (uint8_t)get(data, IB_PORT_VL_ARBITRATION_HIGH_CAP_F),
         .supported = supported_rates(data),
+        .runs_extended_speed = has_extended_speeds && get(data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F),
         .is_link_up = get(data, IB_PORT_PHYS_STATE_F) == PHYSICAL_LINK_UP || state >= PORT_INIT,
     };
 }

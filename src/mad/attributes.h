@@ -53,7 +53,7 @@ typedef struct {
     PortState state;
     uint8_t mtu_capacity, vl_capacity, low_arbitration_capacity, high_arbitration_capacity;
     LinkRates supported;
-    bool is_link_up;
+    bool is_link_up, runs_extended_speed;
     PortSettings settings;
 } PortInfo;
 

@@ -5,8 +5,11 @@
 
 void ask_port_info(Sm *sm, Port *port)
 {
-    step_get(sm, port, UMAD_SM_ATTR_PORT_INFO,
-             port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS));
+    /* A port that has not told its capabilities yet has extended speeds if its link runs at one. */
+    bool is_extended = port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS ||
+                       (!port_capabilities(port) && port->peer && port->peer->info.runs_extended_speed);
+
+    step_get(sm, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(port->number, is_extended));
 }
 
 static bool is_members_lid(const Sm *sm, uint16_t lid)

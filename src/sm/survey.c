@@ -263,21 +263,13 @@ static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData
     }
 }
 
-/* The first request cannot ask for them, since only its answer tells whether the port has any. A port that shows them
- * unasked, at the rate that the far end has shown, hides nothing. */
-static bool may_hide_speeds(const Port *port, const Smp *request)
-{
-    return port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
-           request->modifier != port_info_modifier(port->number, true) &&
-           !(port->info.supported.extended_speeds && port->peer && port->peer->info.rate_mbps == port->info.rate_mbps);
-}
-
 static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
     PortState before = port->info.state;
 
     observe_port(sm, port, answer);
-    if (may_hide_speeds(port, request)) {
+    if (port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS &&
+        request->modifier != port_info_modifier(port->number, true)) {
         ask_port_info(sm, port);
     } else if (port->node->sw && port->number == 0) {
         node_notes(port->node)->is_new = false;

@@ -290,7 +290,7 @@ void job_advance(Sm *sm)
     while (sm->step) {
         if (sm->is_cut_short)
             g_queue_clear(&sm->queue);
-        while (sm->queue.length && vl15_outstanding(sm->vl15) < sm->window)
+        while (sm->queue.length && vl15_outstanding(sm->vl15) < sm->window && !vl15_is_fed(sm->vl15))
             visit_next(sm);
         if (is_waiting(sm))
             return;

@@ -57,6 +57,7 @@ struct Vl15 {
     GQueue unanswerable;          /* MadBuffer: the FIFO that goes first. */
     GQueue all, wire, unsendable; /* Transaction */
     GQueue relayed;               /* Those on the wire that may be in the nearest switch's buffer. */
+    GQueue spare; /* Finished ones, to be used again. */
     GQueue ready, paced, fenced;  /* Target */
     GHashTable *targets;          /* By GUID. */
     GHashTable *by_tid;           /* By each of their `tids`. */
@@ -102,7 +103,8 @@ static void target_schedule(Vl15 *vl15, Target *target)
 void vl15_request(Vl15 *vl15, const SmpRequest *request)
 {
     Target *target = g_hash_table_lookup(vl15->targets, &request->target);
-    Transaction *transaction = g_new(Transaction, 1);
+    GList *spare = g_queue_pop_head_link(&vl15->spare);
+    Transaction *transaction = spare ? spare->data : g_new(Transaction, 1);
 
     if (!target) {
         target = g_new(Target, 1);
@@ -145,7 +147,7 @@ static void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome 
         g_hash_table_remove(vl15->targets, &target->guid);
     if (transaction->request.done)
         transaction->request.done(&transaction->request, outcome, answer);
-    g_free(transaction);
+    g_queue_push_head_link(&vl15->spare, &transaction->in_all);
 }
 
 static unsigned tries_left(const Vl15 *vl15, const Transaction *transaction)
@@ -401,6 +403,8 @@ void vl15_free(Vl15 *vl15)
     while (vl15_outstanding(vl15) > 0)
         vl15_cancel_all(vl15);
     send_unanswerable(vl15);
+    while (vl15->spare.length)
+        g_free(g_queue_pop_head_link(&vl15->spare)->data);
     g_hash_table_unref(vl15->by_tid);
     g_hash_table_unref(vl15->targets);
     mad_buffer_release(vl15->scratch);
@@ -419,4 +423,9 @@ Vl15Counters vl15_counters(const Vl15 *vl15)
 unsigned vl15_outstanding(const Vl15 *vl15)
 {
     return vl15->all.length;
+}
+
+bool vl15_is_fed(const Vl15 *vl15)
+{
+    return !is_below(vl15->wire.length + vl15->ready.length + vl15->paced.length, vl15->options.max_on_wire);
 }

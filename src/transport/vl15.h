@@ -73,3 +73,4 @@ void vl15_reopen_shortcuts(Vl15 *vl15);
 
 Vl15Counters vl15_counters(const Vl15 *vl15);
 unsigned vl15_outstanding(const Vl15 *vl15);
+bool vl15_is_fed(const Vl15 *vl15); /* It has enough to fill the wire. More would only wait, and leave the cache. */
