@@ -114,7 +114,7 @@ static RouteOutcome repair(RouteEngine *engine, const RouteGraph *graph, RouteTa
     history->new_links += news.new_links;
     if (history->new_hosts > history->hosts / HOST_GROWTH || history->new_links > history->links / LINK_GROWTH)
         return ROUTE_GROWN;
-    if (news.has_other_switches || news.has_other_ends)
+    if (news.has_other_ends)
         g_clear_pointer(&engine->routing, routing_free);
 
     g_autofree RoutePlace *order = route_history_order(history, graph, news.records);

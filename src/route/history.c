@@ -47,7 +47,6 @@ static void learn_switches(RouteHistory *history, const RouteGraph *graph, Route
         RouteRecord *record = &g_array_index(records, RouteRecord, i);
         bool is_absent = at == graph->switch_count || graph->switches[at].guid != record->guid;
 
-        news->has_other_switches |= is_absent != record->is_absent;
         record->is_absent = is_absent;
         if (!is_absent)
             news->records[at++] = record;

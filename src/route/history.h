@@ -8,7 +8,7 @@ typedef struct {
     bool *is_new;          /* By base LID. */
     GArray *void_ends;     /* New ones and forgotten ones: whatever their LIDs' entries hold means nothing. */
     uint32_t new_hosts, new_links;
-    bool has_other_switches, has_other_ends; /* Than the last graph had, new ends aside. */
+    bool has_other_ends; /* Than the last graph had, new ends aside. */
 } RouteNews;
 
 void route_history_clear_record(void *record);

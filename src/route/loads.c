@@ -33,6 +33,9 @@ Routing *routing_new(const RouteGraph *graph, const RoutePlace *order)
     Routing *routing = g_new0(Routing, 1);
 
     routing->mesh = route_mesh_new(graph, order);
+    routing->guids = g_new(uint64_t, graph->switch_count);
+    for (uint32_t at = 0; at < graph->switch_count; at++)
+        routing->guids[at] = graph->switches[at].guid;
     routing->ends_at = g_new0(EndSpan, graph->switch_count);
     routing->hosts_at = g_new0(EndSpan, graph->switch_count);
     routing->ends = list_ends(graph, routing->mesh, false, routing->ends_at, &routing->end_count);
@@ -45,6 +48,7 @@ Routing *routing_new(const RouteGraph *graph, const RoutePlace *order)
 void routing_free(Routing *routing)
 {
     route_mesh_free(routing->mesh);
+    g_free(routing->guids);
     g_free(routing->distances);
     g_free(routing->ends);
     g_free(routing->ends_at);
@@ -73,35 +77,49 @@ void routing_add_flow(Routing *routing, uint32_t at, const RouteEnd *host, int64
         routing->loads[link] += (uint64_t)(flow * routing->mesh->links[link].weight);
 }
 
-/* `flows` is by switch, and all 0 before and after. Farthest first, each switch passes on what it has. */
-static void count_loads_to(Routing *routing, const RouteEnd *host, const uint32_t *by_distance, uint32_t *flows)
+/* The hosts of one switch are counted together, since their entries lie side by side. `flows` has a row for each
+ * switch, and is all 0 before and after, as is `is_fed`. Farthest first, each switch passes on what it has. */
+static void count_loads_to(Routing *routing, uint32_t target, const uint32_t *by_distance, uint32_t *flows,
+                           bool *is_fed)
 {
-    for (uint32_t i = routing->mesh->switch_count; i-- > 0;) {
-        uint32_t at = by_distance[i], flow = flows[at] + routing->hosts_at[at].count;
-        uint32_t link = flow ? link_towards(routing, at, host) : MESH_NO_LINK;
+    const RouteMesh mesh = *routing->mesh;
+    const RouteTables tables = *routing->tables;
+    const RouteEnd *hosts = &routing->hosts[routing->hosts_at[target].first];
+    const size_t width = routing->hosts_at[target].count;
 
-        flows[at] = 0;
-        if (link != MESH_NO_LINK) {
-            routing->loads[link] += (uint64_t)flow * routing->mesh->links[link].weight;
-            flows[routing->mesh->links[link].peer] += flow;
+    for (uint32_t i = mesh.switch_count; i-- > 0;) {
+        uint32_t at = by_distance[i], own = routing->hosts_at[at].count, *row = &flows[at * width];
+
+        for (size_t host = 0; (own || is_fed[at]) && host < width; host++) {
+            uint32_t flow = row[host] + own;
+            uint32_t link = flow && at != target ? route_mesh_link(&mesh, at, route_entry(&tables, at, hosts[host].lid))
+                                                 : MESH_NO_LINK;
+
+            row[host] = 0;
+            if (link == MESH_NO_LINK)
+                continue;
+            uint32_t peer = mesh.links[link].peer;
+
+            routing->loads[link] += (uint64_t)flow * mesh.links[link].weight;
+            flows[peer * width + host] += flow;
+            is_fed[peer] = true;
         }
+        is_fed[at] = false;
     }
 }
 
 void routing_count_loads(Routing *routing)
 {
     uint32_t count = routing->mesh->switch_count;
-    uint32_t *by_distance = g_new(uint32_t, count), *flows = g_new0(uint32_t, count);
+    g_autofree uint32_t *by_distance = g_new(uint32_t, count), *flows = g_new0(uint32_t, (size_t)count * UINT8_MAX);
+    g_autofree bool *is_fed = g_new0(bool, count);
 
-    for (uint32_t i = 0; i < routing->host_count; i++) {
-        const RouteEnd *host = &routing->hosts[i];
-
-        if (i == routing->hosts_at[host->at].first)
-            route_sort_by_distance(routing_row(routing, host->at), count, by_distance);
-        count_loads_to(routing, host, by_distance, flows);
+    for (uint32_t target = 0; target < count; target++) {
+        if (!routing->hosts_at[target].count)
+            continue;
+        route_sort_by_distance(routing_row(routing, target), count, by_distance);
+        count_loads_to(routing, target, by_distance, flows, is_fed);
     }
-    g_free(by_distance);
-    g_free(flows);
 }
 
 uint64_t routing_greatest_load(const Routing *routing)

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     RouteMesh *mesh;
+    uint64_t *guids; /* By switch, ascending. */
     Reach *distances;
     RouteEnd *ends, *hosts; /* Those with LIDs, by their switch's rank and by port. */
     uint32_t end_count, host_count;

@@ -7,7 +7,10 @@
 enum { WORD_BITS = 64 };
 
 typedef struct {
-    Routing *routing, *before;
+    Routing *routing;
+    Routing *last;   /* Of the last update, or NULL. */
+    Routing *before; /* The same, unless a switch has come or gone. Its loads are then kept right and inherited. */
+    uint32_t *was;   /* By switch, its place in `last`, or ROUTE_NO_SWITCH. */
     const bool *is_new;
     uint32_t size, words;
     uint64_t *open;     /* By destination switch, a bit for each switch that has lost an entry towards it. */
@@ -78,14 +81,18 @@ static void check_switch(Repair *repair, uint32_t target, uint32_t at)
 
 static void clear_unused_lids(Routing *routing)
 {
-    uint32_t lid_count = routing->tables->page_count * ROUTE_PAGE_LIDS;
+    uint32_t lid_count = routing->tables->page_count * ROUTE_PAGE_LIDS, count = 0;
     g_autofree bool *is_used = g_new0(bool, lid_count);
+    g_autofree uint32_t *unused = g_new(uint32_t, lid_count);
 
     for (const RouteEnd *end = routing->ends; end < routing->ends + routing->end_count; end++)
         memset(&is_used[end->lid], true, route_lid_count(end));
     for (uint32_t lid = 0; lid < lid_count; lid++)
-        for (uint32_t at = 0; !is_used[lid] && at < routing->mesh->switch_count; at++)
-            route_set_entry(routing->tables, at, lid, ROUTE_NO_PORT);
+        if (!is_used[lid])
+            unused[count++] = lid;
+    for (uint32_t at = 0; at < routing->mesh->switch_count; at++)
+        for (uint32_t i = 0; i < count; i++)
+            route_set_entry(routing->tables, at, unused[i], ROUTE_NO_PORT);
 }
 
 static void check_everything(Repair *repair)
@@ -93,24 +100,41 @@ static void check_everything(Repair *repair)
     Routing *routing = repair->routing;
 
     routing->distances = route_distances(routing->mesh);
-    clear_unused_lids(routing);
     for (uint32_t rank = 0; rank < repair->size; rank++)
         for (uint32_t at = 0; at < repair->size; at++)
             check_switch(repair, routing->mesh->by_rank[rank], at);
-    routing_count_loads(routing);
 }
 
-static bool has_same_links(const RouteMesh *mesh, const RouteMesh *before, uint32_t at)
+/* True if the same switches are there. */
+static bool match_switches(Repair *repair)
 {
-    const MeshSpan span = mesh->spans[at];
+    const Routing *last = repair->last;
+    uint32_t old = 0, matches = 0;
 
-    if (span.end - span.first != before->spans[at].end - before->spans[at].first)
+    for (uint32_t at = 0; at < repair->size; at++) {
+        uint64_t guid = repair->routing->guids[at];
+
+        while (old < last->mesh->switch_count && last->guids[old] < guid)
+            old++;
+        repair->was[at] = old < last->mesh->switch_count && last->guids[old] == guid ? old : ROUTE_NO_SWITCH;
+        matches += repair->was[at] != ROUTE_NO_SWITCH;
+    }
+    return matches == repair->size && matches == last->mesh->switch_count;
+}
+
+static bool has_same_links(const Repair *repair, uint32_t at)
+{
+    const RouteMesh *mesh = repair->routing->mesh, *last = repair->last->mesh;
+    const MeshSpan span = mesh->spans[at];
+    uint32_t was = repair->was[at];
+
+    if (was == ROUTE_NO_SWITCH || span.end - span.first != last->spans[was].end - last->spans[was].first)
         return false;
     for (const MeshLink *link = &mesh->links[span.first]; link < &mesh->links[span.end]; link++) {
-        uint32_t index = route_mesh_link(before, at, link->port);
-        const MeshLink *old = index == MESH_NO_LINK ? NULL : &before->links[index];
+        uint32_t index = route_mesh_link(last, was, link->port);
+        const MeshLink *old = index == MESH_NO_LINK ? NULL : &last->links[index];
 
-        if (!old || old->peer != link->peer || old->is_up != link->is_up || old->is_end != link->is_end ||
+        if (!old || old->peer != repair->was[link->peer] || old->is_up != link->is_up || old->is_end != link->is_end ||
             old->binds != link->binds)
             return false;
     }
@@ -120,15 +144,18 @@ static bool has_same_links(const RouteMesh *mesh, const RouteMesh *before, uint3
 static void check_around_changed_reaches(Repair *repair, uint32_t target)
 {
     const RouteMesh *mesh = repair->routing->mesh;
-    const Reach *row = routing_row(repair->routing, target), *old_row = routing_row(repair->before, target);
+    const uint32_t *was = repair->was;
+    const Reach *row = routing_row(repair->routing, target);
+    const Reach *old_row = was[target] == ROUTE_NO_SWITCH ? NULL : routing_row(repair->last, was[target]);
 
-    if (memcmp(row, old_row, repair->size * sizeof(*row)) == 0)
+    if (repair->before && memcmp(row, routing_row(repair->before, target), repair->size * sizeof(*row)) == 0)
         return;
     for (uint32_t at = 0; at < repair->size; at++) {
-        if (row[at] == old_row[at])
+        /* A new switch and its neighbours are checked for their links. */
+        if (old_row && (was[at] == ROUTE_NO_SWITCH || row[at] == old_row[was[at]]))
             continue;
         check_switch(repair, target, at);
-        for (uint32_t link = mesh->spans[at].first; link < mesh->spans[at].end; link++)
+        for (uint32_t link = mesh->spans[at].first; old_row && link < mesh->spans[at].end; link++)
             check_switch(repair, target, mesh->links[link].peer);
     }
 }
@@ -158,20 +185,21 @@ static void inherit_loads(Routing *routing, const Routing *before)
 
 static void check_changes(Repair *repair)
 {
-    Routing *routing = repair->routing, *before = repair->before;
+    Routing *routing = repair->routing;
     uint32_t count = 0;
 
     for (uint32_t at = 0; at < repair->size; at++)
-        if (!has_same_links(routing->mesh, before->mesh, at))
+        if (!has_same_links(repair, at))
             repair->switches[count++] = at;
-    routing->distances = count ? route_distances(routing->mesh) : g_steal_pointer(&before->distances);
-    before->tables = routing->tables;
-    for (uint32_t target = 0; count && target < repair->size; target++) {
+    bool is_changed = count || !repair->before;
+
+    routing->distances = is_changed ? route_distances(routing->mesh) : g_steal_pointer(&repair->last->distances);
+    repair->last->tables = routing->tables;
+    for (uint32_t target = 0; is_changed && target < repair->size; target++) {
         for (uint32_t i = 0; i < count; i++)
             check_switch(repair, target, repair->switches[i]);
         check_around_changed_reaches(repair, target);
     }
-    inherit_loads(routing, before);
 }
 
 static int by_distance(const void *first, const void *second, void *data)
@@ -274,11 +302,12 @@ static void finish_new_hosts(Routing *routing, const bool *is_new)
                 refill_offset(routing, at, host, host->lid + offset);
 }
 
-void routing_repair(Routing *routing, Routing *before, const bool *is_new)
+void routing_repair(Routing *routing, Routing *last, const bool *is_new)
 {
     uint32_t size = routing->mesh->switch_count, words = (size + WORD_BITS - 1) / WORD_BITS;
     Repair repair = {.routing = routing,
-                     .before = before,
+                     .last = last,
+                     .was = g_new(uint32_t, size),
                      .is_new = is_new,
                      .size = size,
                      .words = words,
@@ -286,16 +315,23 @@ void routing_repair(Routing *routing, Routing *before, const bool *is_new)
                      .checked = g_new0(uint32_t, size),
                      .switches = g_new(uint32_t, size)};
 
-    if (before) {
+    repair.before = last && match_switches(&repair) ? last : NULL;
+    if (last)
         check_changes(&repair);
+    else
+        check_everything(&repair);
+    if (repair.before) {
+        inherit_loads(routing, last);
         refill_open_entries(&repair, refill_from_home);
     } else {
-        check_everything(&repair);
+        clear_unused_lids(routing);
+        routing_count_loads(routing);
     }
     refill_open_entries(&repair, refill_by_load);
     if (begin_new_ends(routing, is_new))
         finish_new_hosts(routing, is_new);
     refill_open_entries(&repair, refill_offset);
+    g_free(repair.was);
     g_free(repair.open);
     g_free(repair.checked);
     g_free(repair.switches);

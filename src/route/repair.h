@@ -7,6 +7,7 @@
 
 /* `routing` is fresh from routing_new(), with its tables and home. Ends that are new, by base LID, have no entries yet.
  *
- * `before` may be NULL. Otherwise it describes these tables on the same switches, with the same ends but for the new
- * ones, and only the entries near a change are looked at. It is good only for routing_free() afterwards. */
-void routing_repair(Routing *routing, Routing *before, const bool *is_new);
+ * `last` may be NULL. Otherwise it describes these tables, with the same ends but for the new ones and those of
+ * switches that have come or gone, and only the entries near a change are looked at. It is then good only for
+ * routing_free(). */
+void routing_repair(Routing *routing, Routing *last, const bool *is_new);

@@ -160,6 +160,16 @@ static void take_page(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *af
         table_set_part(((Switch *)sw)->lft_pages, (unsigned)key->id[1], after);
 }
 
+static bool is_present_in(RouteEngine *engine, uint64_t guid)
+{
+    const GArray *records = route_engine_history(engine)->records;
+
+    for (unsigned i = 0; i < records->len; i++)
+        if (g_array_index(records, RouteRecord, i).guid == guid)
+            return !g_array_index(records, RouteRecord, i).is_absent;
+    return false;
+}
+
 /* A switch with no table is new to the Fabric, though perhaps not to the database or to the engine in hand. */
 static RouteEngine *ready_engine(Sm *sm)
 {
@@ -168,7 +178,8 @@ static RouteEngine *ready_engine(Sm *sm)
     FOR_EACH_SWITCH (node, sm->fabric) {
         if (node->sw->lft_pages->len == 0) {
             db_scan(sm->view, DB_KEY(DB_LFT_PAGE, node->info.guid), 1, take_page, node->sw);
-            g_clear_pointer(&unicast->engine, route_engine_free);
+            if (unicast->engine && is_present_in(unicast->engine, node->info.guid))
+                g_clear_pointer(&unicast->engine, route_engine_free);
         }
     }
     if (!unicast->engine)

@@ -137,7 +137,7 @@ void planner_finish(Sm *sm)
     FOR_EACH_SWITCH (node, sm->fabric)
         memset(node->sw->lft_held, UINT8_MAX, sizeof node->sw->lft_held);
     FOR_EACH_NODE (node, sm->fabric) {
-        node_notes(node)->is_dirty = false;
+        node_notes(node)->is_listed = node_notes(node)->is_dirty = false;
         FOR_EACH_PORT (port, node)
             port->info.settings.lid = port->lid;
     }
