@@ -7,6 +7,7 @@
 #include "sm/paths.h"
 #include "sm/quarantine.h"
 #include "sm/report.h"
+#include "sm/silence.h"
 #include "sm/steps.h"
 
 static void read_agent(Sm *sm, Port *port)
@@ -303,65 +304,10 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         on_port_info(sm, port, request, answer);
 }
 
-/* A mute switch may still forward, so it keeps its links, and what lies only behind it is kept as mute. */
-static void keep_what_mute_switches_hide(Sm *sm)
-{
-    GQueue open = G_QUEUE_INIT;
-
-    FOR_EACH_SWITCH (node, sm->fabric)
-        if (node_notes(node)->reached == sm->survey && is_mute(node->ports))
-            g_queue_push_tail(&open, node);
-    for (Node *node; (node = g_queue_pop_head(&open));) {
-        sm->has_failures = true;
-        FOR_EACH_PORT (port, node) {
-            Port *far = port->peer;
-
-            if (!far || link_is_confirmed(sm, port))
-                continue;
-            link_confirm(sm, port);
-            if (far->node->sw && node_notes(far->node)->reached == sm->survey)
-                continue;
-            port_notes(agent_of(far))->is_mute = true;
-            node_notes(far->node)->reached = sm->survey;
-            if (far->node->sw)
-                g_queue_push_tail(&open, far->node);
-        }
-    }
-}
-
-static bool has_way_out(Sm *sm)
-{
-    Port *self = sm->self;
-
-    if (!self || is_mute(self))
-        return false;
-    return self->node->sw || (link_is_confirmed(sm, self) && !(self->peer->node->sw && is_mute(self->peer)));
-}
-
-/* Nothing can be done without this link, so its timeouts hold nothing up. */
-static void retry_own_link(Port *self)
-{
-    port_notes(self)->fault = LINK_FINE;
-    if (self->peer)
-        port_notes(agent_of(self->peer))->is_mute = false;
-}
-
-static void pardon_suspects(Sm *sm)
-{
-    FOR_EACH_NODE (node, sm->fabric) {
-        FOR_EACH_PORT (port, node) {
-            PortNotes *notes = port_notes(port);
-
-            notes->must_read |= notes->is_suspect;
-            notes->is_mute &= !notes->is_suspect;
-        }
-    }
-}
-
 static void set_out(Sm *sm)
 {
     if (sm->has_suspects)
-        pardon_suspects(sm);
+        silence_pardon_suspects(sm);
     sm->has_suspects = sm->has_lost_switch = false;
     sm->survey++;
     g_array_set_size(sm->doubts, 0);
@@ -391,13 +337,13 @@ static void drained(Sm *sm)
         return;
     }
     /* If it is this member that is cut off, the fabric is still there, and the database must not forget it. */
-    sm->is_surveyed = has_way_out(sm);
+    sm->is_surveyed = silence_leaves_way_out(sm);
     if (sm->is_surveyed) {
-        keep_what_mute_switches_hide(sm);
+        silence_keep_what_is_hidden(sm);
         links_prune(sm);
         sm->surveys_done++;
     } else if (sm->self) {
-        retry_own_link(sm->self);
+        silence_retry_own_link(sm->self);
     }
     sm->has_failures |= !sm->is_surveyed;
     sm->is_scouted = sm->is_surveyed && sm->duty == SM_SCOUT;

@@ -7,6 +7,7 @@
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/roads.h"
+#include "sm/silence.h"
 #include "sm/steps.h"
 
 enum { SLICE_MS = 500, SLEEP_MS = 3000, MAX_DOUBLINGS = 16 };
@@ -64,22 +65,6 @@ Port *step_next_port(Node *node)
     unsigned number = node_notes(node)->cursor++ + !node->sw;
 
     return number <= node->info.port_count ? &node->ports[number] : NULL;
-}
-
-void fall_silent(Sm *sm, Port *port)
-{
-    PortNotes *notes = port_notes(agent_of(port));
-
-    if (notes->is_mute)
-        return;
-    notes->is_mute = true;
-    sm->silences++;
-    notes->is_suspect = !notes->is_suspect;
-    sm->has_suspects |= notes->is_suspect;
-    sm->has_lost_switch |= port->node->sw != NULL;
-    if (!notes->was_ever_mute)
-        sm->retry_wait_ms = 0;
-    notes->was_ever_mute = true;
 }
 
 static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)

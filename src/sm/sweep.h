@@ -187,7 +187,6 @@ static inline bool is_mute(Port *port)
     return node_notes(port->node)->ports[port->node->sw ? 0 : port->number].is_mute;
 }
 
-void fall_silent(Sm *sm, Port *port);
 void touch(Sm *sm, Node *node);        /* Its records must be stored again. */
 void touch_tables(Sm *sm, Node *node); /* Only the record of the blocks that it holds. */
 

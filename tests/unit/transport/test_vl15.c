@@ -307,6 +307,104 @@ static void test_every_request_ends_once_on_a_lossy_fabric(void **state)
     assert_int_equal(vl15_counters(bench->vl15).sent, REQUESTS + vl15_counters(bench->vl15).retried);
 }
 
+static void ask_afar(Bench *bench, uint32_t modifier, uint16_t shortcut, bool is_hasty)
+{
+    Smp smp = {.route.hops = 2, .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
+
+    vl15_request(bench->vl15, &(SmpRequest){smp, modifier, MAD_UNFENCED, done, bench, NULL, shortcut, is_hasty});
+}
+
+static uint16_t sent_lid(const Bench *bench, unsigned index)
+{
+    return mad_buffer_lid(fake_sent(&bench->fake, index));
+}
+
+static void test_shortcut_that_fails_falls_back_and_closes_the_others(void **state)
+{
+    Bench *bench = *state;
+
+    ask_afar(bench, 1, 77, false);
+    run_after(bench, 0);
+    ask_afar(bench, 2, 78, false);
+    run_after(bench, TIMEOUT_MS);
+    assert_int_equal(sent_lid(bench, 0), 77);
+    assert_int_equal(sent_lid(bench, 1), LID_PERMISSIVE);
+    assert_int_equal(sent_lid(bench, 2), LID_PERMISSIVE);
+    answer(bench, 1);
+    answer(bench, 2);
+    assert_int_equal(bench->outcomes[SMP_OK], 2);
+    assert_true(vl15_shortcut_has_failed(bench->vl15));
+
+    vl15_reopen_shortcuts(bench->vl15);
+    ask_afar(bench, 3, 79, false);
+    run_after(bench, 0);
+    assert_int_equal(sent_lid(bench, 3), 79);
+}
+
+static void test_mute_device_does_not_close_the_shortcuts(void **state)
+{
+    Bench *bench = *state;
+
+    ask_afar(bench, 1, 77, false);
+    for (unsigned i = 0; i <= RETRIES + 1; i++)
+        run_after(bench, TIMEOUT_MS);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+    ask_afar(bench, 2, 78, false);
+    run_after(bench, 0);
+    assert_int_equal(sent_lid(bench, RETRIES + 1), 78);
+}
+
+static void test_hasty_request_gets_one_try(void **state)
+{
+    Bench *bench = *state;
+
+    ask_afar(bench, 1, 0, true);
+    run_after(bench, 0);
+    run_after(bench, TIMEOUT_MS);
+    assert_sent(bench, "1");
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+}
+
+static unsigned on_wire(const Bench *bench)
+{
+    return vl15_counters(bench->vl15).on_wire;
+}
+
+static void test_directed_smps_share_one_limit_until_they_prove_fast(void **state)
+{
+    enum { WIDE = 8 };
+    Bench *bench = *state;
+    unsigned answered = 0;
+
+    vl15_free(bench->vl15);
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, WIDE, PER_TARGET, TIMEOUT_MS, RETRIES, true});
+    for (uint32_t i = 1; i <= 100; i++)
+        ask_afar(bench, i, 0, false);
+    for (run_after(bench, 0); answered < 20; run_after(bench, 1)) {
+        assert_int_equal(on_wire(bench), PER_TARGET);
+        answer(bench, answered++);
+    }
+    for (; answered < 50; run_after(bench, 0))
+        answer(bench, answered++);
+    assert_int_equal(on_wire(bench), WIDE);
+}
+
+static void test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long(void **state)
+{
+    Bench *bench = *state;
+
+    vl15_free(bench->vl15);
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, true});
+    for (uint32_t i = 1; i <= 4; i++)
+        ask_afar(bench, i, i == 4 ? 77 : 0, false);
+    int64_t wait_ms = run_after(bench, 0) - bench->fake.now_ms;
+
+    assert_sent(bench, "1 2 4");
+    assert_in_range(wait_ms, 1, TIMEOUT_MS / 2);
+    run_after(bench, wait_ms);
+    assert_sent(bench, "1 2 4 3");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -322,6 +420,12 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_callback_may_cancel_the_rest, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_shutdown_drains_both_fifos, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_every_request_ends_once_on_a_lossy_fabric, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_shortcut_that_fails_falls_back_and_closes_the_others, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_mute_device_does_not_close_the_shortcuts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_hasty_request_gets_one_try, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_directed_smps_share_one_limit_until_they_prove_fast, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long, set_up,
+                                        tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
