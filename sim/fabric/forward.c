@@ -1,5 +1,9 @@
 /* Packets on their way. The whole route is walked when a packet leaves, so a journey costs one event. */
-#include "fabric/state.h"
+#include "fabric/relay.h"
+
+#ifndef RELAYS_IN_FIRMWARE
+#define RELAYS_IN_FIRMWARE false
+#endif
 
 /* A packet that is longer than any route without a circle has met one. */
 enum { MAX_LID_ROUTED_HOPS = 255, RMPP_SEGMENT_BYTES = 200 };
@@ -127,9 +131,9 @@ static FabPort *follow_path(Journey *journey, FabPacket *packet)
     uint8_t *mad = packet->mad;
     unsigned count = mad[AT_HOP_COUNT];
     bool is_returning = load16(mad + AT_STATUS) & STATUS_RETURNING;
-    FabPort *at = packet->origin;
+    FabPort *at = fab_relayed_hops(packet) ? packet->at : packet->origin;
 
-    for (unsigned hop = 1; at && hop <= count; hop++) {
+    for (unsigned hop = fab_relayed_hops(packet) + 1; at && hop <= count; hop++) {
         if (hop > 1 && at->node->type != FAB_SWITCH) {
             fab_blame(packet->sender, FAB_RULE_DIRECTED_ROUTE,
                       "hop %u of a directed route goes through " PORT_FORMAT ", but only switches forward", hop,
@@ -140,6 +144,10 @@ static FabPort *follow_path(Journey *journey, FabPacket *packet)
         at = out ? cross(journey, out) : NULL;
         if (at && !is_returning)
             mad[AT_RETURN_PATH + hop] = (uint8_t)at->number;
+        if (RELAYS_IN_FIRMWARE && at && hop < count && at->node->type == FAB_SWITCH) {
+            mad[AT_HOP_POINTER] = (uint8_t)hop;
+            return at;
+        }
     }
     mad[AT_HOP_POINTER] = is_returning ? 0 : (uint8_t)(count + 1);
     return at;
@@ -150,7 +158,8 @@ static void arrive(FabTimer *timer)
     FabPacket *packet = CONTAINER_OF(timer, FabPacket, timer);
     uint8_t method = packet->mad[AT_METHOD];
 
-    if (is_smp(packet->mad) && (method == METHOD_GET || method == METHOD_SET || method == METHOD_REPRESS))
+    if (fab_relayed_hops(packet) ||
+        (is_smp(packet->mad) && (method == METHOD_GET || method == METHOD_SET || method == METHOD_REPRESS)))
         fab_sma_receive(packet);
     else
         fab_kernel_receive(packet);
@@ -167,12 +176,13 @@ void fab_packet_send(FabPacket *packet)
     Fab *fab = packet->origin->node->fab;
     Journey journey = {.packet = packet, .is_smp = is_smp(packet->mad)};
 
-    packet->at = NULL;
     if (packet->mad[AT_CLASS] == CLASS_DIRECTED) {
         packet->at = follow_path(&journey, packet);
     } else if (journey.is_smp || ((packet->pkey & PKEY_BASE) && port_state(port_owner(packet->origin)) == FAB_ACTIVE)) {
         journey.pkey = journey.is_smp ? 0 : packet->pkey;
         packet->at = follow_lid(&journey, port_owner(packet->origin), packet->dlid);
+    } else {
+        packet->at = NULL;
     }
     if (journey.refused_by)
         count_pkey_violation(journey.refused_by);

@@ -1,6 +1,8 @@
 /* A device's firmware: its VL15 buffer, the M_Key check, and the choice of attribute. */
 #include "fabric/sma.h"
 
+#include "fabric/relay.h"
+
 static void node_description(FabSmp *smp)
 {
     memcpy(smp->out, smp->node->description, MIN(strlen(smp->node->description), SMP_DATA_BYTES));
@@ -133,9 +135,14 @@ static void serve(FabTimer *timer)
     FabPacket *packet = CONTAINER_OF(timer, FabPacket, timer);
     FabPort *port = port_owner(packet->at);
     FabNode *node = port->node;
-    MkeyVerdict verdict = node->is_off || node->is_mute ? MKEY_REFUSED : check_mkey(port, packet->mad);
 
     node->waiting_smps--;
+    if (fab_relayed_hops(packet)) {
+        fab_packet_send(packet);
+        return;
+    }
+    MkeyVerdict verdict = node->is_off || node->is_mute ? MKEY_REFUSED : check_mkey(port, packet->mad);
+
     if (verdict == MKEY_REFUSED) {
         g_free(packet);
     } else if (packet->mad[AT_METHOD] == METHOD_REPRESS) {

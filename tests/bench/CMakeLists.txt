@@ -17,3 +17,7 @@ target_link_libraries(sa-records PRIVATE qsm_api qsm_sa)
 
 add_executable(idle-responder idle_responder.c)
 target_link_libraries(idle-responder PRIVATE PkgConfig::libibumad)
+
+add_executable(smp-sender smp_sender.c)
+target_link_libraries(smp-sender PRIVATE PkgConfig::libibumad PkgConfig::glib-2.0)
+add_subdirectory(relaying)
