@@ -10,6 +10,7 @@ typedef struct MadPool MadPool;
 /* `header` and `mad` lie as libibumad wants them. */
 typedef struct {
     MadPool *pool; /* NULL if it is larger than MAD_BYTES. */
+    GList link;    /* For the MadQueue that holds it. */
     int64_t received_ms;
     size_t size; /* Bytes in `mad`. */
     _Alignas(8) uint8_t header[sizeof(struct ib_user_mad)];

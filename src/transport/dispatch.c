@@ -38,7 +38,8 @@ static void queue_free(void *data)
 {
     MadQueue *queue = data;
 
-    g_queue_clear_full(&queue->buffers, (GDestroyNotify)mad_buffer_release);
+    for (MadBuffer *buffer; (buffer = mad_queue_pop(queue));)
+        mad_buffer_release(buffer);
     mad_pool_free(queue->pool);
     g_mutex_clear(&queue->lock);
     g_free(queue);
@@ -145,7 +146,8 @@ static bool queue_push(MadQueue *queue, const MadBuffer *buffer, int64_t now_ms)
         copy_mad(copy, buffer, buffer->size);
         copy->size = buffer->size;
         copy->received_ms = now_ms;
-        g_queue_push_tail(&queue->buffers, copy);
+        copy->link.data = copy;
+        g_queue_push_tail_link(&queue->buffers, &copy->link);
         queue->received++;
     } else {
         queue->dropped++;
@@ -196,7 +198,7 @@ void mad_deliver(MadDispatch *dispatch, const MadBuffer *buffer)
 MadBuffer *mad_queue_pop(MadQueue *queue)
 {
     g_mutex_lock(&queue->lock);
-    MadBuffer *buffer = g_queue_pop_head(&queue->buffers);
+    MadBuffer *buffer = queue->buffers.length ? g_queue_pop_head_link(&queue->buffers)->data : NULL;
 
     if (buffer && !buffer->pool)
         queue->large--;
