@@ -122,6 +122,18 @@ void control_socket_reply(ControlSocket *control, uint64_t number, GBytes *reply
         drop(client);
 }
 
+uid_t control_socket_user(ControlSocket *control, uint64_t number)
+{
+    Client *client = g_hash_table_lookup(control->clients, &number);
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof peer;
+    int fd = -1;
+
+    if (client && uv_fileno((uv_handle_t *)&client->pipe, &fd) == 0)
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.uid;
+}
+
 /* A daemon that was killed leaves its socket behind. */
 static bool clear_way(const char *path, GError **error)
 {

@@ -111,12 +111,10 @@ static bool history(Edit *edit, GError **error G_GNUC_UNUSED)
 
         if (!note)
             break;
-        g_autoptr(GDateTime) time = note->time_s ? g_date_time_new_from_unix_utc(note->time_s) : NULL;
-        g_autofree char *stamp = time ? g_date_time_format_iso8601(time) : NULL;
-
-        json_array_append_new(revisions, json_pack("{sI ss? so so so}", "revision", (json_int_t)revision, "time", stamp,
-                                                   "author", json_text(note->author), "command",
-                                                   json_text(note->command), "summary", json_text(note->summary)));
+        json_array_append_new(revisions,
+                              json_pack("{sI so so so so}", "revision", (json_int_t)revision, "time",
+                                        json_time(note->time_s), "author", json_text(note->author), "command",
+                                        json_text(note->command), "summary", json_text(note->summary)));
     }
     edit_give(edit, "revisions", revisions);
     return true;

@@ -5,10 +5,12 @@
 #include "api/edit.h"
 #include "api/listing.h"
 #include "api/node_names.h"
+#include "config/name_map.h"
 #include "db/aliases.h"
 #include "db/fabric.h"
 
 struct Lister {
+    const char *map_path;
     GMutex lock;
     DbView *view; /* That the next two match. */
     Fabric *fabric;
@@ -45,10 +47,11 @@ bool lister_knows(const char *verb)
     return find_verb(verb) != NULL;
 }
 
-Lister *lister_new(void)
+Lister *lister_new(const char *map_path)
 {
     Lister *lister = g_new0(Lister, 1);
 
+    lister->map_path = map_path;
     g_mutex_init(&lister->lock);
     lister->fabric = fabric_new(NULL);
     lister->policy.partitions = partitions_new();
@@ -64,7 +67,7 @@ void lister_free(Lister *lister)
     g_free(lister);
 }
 
-static char *fold(const char *text)
+char *listing_fold(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
 
@@ -75,7 +78,7 @@ static bool has_text(json_t *row, const char *filter)
 {
     for (void *at = json_object_iter(row); at; at = json_object_iter_next(row, at)) {
         const char *text = json_string_value(json_object_iter_value(at));
-        g_autofree char *folded = text ? fold(text) : NULL;
+        g_autofree char *folded = text ? listing_fold(text) : NULL;
 
         if (folded && strstr(folded, filter))
             return true;
@@ -129,7 +132,7 @@ static GBytes *answer(Listing *listing, const ListingVerb *verb, const char *rem
 
         return port ? reply_new(EXIT_DONE, port, "%s", remark) : reply_new(EXIT_REFUSED, NULL, "%s", error->message);
     }
-    g_autofree char *filter = listing->request->n_operands ? fold(listing->request->operands[0]) : NULL;
+    g_autofree char *filter = listing->request->n_operands ? listing_fold(listing->request->operands[0]) : NULL;
 
     listing->filter = filter;
     listing->rows = json_array();
@@ -142,8 +145,8 @@ GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request)
     g_autoptr(GMutexLocker) turn G_GNUC_UNUSED = g_mutex_locker_new(&lister->lock);
     g_autoptr(GBytes) map = request_data(request, NODE_NAME_MAP);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GHashTable) names =
-        map ? node_names_parse(request_text(request, NODE_NAME_MAP), map, &error) : node_names_of_host(&error);
+    g_autoptr(GHashTable) names = map ? name_map_parse(request_text(request, NODE_NAME_MAP), map, &error)
+                                      : node_names_of_host(lister->map_path, &error);
 
     if (!names)
         return reply_new(EXIT_REFUSED, NULL, "%s", error->message);
@@ -152,4 +155,27 @@ GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request)
         return reply_new(EXIT_NO_MASTER, NULL, "This member has no copy of the fabric yet; see qsmctl status.");
     return answer(&(Listing){view, lister->fabric, &lister->policy, names, .request = request},
                   find_verb(request->verb), error ? error->message : "");
+}
+
+bool lister_translates(const char *verb)
+{
+    return g_strv_contains((const char *[]){"path", "port isolate", "port release", "port replace", NULL}, verb);
+}
+
+void lister_translate(Lister *lister, DbView *view, Pb__Request *request)
+{
+    g_autoptr(GMutexLocker) turn G_GNUC_UNUSED = g_mutex_locker_new(&lister->lock);
+    g_autoptr(GHashTable) names = node_names_of_host(lister->map_path, NULL);
+
+    if (!g_hash_table_size(names))
+        return;
+    follow(lister, view);
+    for (size_t i = 0; i < request->n_operands; i++) {
+        char *guid = listing_mapped_name(&(Listing){.fabric = lister->fabric, .names = names}, request->operands[i]);
+
+        if (guid) {
+            g_free(request->operands[i]);
+            request->operands[i] = guid;
+        }
+    }
 }

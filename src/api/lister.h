@@ -8,8 +8,12 @@
 
 typedef struct Lister Lister;
 
-Lister *lister_new(void);
+Lister *lister_new(const char *map_path); /* As for node_names_of_host(). It must outlive the Lister. */
 void lister_free(Lister *lister);
 
 bool lister_knows(const char *verb);
 GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request); /* A packed pb.Reply. */
+
+/* For the commands that name ports and go to the master: puts GUIDs in place of the names in this host's map. */
+bool lister_translates(const char *verb);
+void lister_translate(Lister *lister, DbView *view, Pb__Request *request);

@@ -10,16 +10,19 @@ typedef struct {
     const DbView *view;
     const Fabric *fabric;
     const Policy *policy;
-    GHashTable *names; /* As in api/node_names.h. */
+    GHashTable *names; /* As in config/name_map.h. */
     const Pb__Request *request;
     char *filter; /* Case-folded, or NULL. */
     json_t *rows;
 } Listing;
 
+char *listing_fold(const char *text);
 void listing_add(Listing *listing, json_t *row); /* Takes the row, and keeps it if the filter does. */
 json_t *listing_name(const Listing *listing, const Node *node);
 json_t *listing_end_port(const Listing *listing, const Port *port);
 Port *listing_port_of(const Listing *listing, uint64_t guid); /* By its own GUID or an alias. NULL if it is absent. */
+/* A name from the map, with or without /PORT, as a GUID. NULL if it is none. */
+char *listing_mapped_name(const Listing *listing, const char *what);
 json_t *json_gid(uint64_t prefix, uint64_t id);
 
 void list_nodes(Listing *listing);

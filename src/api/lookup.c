@@ -24,16 +24,26 @@ static uint64_t mapped_guid(const Listing *listing, const char *name, size_t len
     return found;
 }
 
-/* Turns the names that only a lookup takes into GUIDs: the map's, GIDs and aliases. */
-static char *plain_name(const Listing *listing, const char *what)
+char *listing_mapped_name(const Listing *listing, const char *what)
 {
     const char *slash = strrchr(what, '/');
-    uint64_t gid[2] = {0}, guid = mapped_guid(listing, what, strlen(what));
+    uint64_t guid = mapped_guid(listing, what, strlen(what));
 
     if (guid)
         return g_strdup_printf("0x%016" PRIx64, guid);
     if (slash && (guid = mapped_guid(listing, what, (size_t)(slash - what))))
         return g_strdup_printf("0x%016" PRIx64 "%s", guid, slash);
+    return NULL;
+}
+
+/* Turns the map's names, GIDs and aliases into GUIDs. */
+static char *plain_name(const Listing *listing, const char *what)
+{
+    char *mapped = listing_mapped_name(listing, what);
+    uint64_t gid[2] = {0}, guid = 0;
+
+    if (mapped)
+        return mapped;
     if (inet_pton(AF_INET6, what, gid) == 1)
         guid = be64toh(gid[1]);
     else if (!number_parse(what, 10, 1, UINT64_MAX, &guid))

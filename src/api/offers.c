@@ -21,10 +21,10 @@ void offers_attach(Pb__Request *request, const PolicyFiles *files, const char *a
         if (files->texts[file])
             request_add(request, policy_file_names[file], files->paths[file] ? files->paths[file] : "",
                         files->texts[file]);
-    if (!request_text(request, "author")) {
+    if (author && !request_text(request, "author"))
         request_add(request, "author", author, NULL);
+    if (!request_text(request, "time"))
         request_add(request, "time", time, NULL);
-    }
 }
 
 Pb__Request *offers_new(const PolicyFiles *files, const char *member)

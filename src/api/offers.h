@@ -12,7 +12,7 @@
 #define OWN_FILES "own-files"     /* An argument that asks the daemon to read its files and attach them. */
 
 Pb__Request *offers_new(const PolicyFiles *files, const char *member);
-/* Adds the files to a request, with who sends them and when. */
+/* Adds the files to a request, with who sends them and when, unless it says so. `author` may be NULL. */
 void offers_attach(Pb__Request *request, const PolicyFiles *files, const char *author);
 
 /* NULL if the files that this member last read agree with the policy. Otherwise a sentence that names them, and the

@@ -44,3 +44,11 @@ json_t *json_guid(uint64_t guid)
 {
     return json_sprintf("0x%016" PRIx64, guid);
 }
+
+json_t *json_time(int64_t unix_s)
+{
+    g_autoptr(GDateTime) time = unix_s ? g_date_time_new_from_unix_utc(unix_s) : NULL;
+    g_autofree char *stamp = time ? g_date_time_format_iso8601(time) : NULL;
+
+    return stamp ? json_string(stamp) : json_null();
+}

@@ -18,3 +18,4 @@ GBytes *reply_new(unsigned exit_status, json_t *json, const char *format, ...) G
 json_t *json_text(const char *text);     /* Whatever bytes it has. */
 json_t *json_document(const char *text); /* The same, with its lines and tabs. */
 json_t *json_guid(uint64_t guid);
+json_t *json_time(int64_t unix_s); /* ISO 8601 in UTC, or null for 0. */

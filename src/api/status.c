@@ -63,12 +63,9 @@ static json_t *member_json(const char *name, const Pb__Beacon *beacon)
 
 static json_t *mark_json(const Pb__Beacon__Mark *mark)
 {
-    int64_t until_ms = mark->acknowledged_until_unix_ms;
-    g_autoptr(GDateTime) until = until_ms ? g_date_time_new_from_unix_utc(until_ms / 1000) : NULL;
-    g_autofree char *stamp = until ? g_date_time_format_iso8601(until) : NULL;
-
-    return json_pack("{so ss ss?}", "id", json_sprintf("%08" PRIx32, mark->id), "severity",
-                     severity_name((Severity)MIN(mark->severity, SEVERITY_INFO)), "acknowledged_until", stamp);
+    return json_pack("{so ss so}", "id", json_sprintf("%08" PRIx32, mark->id), "severity",
+                     severity_name((Severity)MIN(mark->severity, SEVERITY_INFO)), "acknowledged_until",
+                     json_time(mark->acknowledged_until_unix_ms / 1000));
 }
 
 static json_t *fault_counts(const Pb__Beacon__Fabric *fabric)
@@ -217,6 +214,7 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
         json_t *row = member_json(cluster->members[member].name, beacon);
 
         json_object_set_new(row, "version", beacon ? json_text(beacon->version) : json_null());
+        json_object_set_new(row, "run", beacon ? hex("0x", beacon->incarnation) : json_null());
         json_array_append_new(members, row);
     }
     json_t *json =

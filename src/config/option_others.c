@@ -74,7 +74,6 @@ const Option other_options[] = {
     {"enhanced_qos_policy_file device_configuration_file", NO_FLAG, UNSUPPORTED_FILE(NULL),
      "no vendor's attribute is written"},
     {"event_plugin_name plugin_name", NO_FLAG, UNSUPPORTED(NULL, NULL), "there are no plugins"},
-    {"node_name_map_name", NO_FLAG, UNSUPPORTED_FILE(NULL), "nodes go by their own descriptions"},
     {"console", "console", 'q', UNSUPPORTED("MODE", "off"), NO_CONSOLE},
     {"log_prefix", "log_prefix", 0, UNSUPPORTED("TEXT", NULL), "log lines have no prefix"},
 

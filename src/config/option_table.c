@@ -38,6 +38,8 @@ const Option honoured_options[] = {
      "A hint for routing: the only hosts that make their switch a leaf"},
     {"io_guid_file", "io_guid_file", 'G', LOCAL(hint_files[HINT_IO]), TEXT("FILE", NULL),
      "A hint for routing: hosts that do not make their switch a leaf"},
+    {"node_name_map_name", "node-name-map", 0, LOCAL(node_name_map), TEXT("FILE", NULL),
+     "Names for nodes (default: ib-node-name-map in /etc/infiniband-diags, /etc/rdma or /etc/opensm)"},
     {"import_dir", "import-dir", 0, LOCAL(import_dir), TEXT("DIR", NULL),
      "OpenSM's guid2lid and guid2mkey, for a new cluster (default: $OSM_CACHE_DIR or /var/cache/opensm)"},
     {"sm_priority", "priority", 'p', LOCAL(sm_priority), NUMBER("N", 0, 0, 15), "Rank in the election; higher wins"},

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t max_wire_smps, max_switch_smps, transaction_timeout, transaction_retries; /* A limit of 0 is none. */
     /* NULL: none was named, and none is in a usual place. */
     char *config_file, *partition_file, *qos_policy_file;
+    char *node_name_map;
     char *hint_files[HINT_KINDS];
     RouteHints hints; /* From those of `hint_files` that could be read. */
     char *key_file, *data_dir, *import_dir, *socket;

@@ -26,6 +26,7 @@ static const Metric metrics[] = {
     METRIC("holdover", STATUS, "holdover", "Whether the master is working without a quorum."),
     METRIC("paused", STATUS, "paused", "Whether an operator has paused moves of the role."),
     METRIC("subnet_up", STATUS, "subnet_up", "Whether the master has finished a whole sweep."),
+    METRIC("pending_restart", STATUS, "pending_restart", "Whether a new program or local option awaits a restart."),
     METRIC("epoch", STATUS, "epoch", "The number of the last claim to the role."),
     METRIC("silent_masters", STATUS, "silent_masters", "Silent masters replaced, each within a minute of the last."),
     METRIC("failovers_total", COUNTERS, "failovers", "Moves of the role between members that this process saw."),

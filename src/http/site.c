@@ -56,13 +56,15 @@ static Page status_page_of(const Site *site, const char *path)
 
     if (!status)
         return page_of_text(MHD_HTTP_SERVICE_UNAVAILABLE, STUCK);
-    if (g_str_equal(path, "/metrics"))
+    if (g_str_equal(path, "/metrics")) {
+        json_object_set_new(status, "pending_restart", json_boolean(site->is_restart_pending()));
         return (Page){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status, site->own_name)};
+    }
     if (g_str_equal(path, "/health"))
         is_good = reply->exit_status == EXIT_DONE;
-    if (g_str_equal(path, "/health/ready"))
+    if (g_str_equal(path, "/health/ready") || g_str_equal(path, "/readiness"))
         is_good = json_is_true(json_object_get(status, "subnet_up"));
-    if (g_str_equal(path, "/health/master"))
+    if (g_str_equal(path, "/health/master") || g_str_equal(path, "/leader"))
         is_good = g_strcmp0(json_string_value(json_object_get(status, "master")), site->own_name) == 0;
     return page_of_text(is_good ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, reply->message);
 }
@@ -70,7 +72,8 @@ static Page status_page_of(const Site *site, const char *path)
 Page site_get(const Site *site, const char *path, const char *what, const char *filter)
 {
     static const char *const from_status[] = {"/metrics",      "/health",        "/health/live",
-                                              "/health/ready", "/health/master", NULL};
+                                              "/health/ready", "/health/master", "/liveness",
+                                              "/readiness",    "/leader",        NULL};
     const char *verb = g_str_has_prefix(path, API) ? path + strlen(API) : "";
 
     if (g_str_equal(path, "/"))
@@ -78,9 +81,9 @@ Page site_get(const Site *site, const char *path, const char *what, const char *
                       g_strndup((const char *)status_page, sizeof status_page)};
     if (g_strv_contains(from_status, path))
         return status_page_of(site, path);
-    if (g_str_equal(verb, "status") || g_str_equal(verb, "events"))
+    if (g_str_equal(verb, "status"))
         return api_page(site, verb, NULL);
-    if (lister_knows(verb))
+    if (lister_knows(verb) || g_str_equal(verb, "events"))
         return api_page(site, verb, g_str_equal(verb, "lookup") ? what : filter);
     return page_of_text(MHD_HTTP_NOT_FOUND, "There is no such page; try /, /metrics, /health or /api/status.");
 }

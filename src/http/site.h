@@ -1,5 +1,7 @@
 /* http/site.h: what each path answers. It only asks questions that change nothing. Any thread but the control one. */
 #pragma once
+#include <stdbool.h>
+
 #include "api/request.h"
 
 typedef struct {
@@ -7,6 +9,7 @@ typedef struct {
     /* Blocks, and is called from many threads at once. Gives a packed pb.Reply, or NULL if none comes in time. */
     GBytes *(*ask)(void *user, const Pb__Request *request);
     void *user;
+    bool (*is_restart_pending)(void);
 } Site;
 
 typedef struct {

@@ -2,17 +2,20 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "api/request.h"
 #include "base/clock.h"
-#include "base/message.h"
+#include "qsmctl/progress.h"
 
 enum {
     GRACE_MS = 1000, /* The daemon's own word on a timeout says more than ours could. */
     RETRY_MS = 20,
+    STATUS_MS = 200,
     REPLY_MAX_BYTES = 64 << 20,
     EXIT_STATUS_MAX = 255,
 };
@@ -102,7 +105,31 @@ static int receive_reply(int fd, Result *result, int64_t deadline_ms)
     return failure ? failure : read_reply(packed, result);
 }
 
-static int exchange(const char *path, Pb__Request *request, int64_t timeout_ms, Result *result)
+static void sign(Pb__Request *request)
+{
+    if (request_text(request, "author"))
+        return;
+    const char *user = g_getenv("SUDO_USER");
+    g_autofree char *author = g_strdup_printf("%s@%s", user ? user : g_get_user_name(), g_get_host_name());
+
+    request_add(request, "author", author, NULL);
+}
+
+static int exchange(const char *path, Pb__Request *request, int64_t timeout_ms, Progress *progress, Result *result);
+
+static void show_progress(const char *path, Progress *progress)
+{
+    if (!progress_is_due(progress))
+        return;
+    scoped_message Pb__Request *request = request_new("status");
+    g_auto(Result) status = {0};
+
+    progress_show(progress,
+                  exchange(path, request, STATUS_MS, NULL, &status) ? "qsmd does not answer." : status.message);
+}
+
+/* `progress` may be NULL. */
+static int exchange(const char *path, Pb__Request *request, int64_t timeout_ms, Progress *progress, Result *result)
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms + GRACE_MS;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -110,11 +137,15 @@ static int exchange(const char *path, Pb__Request *request, int64_t timeout_ms, 
     if (fd < 0)
         return errno;
     request->timeout_ms = (uint32_t)timeout_ms;
+    sign(request);
 
     int failure = connect_to(fd, path, deadline_ms);
 
     if (!failure)
         failure = send_request(fd, request, deadline_ms);
+    while (!failure && progress && clock_now_ms() + PROGRESS_MS < deadline_ms &&
+           poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PROGRESS_MS) == 0)
+        show_progress(path, progress);
     if (!failure)
         failure = receive_reply(fd, result, deadline_ms);
     close(fd);
@@ -148,7 +179,8 @@ static Result explain(const char *path, int failure, int64_t timeout_ms)
 Result client_ask(const char *socket_path, Pb__Request *request, int64_t timeout_ms)
 {
     Result result = {0};
-    int failure = exchange(socket_path, request, timeout_ms, &result);
+    g_auto(Progress) progress = progress_begin(request->verb);
+    int failure = exchange(socket_path, request, timeout_ms, &progress, &result);
 
     return failure ? explain(socket_path, failure, timeout_ms) : result;
 }
@@ -157,12 +189,14 @@ Result client_keep_asking(const char *socket_path, Pb__Request *request, int64_t
 {
     int64_t deadline_ms = clock_now_ms() + timeout_ms, left_ms = timeout_ms;
     Result result = {0};
+    g_auto(Progress) progress = progress_begin(request->verb);
     int failure = 0;
 
     do {
-        failure = exchange(socket_path, request, left_ms, &result);
+        failure = exchange(socket_path, request, left_ms, &progress, &result);
         if (failure != ENOENT && failure != ECONNREFUSED && failure != ECONNRESET)
             break;
+        show_progress(socket_path, &progress);
         g_usleep(RETRY_MS * G_TIME_SPAN_MILLISECOND);
         left_ms = deadline_ms - clock_now_ms();
     } while (left_ms > 0);

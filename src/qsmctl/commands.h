@@ -24,7 +24,7 @@ struct Command {
     unsigned timeout_s;
     Result (*run)(const Invocation *invocation);
     void (*print)(const Result *result); /* For the daemon's answer. NULL: result_print_text(). */
-    const char *help, *example;
+    const char *help, *examples;         /* An example on each line, without "qsmctl". */
 };
 
 /* Each family is a file, and ends with a command that has no words. commands.c lists the families. */

@@ -18,11 +18,13 @@ static bool write_durably(const char *path, GBytes *file, GError **error)
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, error);
 }
 
+/* `path` is NULL if nothing was written. */
 static Result report(const DbView *view, const char *path, const char *advice)
 {
-    FabricOptions options = fabric_options_default();
-    uint64_t revision = db_options_get(view, &options);
-    Result result = result_new(EXIT_SUCCESS, "Wrote revision %" PRIu64 " to %s. %s", revision, path, advice);
+    uint64_t revision = db_policy_revision(view);
+    Result result =
+        path ? result_new(EXIT_SUCCESS, "Wrote revision %" PRIu64 " to %s. %s", revision, path, advice)
+             : result_new(EXIT_SUCCESS, "The backup is sound, and has revision %" PRIu64 ". %s", revision, advice);
 
     result.details = json_pack("{sI}", "revision", (json_int_t)revision);
     return result;
@@ -71,6 +73,8 @@ static Result run_restore(const Invocation *invocation)
     g_autoptr(GBytes) file = text_file_read(path, BACKUP_MAX_BYTES, &error);
     g_autoptr(DbView) view = file ? backup_decode(path, file, &error) : NULL;
 
+    if (view && request_text(invocation->request, "dry-run"))
+        return report(view, NULL, "Nothing was written.");
     if (!view || !prepare_folder(folder, &error) || !write_durably(seed, file, &error))
         return result_new(EXIT_FAILURE, "%s", error->message);
     return report(view, seed, "Do the same on every member, and then start them.");
@@ -78,7 +82,8 @@ static Result run_restore(const Invocation *invocation)
 
 const Command backup_commands[] = {
     {"backup", "FILE", 60, run_backup, NULL, "Write the whole database to a file", "backup quorumsm.backup"},
-    {"restore", "[--data-dir DIR] FILE", 60, run_restore, NULL,
-     "Prepare an empty data folder to found a cluster from a backup; needs no daemon", "restore quorumsm.backup"},
+    {"restore", "[--dry-run] [--data-dir DIR] FILE", 60, run_restore, NULL,
+     "Prepare an empty data folder to found a cluster from a backup; needs no daemon",
+     "restore --dry-run quorumsm.backup\nrestore quorumsm.backup"},
     {0},
 };

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "api/lister.h"
-#include "api/node_names.h"
+#include "config/name_map.h"
 #include "config/text_file.h"
 #include "qsmctl/commands.h"
 #include "qsmctl/table.h"
@@ -20,7 +20,7 @@ static Result run_listing(const Invocation *invocation)
 
         if (!g_str_equal(argument->name, NODE_NAME_MAP))
             continue;
-        GBytes *text = text_file_read(argument->text, NODE_NAMES_MAX_BYTES, &error);
+        GBytes *text = text_file_read(argument->text, NAME_MAP_MAX_BYTES, &error);
 
         if (!text)
             return result_new(EXIT_FAILURE, "%s", error->message);
@@ -90,6 +90,6 @@ const Command listing_commands[] = {
     {"services", MAP "[FILTER]", 60, run_listing, print_services, "List the registered services", "services"},
     {"lookup", MAP "[--epid] WHAT", 60, run_listing, print_lookup,
      "Tell the host, switch port and partitions of a LID, GUID, GID, name or PSM endpoint id",
-     "lookup --epid 0x2a0302"},
+     "lookup 42\nlookup \"node1 mlx5_0\"\nlookup --epid 0x2a0302"},
     {0},
 };

@@ -12,11 +12,8 @@ enum { PORTS_SHOWN = 40 };
 
 static Result send_change(const Invocation *invocation, PolicyFiles *files)
 {
-    const char *user = g_getenv("SUDO_USER");
-    g_autofree char *author = g_strdup_printf("%s@%s", user ? user : g_get_user_name(), g_get_host_name());
-
     files->read_at_s = g_get_real_time() / G_USEC_PER_SEC;
-    offers_attach(invocation->request, files, author);
+    offers_attach(invocation->request, files, NULL);
     return command_ask(invocation);
 }
 
@@ -165,7 +162,7 @@ const Command policy_commands[] = {
      "partition show blue"},
     {"partition add", "[--dry-run] NAME[=PKEY][,FLAG] [PORT...]", 60, run_change, print_change,
      "Add a partition, with flags and ports as in partitions.conf; ports are full members unless told",
-     "partition add blue=0x10,ipoib 0x0002c90300a1b2c3"},
+     "partition add blue=0x10,ipoib 0x0002c90300a1b2c3\npartition add storage=0x20,mtu=5 ALL_CAS=limited"},
     {"partition remove", "[--dry-run] NAME", 60, run_change, print_change, "Remove a partition",
      "partition remove blue"},
     {"partition grant", "[--dry-run] NAME PORT...", 60, run_change, print_change,
@@ -174,7 +171,8 @@ const Command policy_commands[] = {
     {"partition revoke", "[--dry-run] NAME PORT...", 60, run_change, print_change, "Take ports out of a partition",
      "partition revoke blue 0x0002c90300a1b2c4"},
     {"partition apply", "[--dry-run] FILE", 60, run_partition_apply, print_change,
-     "Replace the partitions; returns when the fabric has them", "partition apply --dry-run partitions.conf"},
+     "Replace the partitions; returns when the fabric has them",
+     "partition apply --dry-run partitions.conf\npartition apply partitions.conf"},
     {"port replace", "[--dry-run] OLD NEW", 60, run_change, print_change,
      "Give a new adapter's port the LID, partitions and QoS of an absent one",
      "port replace 0x0002c90300a1b2c3 0x0002c90300d4e5f6"},
@@ -183,11 +181,11 @@ const Command policy_commands[] = {
     {"policy history", "", 60, command_ask, print_history, "List the recent revisions", "policy history"},
     {"policy diff", "[--files] " FILES " [FROM] [TO]", 60, run_policy_diff, print_change,
      "Compare revisions (default: the last two), or the policy with the member's files or with those given",
-     "policy diff 3"},
+     "policy diff 3\npolicy diff --files"},
     {"policy apply", "[--dry-run] " FILES, 60, run_policy_apply, print_change,
      "Replace the options, partitions or QoS policy in one step (default: with the member's own files)",
-     "policy apply -F opensm.conf"},
+     "policy apply\npolicy apply --dry-run -F opensm.conf"},
     {"policy rollback", "[--dry-run] [REVISION]", 60, run_change, print_change,
-     "Make an earlier revision (default: the one before) the newest", "policy rollback 3"},
+     "Make an earlier revision (default: the one before) the newest", "policy rollback\npolicy rollback 3"},
     {0},
 };

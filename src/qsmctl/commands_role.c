@@ -24,7 +24,8 @@ static Result run_recover(const Invocation *invocation)
 {
     char answer[8] = "yes\n";
 
-    if (isatty(STDIN_FILENO) && !request_text(invocation->request, "trust-policy")) {
+    if (isatty(STDIN_FILENO) && !request_text(invocation->request, "trust-policy") &&
+        !request_text(invocation->request, "force")) {
         fputs("Whatever only the other members have will be lost. Type yes if they are gone for good: ", stderr);
         if (!fgets(answer, sizeof answer, stdin))
             answer[0] = 0;
@@ -33,10 +34,10 @@ static Result run_recover(const Invocation *invocation)
 }
 
 const Command role_commands[] = {
-    {"status", "", 5, command_ask, status_print, "Show the members and the fabric", "status --json"},
+    {"status", "", 5, command_ask, status_print, "Show the members and the fabric", "status\nstatus --json"},
     {"wait-up", "", 300, run_wait_up, NULL, "Wait for the daemon, and until the subnet is up", "wait-up --timeout 60"},
     {"failover", "[--to NAME]", 60, command_ask, NULL, "Move the master's role; returns when the new one serves",
-     "failover --to sm2"},
+     "failover\nfailover --to sm2"},
     {"drain", "NAME", 60, command_ask, NULL, "Keep the role away from a member; returns when it is not master",
      "drain sm1"},
     {"undrain", "NAME", 60, command_ask, NULL, "Let a member be master again", "undrain sm1"},
@@ -46,8 +47,9 @@ const Command role_commands[] = {
      "priority sm2 15"},
     {"ok-to-stop", "NAME", 5, command_ask, NULL, "Exit 0 if there would still be a master and a quorum without it",
      "ok-to-stop sm2"},
-    {"recover", "[--trust-policy]", 60, run_recover, NULL,
-     "Go on from this member alone, when the quorum is lost for good", "recover --trust-policy"},
+    {"recover", "[--force] [--trust-policy]", 60, run_recover, NULL,
+     "Go on from this member alone, when the quorum is lost for good; --force asks no question",
+     "recover --trust-policy\nrecover --force"},
     {"trace", "on|off", 60, run_trace, NULL, "Log every MAD of this member, with keys masked", "trace on"},
     {0},
 };

@@ -7,16 +7,30 @@
 
 enum { FOLLOW_INTERVAL_US = G_USEC_PER_SEC / 2 };
 
+static Style event_style(const char *kind)
+{
+    if (g_regex_match_simple("^(fault|switch left|member lost|quorum lost|holdover began)$", kind, 0, 0))
+        return STYLE_RED;
+    return g_regex_match_simple("^(master changed|link down)$", kind, 0, 0) ? STYLE_YELLOW : STYLE_PLAIN;
+}
+
 static void print_event(json_t *event)
 {
-    const char *time = "-", *master = "", *reason = "";
-    json_int_t epoch = 0;
+    const char *time = json_string_value(json_object_get(event, "time"));
+    const char *kind = "", *text = NULL, *master = "", *reason = "";
+    json_int_t count = 1;
+    g_autoptr(GString) line = g_string_new(NULL);
 
-    json_unpack(event, "{sI ss ss ss}", "epoch", &epoch, "master", &master, "reason", &reason, "time", &time);
-    g_autofree char *line =
-        g_strdup_printf("%s  epoch %" JSON_INTEGER_FORMAT "  %s became master because %s", time, epoch, master, reason);
-
-    print_line(stdout, line);
+    json_unpack(event, "{ss s?s s?I s?s s?s}", "event", &kind, "text", &text, "count", &count, "master", &master,
+                "reason", &reason);
+    g_string_printf(line, "%s  %-16s  ", time ? time : "-", kind);
+    if (text)
+        g_string_append(line, text);
+    else /* Version 0.1.0 has only changes of master, and no text. */
+        g_string_append_printf(line, "%s became master because %s", master, reason);
+    if (count > 1)
+        g_string_append_printf(line, " (%" JSON_INTEGER_FORMAT " times)", count);
+    print_styled_line(event_style(kind), line->str);
 }
 
 static void print_events(const Result *result)
@@ -29,24 +43,22 @@ static void print_events(const Result *result)
         result_print_text(result);
 }
 
-/* Returns the last epoch that has been printed. */
-static json_int_t print_later_events(const json_t *events, json_int_t last, bool as_json)
+/* Clocks differ, so a new event need not be the last. Returns the set of those that are in `events`. */
+static GHashTable *print_new_events(const json_t *events, GHashTable *printed, bool as_json)
 {
+    GHashTable *present = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+
     for (size_t i = 0; i < json_array_size(events); i++) {
-        json_t *event = json_array_get(events, i);
-        json_int_t epoch = json_integer_value(json_object_get(event, "epoch"));
+        char *object = json_dumps(json_array_get(events, i), JSON_ENSURE_ASCII);
+        bool is_new = !printed || !g_hash_table_contains(printed, object);
 
-        if (epoch <= last)
-            continue;
-        g_autofree char *object = json_dumps(event, JSON_ENSURE_ASCII);
-
-        if (as_json)
+        if (is_new && as_json)
             puts(object);
-        else
-            print_event(event);
-        last = epoch;
+        else if (is_new)
+            print_event(json_array_get(events, i));
+        g_hash_table_add(present, object);
     }
-    return last;
+    return present;
 }
 
 /* Following outlasts a restart of the daemon, if that takes less than the timeout. */
@@ -54,12 +66,16 @@ static Result run_events(const Invocation *invocation)
 {
     if (!request_text(invocation->request, "follow"))
         return command_ask(invocation);
-    for (json_int_t last = 0; fflush(stdout) == 0; g_usleep(FOLLOW_INTERVAL_US)) {
+    g_autoptr(GHashTable) printed = NULL;
+
+    for (; fflush(stdout) == 0; g_usleep(FOLLOW_INTERVAL_US)) {
         Result result = client_keep_asking(invocation->socket, invocation->request, invocation->timeout_ms);
 
         if (result.exit_status != EXIT_SUCCESS)
             return result;
-        last = print_later_events(json_object_get(result.details, "events"), last, invocation->wants_json);
+        g_autoptr(GHashTable) earlier = printed;
+
+        printed = print_new_events(json_object_get(result.details, "events"), earlier, invocation->wants_json);
         result_clear(&result);
     }
     return result_new(EXIT_FAILURE, "Nothing reads the events any more.");
@@ -68,7 +84,8 @@ static Result run_events(const Invocation *invocation)
 /* A report is wanted most when something is wrong, so a part that is refused is kept, with its message. */
 static Result run_report(const Invocation *invocation)
 {
-    static const char *const parts[] = {"status", "events", "partitions", "nodes", "links", "groups", "services"};
+    static const char *const parts[] = {"status", "events", "member list", "policy history", "partitions",
+                                        "nodes",  "links",  "groups",      "services"};
     const char *path = invocation->request->operands[0];
     json_auto_t *report = json_pack("{ss}", "qsmctl_version", QSM_VERSION);
     g_autoptr(GError) error = NULL;
@@ -80,7 +97,9 @@ static Result run_report(const Invocation *invocation)
         if (!result.details)
             return result;
         json_object_set_new(result.details, "message", json_string(result.message));
-        json_object_set(report, parts[i], result.details);
+        g_autofree char *key = g_strdelimit(g_strdup(parts[i]), " ", '_');
+
+        json_object_set(report, key, result.details);
         result_clear(&result);
     }
     g_autofree char *text = json_dumps(report, JSON_INDENT(1) | JSON_ENSURE_ASCII);
@@ -91,8 +110,8 @@ static Result run_report(const Invocation *invocation)
 }
 
 const Command watch_commands[] = {
-    {"events", "[--follow]", 5, run_events, print_events, "List the last changes of master, with their reasons",
-     "events --follow"},
+    {"events", "[--follow] [FILTER]", 5, run_events, print_events,
+     "List what happened to members, switches, links, hosts and the policy", "events --follow\nevents leaf3"},
     {"report", "FILE", 60, run_report, NULL, "Write the status, events and topology to one file, without keys",
      "report report.json"},
     {0},

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "config/options.h"
+#include "qsmctl/help.h"
 
 enum { TIMEOUT_MAX_S = 1000000 };
 
@@ -62,26 +63,6 @@ static void add_flags(GOptionContext *context, const Command *command, GPtrArray
 
         g_option_context_add_main_entries(context, entries, NULL);
     }
-}
-
-static void describe_commands(GOptionContext *context, const GPtrArray *commands, GPtrArray *flags)
-{
-    g_autoptr(GString) summary = g_string_new("Commands:");
-    g_autoptr(GString) examples = g_string_new("Examples:\n");
-
-    for (unsigned i = 0; i < commands->len; i++) {
-        const Command *command = g_ptr_array_index(commands, i);
-
-        g_string_append_printf(summary, "\n  %s%s%s\n      %s", command->words, *command->usage ? " " : "",
-                               command->usage, command->help);
-        g_string_append_printf(examples, "  qsmctl %s\n", command->example);
-        add_flags(context, command, flags);
-    }
-    g_string_append(examples,
-                    "\nExit status: 0 done or healthy, 1 refused or degraded, 2 no master, 3 no answer (it may "
-                    "be done),\n4 committed but not on all of the fabric, 64 wrong usage.\n");
-    g_option_context_set_summary(context, summary->str);
-    g_option_context_set_description(context, examples->str);
 }
 
 /* Returns the words after the command's own, or NULL if they do not start with those. */
@@ -179,23 +160,32 @@ bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
     g_auto(GStrv) words = NULL;
     g_autofree char *timeout = NULL;
     g_autoptr(GError) cause = NULL;
-    gboolean wants_version = FALSE;
+    gboolean wants_version = FALSE, wants_help = FALSE;
     const GOptionEntry entries[] = {
         {"socket", 0, 0, G_OPTION_ARG_FILENAME, &invocation->socket,
          "qsmd's socket (default: $QSM_SOCKET, or " DEFAULT_SOCKET ")", "PATH"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &invocation->wants_json, "Print one JSON object, also for an error", NULL},
-        {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &timeout, "When to give up (default: status 5, wait-up 300, else 60)",
-         "SECONDS"},
+        {"timeout", 0, 0, G_OPTION_ARG_FILENAME, &timeout,
+         "When to give up (default: $QSM_TIMEOUT, or as the command's --help says)", "SECONDS"},
+        {"help", 'h', 0, G_OPTION_ARG_NONE, &wants_help, "Describe the command, or all of them, and exit", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &wants_version, "Print the version and exit", NULL},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &words, NULL, NULL},
         G_OPTION_ENTRY_NULL,
     };
 
     g_option_context_add_main_entries(context, entries, NULL);
-    describe_commands(context, commands, flags);
+    g_option_context_set_help_enabled(context, FALSE);
+    for (unsigned i = 0; i < commands->len; i++)
+        add_flags(context, g_ptr_array_index(commands, i), flags);
     if (!g_option_context_parse_strv(context, &rest, &cause)) {
         invocation->wants_json = g_strv_contains((const char *const *)arguments, "--json");
         return error_set(error, "%s; qsmctl --help lists the options", cause->message);
+    }
+    bool has_help_word = words && g_str_equal(*words, "help");
+
+    if (wants_help || has_help_word) {
+        help_print(context, commands, has_help_word ? words + 1 : words);
+        exit(EXIT_SUCCESS);
     }
     if (wants_version) {
         puts("qsmctl " QSM_VERSION);
@@ -208,6 +198,8 @@ bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
 
         invocation->socket = g_strdup(inherited && *inherited ? inherited : DEFAULT_SOCKET);
     }
+    if (!timeout && g_getenv("QSM_TIMEOUT") && *g_getenv("QSM_TIMEOUT"))
+        timeout = g_strdup(g_getenv("QSM_TIMEOUT"));
     return take_command(invocation, commands, words, flags, error) && take_timeout(invocation, timeout, error);
 }
 

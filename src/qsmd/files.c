@@ -75,14 +75,26 @@ void files_log_warnings(const Options *options)
         g_warning("option not followed reason=\"%s\"", (char *)g_ptr_array_index(options->warnings, i));
 }
 
+static _Atomic bool has_local_changes;
+
+bool files_have_local_changes(void)
+{
+    return has_local_changes;
+}
+
 void files_log_local_changes(const Options *running, const Options *fresh)
 {
+    bool has_any = false;
+
     FOR_EACH_OPTION (option, honoured_options) {
         bool is_reread =
             option->field == offsetof(Options, partition_file) || option->field == offsetof(Options, qos_policy_file);
 
         if (option->scope == SCOPE_LOCAL && option->key && option->help && !is_reread &&
-            !option_is_equal(option, running, fresh))
+            !option_is_equal(option, running, fresh)) {
             g_warning("option not followed reason=\"a new %s takes effect at the next start\"", option->key);
+            has_any = true;
+        }
     }
+    has_local_changes = has_any;
 }

@@ -12,3 +12,4 @@ bool files_read_backup(const Options *options, Heritage *heritage, GError **erro
 Options *files_reread(const Options *running, PolicyFiles *files, GError **error);
 void files_log_warnings(const Options *options);
 void files_log_local_changes(const Options *running, const Options *fresh); /* Those need a restart. */
+bool files_have_local_changes(void);                                        /* As last logged. Any thread. */

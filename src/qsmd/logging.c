@@ -1,10 +1,14 @@
 #include "qsmd/logging.h"
 
+#define SD_JOURNAL_SUPPRESS_LOCATION
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <syslog.h>
+#include <systemd/sd-journal.h>
 
 #include "base/text.h"
 
@@ -19,30 +23,52 @@ static struct {
     /* The writer's. */
     char *path;
     FILE *file, *terminal;
+    bool has_journal; /* In the terminal's place. */
     uint64_t max_bytes;
 } logger;
 
-static char *format_line(GLogLevelFlags level, const char *domain, const char *message)
-{
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *stamp = g_date_time_format(now, "%FT%T"), *text = text_printable(message);
-    const char *severity = level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL) ? "error"
-                           : level & G_LOG_LEVEL_WARNING                      ? "warning"
-                           : level & G_LOG_LEVEL_DEBUG                        ? "debug"
-                                                                              : "info";
+typedef struct {
+    int priority;
+    char *text; /* With its time, severity and part. NULL ends the writer. */
+    char *part, *message;
+} Line;
 
-    return g_strdup_printf("%s.%03dZ %s %s: %s\n", stamp, g_date_time_get_microsecond(now) / 1000, severity,
-                           domain ? domain : "qsmd", text);
+static void line_free(Line *line)
+{
+    g_free(line->text);
+    g_free(line->part);
+    g_free(line->message);
+    g_free(line);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Line, line_free)
+
+static Line *line_new(GLogLevelFlags level, const char *domain, const char *message)
+{
+    static const char *const severities[] = {
+        [LOG_ERR] = "error", [LOG_WARNING] = "warning", [LOG_INFO] = "info", [LOG_DEBUG] = "debug"};
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *stamp = g_date_time_format(now, "%FT%T");
+    Line *line = g_new(Line, 1);
+
+    line->priority = level & (G_LOG_LEVEL_ERROR | G_LOG_LEVEL_CRITICAL) ? LOG_ERR
+                     : level & G_LOG_LEVEL_WARNING                      ? LOG_WARNING
+                     : level & G_LOG_LEVEL_DEBUG                        ? LOG_DEBUG
+                                                                        : LOG_INFO;
+    line->part = g_strdup(domain ? domain : "qsmd");
+    line->message = text_printable(message);
+    line->text = g_strdup_printf("%s.%03dZ %s %s: %s\n", stamp, g_date_time_get_microsecond(now) / 1000,
+                                 severities[line->priority], line->part, line->message);
+    return line;
 }
 
 static void handle(const char *domain, GLogLevelFlags level, const char *message, void *user G_GNUC_UNUSED)
 {
     if (level & G_LOG_LEVEL_DEBUG && !logger.is_verbose)
         return;
-    g_autofree char *line = format_line(level, domain, message);
+    g_autoptr(Line) line = line_new(level, domain, message);
 
     if (level & G_LOG_FLAG_FATAL)
-        fputs(line, stderr);
+        fputs(line->text, stderr);
     else if (g_async_queue_length(logger.lines) >= MAX_QUEUED_LINES)
         logger.dropped++;
     else
@@ -62,7 +88,7 @@ static void open_file(bool empties)
     logger.file = fdopen(fd, "a");
 }
 
-static void write_line(const char *line)
+static void write_line(const Line *line)
 {
     g_autofree char *old = NULL;
     struct stat status;
@@ -70,7 +96,7 @@ static void write_line(const char *line)
     if (logger.path && atomic_exchange(&logger.wants_reopening, false))
         open_file(false);
     if (logger.file) {
-        fputs(line, logger.file);
+        fputs(line->text, logger.file);
         fflush(logger.file);
     }
     if (logger.file && logger.max_bytes && fstat(fileno(logger.file), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -79,17 +105,20 @@ static void write_line(const char *line)
         if (g_rename(logger.path, old) == 0 || ftruncate(fileno(logger.file), 0) != 0)
             logger.wants_reopening = true;
     }
-    fputs(line, logger.terminal);
+    if (logger.has_journal &&
+        sd_journal_send("MESSAGE=%s: %s", line->part, line->message, "PRIORITY=%d", line->priority,
+                        "SYSLOG_IDENTIFIER=qsmd", "QSM_PART=%s", line->part, NULL) == 0)
+        return;
+    fputs(line->text, logger.terminal);
     fflush(logger.terminal);
 }
 
-/* An empty line ends it. */
 static void *write_lines(void *user G_GNUC_UNUSED)
 {
     for (;;) {
-        g_autofree char *line = g_async_queue_pop(logger.lines);
+        g_autoptr(Line) line = g_async_queue_pop(logger.lines);
 
-        if (!*line)
+        if (!line->text)
             break;
         write_line(line);
         if (logger.dropped && g_async_queue_length(logger.lines) <= 0)
@@ -111,6 +140,7 @@ void logging_start(const Options *options)
     logger.ended = g_async_queue_new();
     logger.path = has_file ? g_strdup(path) : NULL;
     logger.terminal = g_str_equal(path, "stdout") || g_str_equal(path, "-") ? stdout : stderr;
+    logger.has_journal = g_log_writer_is_journald(fileno(logger.terminal));
     logger.max_bytes = (uint64_t)options->log_max_mib << 20;
     g_log_set_default_handler(handle, NULL);
     if (has_file)
@@ -127,7 +157,7 @@ void logging_reopen(void)
 
 void logging_stop(void)
 {
-    g_async_queue_push(logger.lines, g_strdup(""));
+    g_async_queue_push(logger.lines, g_new0(Line, 1));
     if (g_async_queue_timeout_pop(logger.ended, STOP_PATIENCE_US))
         g_thread_join(logger.thread);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/stored_log.h"
@@ -39,6 +40,14 @@ const Pb__Restart *restart_take_legacy(void)
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the pointer as a number.
     program = g_strdup(legacy ? legacy->program : (const char *)getauxval(AT_EXECFN));
     return legacy;
+}
+
+bool restart_has_new_program(void)
+{
+    struct stat installed, running;
+
+    return stat(program, &installed) == 0 && stat("/proc/self/exe", &running) == 0 &&
+           (installed.st_dev != running.st_dev || installed.st_ino != running.st_ino);
 }
 
 typedef struct {

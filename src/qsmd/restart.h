@@ -10,6 +10,7 @@
 
 /* Call once, before any thread starts. NULL on an ordinary start. The result lasts as long as the process. */
 const Pb__Restart *restart_take_legacy(void);
+bool restart_has_new_program(void); /* Another file has taken the running one's place. Any thread. */
 
 /* In the old program. `done` is called on the loop, with the refusal, or "". */
 typedef void (*RestartChecked)(void *user, const char *refusal);

@@ -1,32 +1,28 @@
 #include "qsmd/watch.h"
 
+#include "api/audit.h"
 #include "api/lister.h"
 #include "http/server.h"
+#include "qsmd/chronicler.h"
+#include "qsmd/files.h"
+#include "qsmd/restart.h"
 
-#define FIRST_CLIENT (UINT64_MAX - 100) /* The control socket counts up from 1. */
+#define STATUS_CLIENT (UINT64_MAX - 100) /* The control socket counts up from 1. */
 
 enum { PATIENCE_US = 2 * G_USEC_PER_SEC };
 
-/* What HTTP may ask of the control thread. */
-static const char *const control_verbs[] = {"status", "events"};
-
-/* However many clients want it, it is asked once at a time, and they share the reply. */
-typedef struct {
-    bool is_asked;
-    uint64_t replies;
-    GBytes *reply;
-} Question;
-
 typedef struct {
     uint64_t client;
-    GBytes *bytes; /* The request, and then the reply. */
+    GBytes *bytes; /* The request, and then the reply. NULL if the control thread is to give that. */
 } Errand;
 
 struct Watch {
-    const char *own_name;
+    const Options *options;
+    bool is_restart;
     ControlSocket *control;
     Member *member;
     Lister *lister;
+    Chronicler *chronicler;
     HttpServer *server; /* NULL without --http. */
 
     GThreadPool *worker;
@@ -34,9 +30,12 @@ struct Watch {
     uv_async_t bell;
     _Atomic bool is_closing;
 
+    /* However many want the status, the control thread is asked once at a time, and they share the reply. */
     GMutex lock;
     GCond answered;
-    Question questions[G_N_ELEMENTS(control_verbs)];
+    bool is_asked;
+    uint64_t replies;
+    GBytes *status;
 };
 
 static void errand_free(void *errand)
@@ -45,11 +44,28 @@ static void errand_free(void *errand)
     g_free(errand);
 }
 
+static bool is_listing(const Pb__Request *request)
+{
+    return lister_knows(request->verb) || g_str_equal(request->verb, "events");
+}
+
 static GBytes *list(Watch *watch, const Pb__Request *request)
 {
+    if (!lister_knows(request->verb))
+        return chronicler_reply(watch->chronicler, request->n_operands ? request->operands[0] : NULL);
     g_autoptr(DbView) view = member_view(watch->member);
 
     return lister_answer(watch->lister, view, request);
+}
+
+static void pass_on_translated(Watch *watch, uint64_t client, Pb__Request *request)
+{
+    g_autoptr(DbView) view = member_view(watch->member);
+
+    lister_translate(watch->lister, view, request);
+    g_autoptr(GBytes) packed = message_pack(&request->base);
+
+    member_request(watch->member, client, packed);
 }
 
 static void run_errand(void *data, void *user)
@@ -59,7 +75,10 @@ static void run_errand(void *data, void *user)
     g_autoptr(GBytes) packed = g_steal_pointer(&errand->bytes);
     scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, packed);
 
-    errand->bytes = watch->is_closing ? NULL : list(watch, request);
+    if (!watch->is_closing && is_listing(request))
+        errand->bytes = list(watch, request);
+    else if (!watch->is_closing)
+        pass_on_translated(watch, errand->client, request);
     g_async_queue_push(watch->finished, errand);
     uv_async_send(&watch->bell);
 }
@@ -69,12 +88,17 @@ static void on_bell(uv_async_t *bell)
     Watch *watch = bell->data;
 
     for (Errand *errand; (errand = g_async_queue_try_pop(watch->finished)); errand_free(errand))
-        control_socket_reply(watch->control, errand->client, errand->bytes);
+        if (errand->bytes)
+            control_socket_reply(watch->control, errand->client, errand->bytes);
 }
 
 bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *request, GBytes *packed)
 {
-    if (!lister_knows(request->verb))
+    json_t *event = audit_request(request, control_socket_user(watch->control, client));
+
+    if (event)
+        chronicler_note(watch->chronicler, event);
+    if (!is_listing(request) && !lister_translates(request->verb))
         return false;
     g_thread_pool_push(watch->worker, g_memdup2(&(Errand){client, g_bytes_ref(packed)}, sizeof(Errand)), NULL);
     return true;
@@ -82,33 +106,34 @@ bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *reques
 
 bool watch_take_reply(Watch *watch, uint64_t client, GBytes *reply)
 {
-    if (client - FIRST_CLIENT >= G_N_ELEMENTS(control_verbs))
+    if (client != STATUS_CLIENT)
         return false;
-    Question *question = &watch->questions[client - FIRST_CLIENT];
-
     g_mutex_lock(&watch->lock);
-    g_bytes_unref(question->reply);
-    *question = (Question){.replies = question->replies + 1, .reply = g_bytes_ref(reply)};
+    g_bytes_unref(watch->status);
+    watch->status = g_bytes_ref(reply);
+    watch->is_asked = false;
+    watch->replies++;
     g_cond_broadcast(&watch->answered);
     g_mutex_unlock(&watch->lock);
     return true;
 }
 
-static GBytes *ask_control(Watch *watch, unsigned number, const Pb__Request *request)
+static GBytes *ask_status(void *user)
 {
+    Watch *watch = user;
+    scoped_message Pb__Request *request = request_new("status");
     g_autoptr(GBytes) packed = message_pack(&request->base);
     g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&watch->lock);
-    Question *question = &watch->questions[number];
     int64_t deadline_us = g_get_monotonic_time() + PATIENCE_US;
-    uint64_t replies = question->replies;
+    uint64_t replies = watch->replies;
 
-    if (!question->is_asked)
-        member_request(watch->member, FIRST_CLIENT + number, packed);
-    question->is_asked = true;
-    while (question->replies == replies)
+    if (!watch->is_asked)
+        member_request(watch->member, STATUS_CLIENT, packed);
+    watch->is_asked = true;
+    while (watch->replies == replies)
         if (watch->is_closing || !g_cond_wait_until(&watch->answered, &watch->lock, deadline_us))
             return NULL;
-    return g_bytes_ref(question->reply);
+    return g_bytes_ref(watch->status);
 }
 
 /* On a connection's own thread. */
@@ -116,10 +141,19 @@ static GBytes *ask(void *user, const Pb__Request *request)
 {
     Watch *watch = user;
 
-    for (unsigned number = 0; number < G_N_ELEMENTS(control_verbs); number++)
-        if (g_str_equal(request->verb, control_verbs[number]))
-            return ask_control(watch, number, request);
+    if (!is_listing(request))
+        return ask_status(watch);
     return watch->is_closing ? NULL : list(watch, request);
+}
+
+static bool is_restart_pending(void)
+{
+    return restart_has_new_program() || files_have_local_changes();
+}
+
+static const char *own_name(const Watch *watch)
+{
+    return watch->options->cluster.members[watch->options->cluster.self].name;
 }
 
 Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, bool is_restart, GError **error)
@@ -135,10 +169,11 @@ Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control
         g_warning("HTTP not served reason=\"%s\"", cause->message);
     Watch *watch = g_new0(Watch, 1);
 
-    watch->own_name = options->cluster.members[options->cluster.self].name;
+    watch->options = options;
+    watch->is_restart = is_restart;
     watch->control = control;
     watch->server = server;
-    watch->lister = lister_new();
+    watch->lister = lister_new(options->node_name_map);
     watch->finished = g_async_queue_new_full(errand_free);
     g_mutex_init(&watch->lock);
     g_cond_init(&watch->answered);
@@ -150,17 +185,21 @@ Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control
 bool watch_start(Watch *watch, Member *member, GError **error)
 {
     watch->member = member;
+    watch->chronicler = chronicler_start(watch->options, member, ask_status, watch);
+    chronicler_note(watch->chronicler,
+                    event_new(watch->is_restart ? "member restarted" : "member started", "%s %s, on version %s",
+                              own_name(watch), watch->is_restart ? "restarted in place" : "started", QSM_VERSION));
     watch->worker = g_thread_pool_new(run_errand, watch, 1, TRUE, error);
     return watch->worker &&
-           (!watch->server || http_server_start(watch->server, &(Site){watch->own_name, ask, watch}, error));
+           (!watch->server ||
+            http_server_start(watch->server, &(Site){own_name(watch), ask, watch, is_restart_pending}, error));
 }
 
 static void watch_free(uv_handle_t *bell)
 {
     Watch *watch = bell->data;
 
-    for (unsigned number = 0; number < G_N_ELEMENTS(control_verbs); number++)
-        g_bytes_unref(watch->questions[number].reply);
+    g_bytes_unref(watch->status);
     g_async_queue_unref(watch->finished);
     lister_free(watch->lister);
     g_cond_clear(&watch->answered);
@@ -176,5 +215,7 @@ void watch_close(Watch *watch)
     g_mutex_unlock(&watch->lock);
     g_clear_pointer(&watch->server, http_server_free);
     g_thread_pool_free(watch->worker, FALSE, TRUE);
+    chronicler_note(watch->chronicler, event_new("member stopped", "%s stopped", own_name(watch)));
+    chronicler_stop(watch->chronicler);
     uv_close((uv_handle_t *)&watch->bell, watch_free);
 }

@@ -4,10 +4,12 @@ import datetime
 import http.client
 import json
 import re
+import signal
 import socket
 import subprocess
 import unittest
 
+import browser
 from live_cluster import MEMBERS, ClusterCase
 from managers import free_ports
 
@@ -74,7 +76,7 @@ class Watching(ClusterCase):
         table = cluster.must_ctl("sm2", "lookup", "--node-name-map", names, MARKUP)
         self.assertRegex(table, r"(?s)<img src=x>\?\[2J +host .*\nedge .*\ntenant ")
         names.write_text("\nleaf1 0x1\n")
-        self.assertIn(f"{names}:2: ", cluster.ctl("sm2", "nodes", "--node-name-map", names).stderr)
+        self.assertIn(f"{names}:2:1: ", cluster.ctl("sm2", "nodes", "--node-name-map", names).stderr)
 
         for path in ("/", "/metrics", *(f"/api/{name}" for name in LISTINGS)):
             code, body = self.get("sm1", path)
@@ -101,16 +103,17 @@ class Watching(ClusterCase):
         text = self.get("sm1", "/metrics")[1]
         self.assertEqual(set(re.findall(r"^# TYPE (\w+)", text, re.M)), set(re.findall(r"^qsm_\w+", text, re.M)))
         self.assertEqual([self.get(host, "/health/master")[0] for host in MEMBERS], [200, 503, 503])
-        self.assertEqual(self.get("sm2", "/health")[0], 200)
+        self.assertEqual([self.get("sm2", path)[0] for path in ("/health", "/leader", "/liveness", "/readiness")],
+                         [200, 503, 200, 200])
 
         command = [cluster.bin / "qsmctl", "--socket", cluster.socket("sm2"), "events", "--follow", "--json"]
         follower = self.enterContext(subprocess.Popen(command, cwd=self.fabric.dir, stdout=subprocess.PIPE, text=True))
         self.addCleanup(follower.kill)
         events = map(json.loads, follower.stdout)
-        self.assertEqual(next(event for event in events if event["epoch"] == before["qsm_epoch"])["master"], "sm1")
+        self.assertEqual(next(event for event in events if event.get("epoch") == before["qsm_epoch"])["master"], "sm1")
         cluster.terminate("sm1")
         cluster.wait_for_master("sm2")
-        event = next(event for event in events if event["master"] == "sm2")
+        event = next(event for event in events if event.get("master") == "sm2")
         age = datetime.datetime.now(datetime.timezone.utc) - datetime.datetime.fromisoformat(event["time"])
         self.assertLess(abs(age), datetime.timedelta(minutes=5))
 
@@ -130,6 +133,18 @@ class Watching(ClusterCase):
         self.assertGreater(self.metrics("sm1")["qsm_sa_latency_milliseconds_total"], 0)
         self.assertEqual(self.metrics("sm2")["qsm_sa_latency_milliseconds_total"], 0)
 
+    @unittest.skipUnless(browser.CHROMIUM, "Chromium is not installed")
+    def test_page_draws_the_fabric_with_its_faults_and_shows_names_as_text(self):
+        cluster = self.watch()
+        cluster.must_ctl("sm1", "partition", "add", "<img src>=0x10")
+        self.model.console('Unlink "leaf1"[3]')
+        cluster.wait(lambda: self.ask("events", "has vanished")["events"], "the fault")
+        page = browser.render(f"http://127.0.0.1:{self.ports['sm2']}/").partition("<script>")[0]
+        self.assertEqual((page.count("<rect "), page.count('class="faulty"')), (6, 1))
+        self.assertRegex(page, "(?s)Healthy: sm1 is master.*<td>fault</td>.*<td>master changed</td>")
+        self.assertIn("<td>&lt;img src&gt;</td>", page)
+        self.assertNotIn("<img", page)
+
     def test_a_restart_in_place_serves_http_again_and_survives_a_bad_address(self):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         cluster = self.prepare(options="lmc 0\n")
@@ -146,6 +161,9 @@ class Watching(ClusterCase):
         options.write_text("http somewhere:7472\n")
         self.assertIn("is no address and port", cluster.ctl("sm1", "restart").stderr)
         options.write_text(f"http 127.0.0.1:{taken}\n")
+        self.assertEqual(self.metrics("sm1")["qsm_pending_restart"], 0)
+        cluster.running["sm1"].send_signal(signal.SIGHUP)
+        cluster.wait(lambda: self.metrics("sm1")["qsm_pending_restart"], "the new option to be noticed")
         cluster.restart("sm1")
         cluster.wait_for_log("sm1", "HTTP not served")
 

@@ -1,8 +1,13 @@
 #include "unit/testing.h"
 
-#include "api/node_names.h"
 #include "api/reply.h"
+#include "config/name_map.h"
 #include "http/site.h"
+
+static bool is_never(void)
+{
+    return false;
+}
 
 static GBytes *give_status(void *text, const Pb__Request *request G_GNUC_UNUSED)
 {
@@ -12,7 +17,7 @@ static GBytes *give_status(void *text, const Pb__Request *request G_GNUC_UNUSED)
 /* A NULL status is one that never comes. */
 static void expect(const char *status, const char *path, unsigned code, const char *pattern)
 {
-    Page page = site_get(&(Site){"sm1", give_status, (void *)status}, path, NULL, NULL);
+    Page page = site_get(&(Site){"sm1", give_status, (void *)status, is_never}, path, NULL, NULL);
     gboolean matches = g_pattern_match_simple(pattern, page.body);
 
     g_free(page.body);
@@ -52,7 +57,7 @@ static void test_name_map_takes_comments_bare_names_and_dos_lines(void **state G
 {
     const char text[] = "# Site\r\n\n 0x0a\t\"leaf #1\" # Rack 4\r\n0xb spine 2 # Old\n0xa \"again\"\n12 \"last\"";
     g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
-    g_autoptr(GHashTable) names = node_names_parse("map", bytes, NULL);
+    g_autoptr(GHashTable) names = name_map_parse("map", bytes, NULL);
 
     assert_int_equal(g_hash_table_size(names), 3);
     assert_string_equal(g_hash_table_lookup(names, &(uint64_t){10}), "leaf #1");

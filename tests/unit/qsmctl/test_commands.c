@@ -285,6 +285,19 @@ static void test_wrong_usage_exits_64(void **state)
     assert_ends(bench, 0, "*partition apply [--dry-run] FILE*Examples:*", "");
 }
 
+static void test_help_describes_one_command_or_one_family(void **state)
+{
+    Bench *bench = *state;
+
+    start(bench, "partition grant --help");
+    assert_ends(bench, 0, "Usage:*partition grant [--dry-run] NAME PORT...*Examples:*  qsmctl partition grant blue*",
+                "");
+    assert_null(strstr(bench->out, "revoke"));
+    start(bench, "help partition");
+    assert_ends(bench, 0, "*partition grant*partition revoke*", "");
+    assert_null(strstr(bench->out, "failover"));
+}
+
 static void test_keygen_never_replaces_a_key(void **state)
 {
     Bench *bench = *state;
@@ -307,6 +320,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_wait_up_outlasts_a_daemon_that_is_absent_or_restarts, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_no_answer_exits_3_with_the_cause, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_wrong_usage_exits_64, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_help_describes_one_command_or_one_family, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_keygen_never_replaces_a_key, set_up, tear_down),
     };
 

@@ -1,0 +1,10 @@
+/* api/audit.h: the record of who asked for what over the control socket. Any thread. */
+#pragma once
+#include <sys/types.h>
+
+#include "api/chronicle.h"
+#include "api/request.h"
+
+/* Logs a request that may change something or reveal a key. `uid` is the kernel's word, and the author only the
+ * sender's. Returns its event, or NULL if it needs none. */
+json_t *audit_request(const Pb__Request *request, uid_t uid);
