@@ -4,6 +4,9 @@
 #include "api/reply.h"
 #include "db/view.h"
 
+/* A request that gives the status once it has changed. Its operand is the message of the last reply, or "0". */
+#define VERB_NEWS "news"
+
 enum { CHRONICLE_EVENTS = 1000 };
 
 typedef struct Chronicle Chronicle;

@@ -38,7 +38,7 @@ typedef struct {
 } Verb;
 
 /* Each family is a file, and ends with a verb that has no name. verbs.c lists the families. */
-extern const Verb role_verbs[], fault_verbs[], upgrade_verbs[], member_verbs[], fabric_verbs[];
+extern const Verb role_verbs[], fault_verbs[], upgrade_verbs[], member_verbs[], fabric_verbs[], watch_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
 GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */

@@ -1,7 +1,5 @@
 #include "api/reply.h"
 
-#include <inttypes.h>
-
 #include "base/message.h"
 #include "base/text.h"
 #include "proto/control.pb-c.h"
@@ -28,6 +26,12 @@ GBytes *reply_new(unsigned exit_status, json_t *json, const char *format, ...)
 
 json_t *json_text(const char *text)
 {
+    const char *end = text;
+
+    while (g_ascii_isprint(*end))
+        end++;
+    if (!*end) /* As nearly all are. A listing has tens of thousands. */
+        return json_stringn_nocheck(text, (size_t)(end - text));
     g_autofree char *printable = text_printable(text);
 
     return json_string(printable);
@@ -42,7 +46,11 @@ json_t *json_document(const char *text)
 
 json_t *json_guid(uint64_t guid)
 {
-    return json_sprintf("0x%016" PRIx64, guid);
+    char text[] = "0x0000000000000000";
+
+    for (char *digit = text + sizeof text - 2; guid; guid >>= 4)
+        *digit-- = "0123456789abcdef"[guid & 0xf];
+    return json_stringn_nocheck(text, sizeof text - 1);
 }
 
 json_t *json_time(int64_t unix_s)

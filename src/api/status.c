@@ -202,11 +202,9 @@ static json_t *differing_files(const Role *role, const Cluster *cluster)
     return sentences;
 }
 
-GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
+json_t *status_summary(const Role *role, const Cluster *cluster)
 {
-    g_autoptr(GString) problems = list_problems(role, cluster);
     int master = status_master(role);
-    const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
     json_t *members = json_array();
 
     FOR_EACH_MEMBER (member, cluster) {
@@ -218,12 +216,23 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
         json_array_append_new(members, row);
     }
     json_t *json =
-        json_pack("{ss so sI sb sb so so so}", "health", health, "master",
-                  master < 0 ? json_null() : json_text(cluster->members[master].name), "epoch",
-                  (json_int_t)role_epoch(role), "quorum", role_has_quorum(role), "subnet_up", status_is_up(role),
-                  "members", members, "fabric", fabric_json(fabric_of(role)), "counters", counters);
+        json_pack("{so sI sb sb so so}", "master", master < 0 ? json_null() : json_text(cluster->members[master].name),
+                  "epoch", (json_int_t)role_epoch(role), "quorum", role_has_quorum(role), "subnet_up",
+                  status_is_up(role), "members", members, "fabric", fabric_json(fabric_of(role)));
 
     add_mastership(json, role, cluster, master);
+    return json;
+}
+
+GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
+{
+    g_autoptr(GString) problems = list_problems(role, cluster);
+    int master = status_master(role);
+    const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
+    json_t *json = status_summary(role, cluster);
+
+    json_object_set_new(json, "health", json_string(health));
+    json_object_set_new(json, "counters", counters);
     json_object_set_new(json, "differing_files", differing_files(role, cluster));
     if (master < 0) {
         g_autofree char *why = status_why_no_master(role, cluster);

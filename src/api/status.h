@@ -4,6 +4,7 @@
 #include "ha/role.h"
 
 GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters); /* Takes `counters`. */
+json_t *status_summary(const Role *role, const Cluster *cluster); /* The part of it that is quick to make. */
 
 /* The member that the fabric sees as MASTER, or -1. */
 int status_master(const Role *role);

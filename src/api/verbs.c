@@ -1,7 +1,7 @@
 #include "api/command.h"
 #include "api/status.h"
 
-static const Verb *const families[] = {role_verbs, fault_verbs, upgrade_verbs, member_verbs, fabric_verbs};
+static const Verb *const families[] = {role_verbs, fault_verbs, upgrade_verbs, member_verbs, fabric_verbs, watch_verbs};
 
 GBytes *reply_no_master(const Commands *commands)
 {

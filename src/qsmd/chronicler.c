@@ -4,23 +4,31 @@
 
 #include "api/movements.h"
 #include "api/request.h"
+#include "base/clock.h"
 #include "config/text_file.h"
 
-enum { LOOK_INTERVAL_US = 250000, MIN_STALE_BYTES = 64 << 10, MAX_FILE_BYTES = 8 << 20 };
+enum { LOOK_INTERVAL_US = 100000, IDLE_US = 60 * G_USEC_PER_SEC };
+enum { MIN_STALE_BYTES = 64 << 10, MAX_FILE_BYTES = 8 << 20 };
+
+/* One with neither ends the thread. */
+typedef struct {
+    json_t *event;
+    GBytes *news;
+} Note;
 
 struct Chronicler {
     const Options *options;
     Member *member;
-    StatusSource ask_status;
-    void *user;
     GThread *thread;
-    GAsyncQueue *notes; /* Of events. A JSON null ends the thread. */
+    GAsyncQueue *notes; /* Of Note. */
 
     GMutex lock;
     Chronicle *chronicle;
 
     /* The thread's. */
     char *path;
+    char *fingerprint; /* Of `status`. */
+    json_t *status;
     DbView *view; /* As of the last look at the fabric, or NULL. */
     size_t room;  /* What may be appended to the file before it is written anew. */
 };
@@ -37,20 +45,35 @@ static void add(Chronicler *chronicler, json_t *event)
     g_mutex_unlock(&chronicler->lock);
 }
 
+static void ask_for_news(Chronicler *chronicler)
+{
+    scoped_message Pb__Request *request = request_new(VERB_NEWS);
+
+    request_add_operand(request, chronicler->fingerprint);
+    g_autoptr(GBytes) packed = message_pack(&request->base);
+
+    member_request(chronicler->member, CHRONICLER_CLIENT, packed);
+}
+
+static void read_news(Chronicler *chronicler, GBytes *news)
+{
+    scoped_message Pb__Reply *reply = message_unpack(&pb__reply__descriptor, news);
+
+    g_free(chronicler->fingerprint);
+    json_decref(chronicler->status);
+    chronicler->fingerprint = g_strdup(reply->message);
+    chronicler->status = json_loads(reply->json, 0, NULL);
+}
+
 static void look(Chronicler *chronicler)
 {
-    g_autoptr(GBytes) packed = chronicler->ask_status(chronicler->user);
-    scoped_message Pb__Reply *reply = packed ? message_unpack(&pb__reply__descriptor, packed) : NULL;
-    json_auto_t *status = reply ? json_loads(reply->json, 0, NULL) : NULL;
-
-    if (!status)
-        return;
     g_autoptr(DbView) view = member_view(chronicler->member); /* No older than the status. */
 
     g_mutex_lock(&chronicler->lock);
-    chronicle_follow_status(chronicler->chronicle, unix_now_ms(), status);
+    chronicle_follow_status(chronicler->chronicle, unix_now_ms(), chronicler->status);
     g_mutex_unlock(&chronicler->lock);
-    if (!chronicle_is_current(chronicler->chronicle))
+    /* The log may have been discarded since the status. */
+    if (!chronicle_is_current(chronicler->chronicle) || !db_get(view, DB_KEY(DB_POLICY, 0)))
         return;
     g_autoptr(DbView) before = chronicler->view;
 
@@ -81,26 +104,41 @@ static void store(Chronicler *chronicler)
     chronicler->room = text_file_write(chronicler->path, text, NULL) ? MAX(strlen(text), MIN_STALE_BYTES) : 0;
 }
 
+static void note_free(Note *note)
+{
+    json_decref(note->event);
+    g_bytes_unref(note->news);
+    g_free(note);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Note, note_free)
+
+/* It pauses before it asks again, so that a storm of commits costs the control thread few answers. */
 static void *run(void *data)
 {
     Chronicler *chronicler = data;
 
-    for (int64_t look_at_us = 0;; store(chronicler)) {
-        int64_t wait_us = look_at_us - g_get_monotonic_time();
-        json_t *note = wait_us > 0 ? g_async_queue_timeout_pop(chronicler->notes, (guint64)wait_us) : NULL;
-
-        if (json_is_null(note))
-            return NULL;
-        if (note) {
-            add(chronicler, note);
-        } else {
-            look(chronicler);
-            look_at_us = g_get_monotonic_time() + LOOK_INTERVAL_US;
+    for (int64_t ask_at_us = 0;; store(chronicler)) {
+        if (g_get_monotonic_time() >= ask_at_us) {
+            ask_for_news(chronicler);
+            ask_at_us = NEVER;
         }
+        int64_t wait_us = CLAMP(ask_at_us - g_get_monotonic_time(), 0, IDLE_US);
+        g_autoptr(Note) note = g_async_queue_timeout_pop(chronicler->notes, (guint64)wait_us);
+
+        if (note && !note->event && !note->news)
+            return NULL;
+        if (note && note->event)
+            add(chronicler, g_steal_pointer(&note->event));
+        if (note && note->news) {
+            read_news(chronicler, note->news);
+            ask_at_us = g_get_monotonic_time() + LOOK_INTERVAL_US;
+        }
+        if (note ? note->news != NULL : ask_at_us == NEVER) /* With no news, a reminder may be due. */
+            look(chronicler);
     }
 }
 
-Chronicler *chronicler_start(const Options *options, Member *member, StatusSource ask_status, void *user)
+Chronicler *chronicler_start(const Options *options, Member *member)
 {
     Chronicler *chronicler = g_new(Chronicler, 1);
     char *path = g_build_filename(options->data_dir, "events", NULL);
@@ -109,9 +147,8 @@ Chronicler *chronicler_start(const Options *options, Member *member, StatusSourc
 
     *chronicler = (Chronicler){.options = options,
                                .member = member,
-                               .ask_status = ask_status,
-                               .user = user,
-                               .notes = g_async_queue_new(),
+                               .notes = g_async_queue_new_full((GDestroyNotify)note_free),
+                               .fingerprint = g_strdup("0"),
                                .chronicle = chronicle_new(options->cluster.members[options->cluster.self].name, stored),
                                .path = path};
     g_mutex_init(&chronicler->lock);
@@ -121,19 +158,26 @@ Chronicler *chronicler_start(const Options *options, Member *member, StatusSourc
 
 void chronicler_stop(Chronicler *chronicler)
 {
-    chronicler_note(chronicler, json_null());
+    chronicler_note(chronicler, NULL);
     g_thread_join(chronicler->thread);
     g_async_queue_unref(chronicler->notes);
     g_clear_pointer(&chronicler->view, db_view_unref);
     chronicle_free(chronicler->chronicle);
     g_mutex_clear(&chronicler->lock);
+    json_decref(chronicler->status);
+    g_free(chronicler->fingerprint);
     g_free(chronicler->path);
     g_free(chronicler);
 }
 
 void chronicler_note(Chronicler *chronicler, json_t *event)
 {
-    g_async_queue_push(chronicler->notes, event);
+    g_async_queue_push(chronicler->notes, g_memdup2(&(Note){.event = event}, sizeof(Note)));
+}
+
+void chronicler_take_reply(Chronicler *chronicler, GBytes *reply)
+{
+    g_async_queue_push(chronicler->notes, g_memdup2(&(Note){.news = g_bytes_ref(reply)}, sizeof(Note)));
 }
 
 GBytes *chronicler_reply(Chronicler *chronicler, const char *filter)

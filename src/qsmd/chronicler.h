@@ -4,13 +4,13 @@
 #include "api/chronicle.h"
 #include "member/member.h"
 
+#define CHRONICLER_CLIENT (UINT64_MAX - 101) /* Whose replies go to chronicler_take_reply(). */
+
 typedef struct Chronicler Chronicler;
 
-/* Blocks. Gives the packed reply to `status`, or NULL. */
-typedef GBytes *(*StatusSource)(void *user);
-
-Chronicler *chronicler_start(const Options *options, Member *member, StatusSource ask_status, void *user);
+Chronicler *chronicler_start(const Options *options, Member *member);
 void chronicler_stop(Chronicler *chronicler); /* Stores what was noted, and frees it. */
 
+void chronicler_take_reply(Chronicler *chronicler, GBytes *reply);
 void chronicler_note(Chronicler *chronicler, json_t *event); /* Takes the event, and never waits. */
 GBytes *chronicler_reply(Chronicler *chronicler, const char *filter);

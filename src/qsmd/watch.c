@@ -106,8 +106,10 @@ bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *reques
 
 bool watch_take_reply(Watch *watch, uint64_t client, GBytes *reply)
 {
+    if (client == CHRONICLER_CLIENT)
+        chronicler_take_reply(watch->chronicler, reply);
     if (client != STATUS_CLIENT)
-        return false;
+        return client == CHRONICLER_CLIENT;
     g_mutex_lock(&watch->lock);
     g_bytes_unref(watch->status);
     watch->status = g_bytes_ref(reply);
@@ -118,9 +120,8 @@ bool watch_take_reply(Watch *watch, uint64_t client, GBytes *reply)
     return true;
 }
 
-static GBytes *ask_status(void *user)
+static GBytes *ask_status(Watch *watch)
 {
-    Watch *watch = user;
     scoped_message Pb__Request *request = request_new("status");
     g_autoptr(GBytes) packed = message_pack(&request->base);
     g_autoptr(GMutexLocker) held G_GNUC_UNUSED = g_mutex_locker_new(&watch->lock);
@@ -185,7 +186,7 @@ Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control
 bool watch_start(Watch *watch, Member *member, GError **error)
 {
     watch->member = member;
-    watch->chronicler = chronicler_start(watch->options, member, ask_status, watch);
+    watch->chronicler = chronicler_start(watch->options, member);
     chronicler_note(watch->chronicler,
                     event_new(watch->is_restart ? "member restarted" : "member started", "%s %s, on version %s",
                               own_name(watch), watch->is_restart ? "restarted in place" : "started", QSM_VERSION));

@@ -124,6 +124,16 @@ static void test_restart_keeps_the_events_and_tells_no_fault_again(void **state)
     assert_int_equal(read_events(desk, "fault"), 1);
 }
 
+static void test_nothing_is_stored_while_nothing_changes(void **state)
+{
+    Desk *desk = *state;
+
+    look(desk, 0, "mute", 1);
+    g_free(chronicle_take_news(desk->chronicle));
+    look(desk, HOUR_MS, "mute", 1);
+    assert_null(chronicle_take_news(desk->chronicle));
+}
+
 static void test_only_the_newest_events_are_kept(void **state)
 {
     Desk *desk = *state;
@@ -142,6 +152,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_an_hour_of_flapping_is_two_events_and_few_lines, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_fault_that_only_left_the_list_has_not_ended, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_restart_keeps_the_events_and_tells_no_fault_again, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_nothing_is_stored_while_nothing_changes, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_only_the_newest_events_are_kept, set_up, tear_down),
     };
 

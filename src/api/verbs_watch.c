@@ -1,0 +1,47 @@
+/* The verb by which the keeper of events waits for news, so that an idle member builds no status. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "api/chronicle.h"
+#include "api/command.h"
+#include "api/status.h"
+#include "base/clock.h"
+
+#define MIX(hash, ...)                                                                                                 \
+    XXH3_64bits_withSeed((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}), hash)
+
+static uint64_t mix_fabric(uint64_t hash, const Pb__Beacon__Fabric *fabric)
+{
+    for (size_t i = 0; i < fabric->n_marks; i++)
+        hash = MIX(hash, fabric->marks[i]->id);
+    return MIX(hash, fabric->is_up != 0, fabric->sweeps, fabric->switches, fabric->end_ports,
+               fabric->acknowledged_faults);
+}
+
+/* Of all that events are made from. It is taken on every turn, so it must cost next to nothing. */
+static uint64_t fingerprint(const Commands *commands)
+{
+    uint64_t hash = MIX(0, (uint64_t)status_master(commands->role), role_has_quorum(commands->role));
+
+    FOR_EACH_MEMBER (member, commands->cluster) {
+        const Pb__Beacon *beacon = role_beacon(commands->role, member);
+
+        if (beacon)
+            hash = MIX(hash, member, beacon->incarnation, beacon->applied_index, beacon->is_in_holdover != 0);
+        if (beacon && beacon->fabric)
+            hash = mix_fabric(hash, beacon->fabric);
+    }
+    return hash;
+}
+
+static GBytes *await_news(Commands *commands, Command *command)
+{
+    uint64_t now = fingerprint(commands);
+
+    command->deadline_ms = NEVER;
+    if (now == g_ascii_strtoull(command->request->operands[0], NULL, 16))
+        return NULL;
+    return reply_new(EXIT_DONE, status_summary(commands->role, commands->cluster), "%" PRIx64, now);
+}
+
+const Verb watch_verbs[] = {{VERB_NEWS, 1, await_news}, {0}};
