@@ -16,9 +16,11 @@ void focus_choose(Sm *sm)
         if (notes->is_settled)
             continue;
         notes->is_in_focus = true;
-        FOR_EACH_PORT (port, node)
+        FOR_EACH_PORT (port, node) {
+            port_notes(port)->is_in_focus = true;
             if (port->peer)
-                node_notes(port->peer->node)->is_in_focus = true;
+                port_notes(port->peer)->is_in_focus = node_notes(port->peer->node)->is_in_focus = true;
+        }
     }
     g_ptr_array_set_size(sm->unsettled, 0);
     FOR_EACH_NODE (node, sm->fabric) {
@@ -28,18 +30,25 @@ void focus_choose(Sm *sm)
     }
 }
 
-static bool is_settled(Sm *sm, Node *node)
+Port *focus_next_port(Node *node)
 {
-    FOR_EACH_PORT (port, node)
-        if (!port_is_settled(sm, port))
-            return false;
-    return true;
+    const NodeNotes *notes = node_notes(node);
+    Port *port;
+
+    do
+        port = step_next_port(node);
+    while (port && !notes->ports[port - node->ports].is_in_focus);
+    return port;
 }
 
-static void note_settled(Sm *sm)
+static bool visit(Sm *sm, Node *node)
 {
-    FOR_EACH_IN (node, sm->unsettled)
-        node_notes(node)->is_settled = is_settled(sm, node);
+    node_notes(node)->is_settled = true;
+    for (Port *port; (port = focus_next_port(node));) {
+        node_notes(node)->is_settled &= port_is_settled(sm, port);
+        port_notes(port)->is_in_focus = false;
+    }
+    return false;
 }
 
-const Step step_note_settled = {.begin = note_settled};
+const Step step_note_settled = {step_queue_unsettled, visit, NULL, NULL};

@@ -69,6 +69,7 @@ static void choose_next(Sm *sm, KeyChange *change)
             db_m_keys_put(sm->batch, port->guid, (PortKeys){wanted, port->info.settings.m_key});
             g_ptr_array_add(change->ports, port);
             node_notes(node)->is_settled = false;
+            port_notes(port)->is_in_focus = true;
         }
     }
 }

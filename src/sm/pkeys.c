@@ -1,6 +1,7 @@
 #include "sm/pkeys.h"
 
 #include "model/pkey_table.h"
+#include "sm/focus.h"
 #include "sm/steps.h"
 
 unsigned pkey_blocks(const Sm *sm, const Port *port)
@@ -54,7 +55,7 @@ bool pkey_block_is_as_planned(const Sm *sm, const Port *port, const Smp *request
 
 static bool visit_to_read(Sm *sm, Node *node)
 {
-    Port *port = step_next_port(node);
+    Port *port = focus_next_port(node);
 
     if (port && !port->has_pkeys && pkey_blocks(sm, port) && !is_mute(port)) {
         port_notes(port)->found_pkeys = g_new0(uint16_t, pkey_blocks(sm, port) * PKEY_BLOCK_KEYS);

@@ -1,7 +1,7 @@
 #include "sm/ports.h"
 
+#include "sm/focus.h"
 #include "sm/observe.h"
-#include "sm/paths.h"
 #include "sm/pkeys.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
@@ -78,7 +78,7 @@ static bool lets_stranger_in(const Sm *sm, Port *port)
  * Init. */
 static bool visit_to_write(Sm *sm, Node *node)
 {
-    Port *port = step_next_port(node);
+    Port *port = focus_next_port(node);
 
     if (port && lets_stranger_in(sm, port))
         port_set(sm, port, &port->info.settings, PORT_DOWN);
@@ -106,8 +106,9 @@ bool port_is_settled(Sm *sm, Port *port)
     if (!port->guid && !port->peer)
         return true;
     PortSettings wanted = port_settings_wanted(sm, port);
+    bool is_up = port->info.state == PORT_ACTIVE && (!port->peer || port->peer->info.state == PORT_ACTIVE);
 
-    return (port->info.state == PORT_ACTIVE || !port_carries_data(port)) && is_ready(sm, port) &&
+    return (is_up || !port_carries_data(port)) && is_ready(sm, port) &&
            !needs_reregister(sm, port, &wanted) && port->mtu == agreed_mtu(port);
 }
 
@@ -134,7 +135,7 @@ static void raise_state(Sm *sm, Port *port, PortState state)
 
 static bool visit_to_raise(Sm *sm, Node *node, bool on_trunks, PortState state)
 {
-    Port *port = step_next_port(node);
+    Port *port = focus_next_port(node);
 
     if (port && on_trunks == (node->sw && port->peer && port->peer->node->sw))
         raise_state(sm, port, state);

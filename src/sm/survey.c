@@ -32,6 +32,8 @@ static bool must_read_switch(Sm *sm, Node *node)
 {
     if (sm->scope.reads_everything || node_notes(node)->is_new || port_notes(node->ports)->must_read)
         return true;
+    if (node_notes(node)->is_settled)
+        return false;
     FOR_EACH_PORT (port, node)
         if (has_unfinished_link(sm, port))
             return true;

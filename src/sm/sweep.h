@@ -29,6 +29,7 @@ typedef struct {
     bool is_taken_on_trust; /* That survey did not ask what is at the far end. */
     bool was_knocked;       /* Asked once more in vain, while its link is LINK_UNANSWERED. */
     bool is_suspect; /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
+    bool is_in_focus; /* See focus.h. */
     bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
     bool lacks_pkey_room, drops_pkeys, drops_qos, would_lose_pkey;
