@@ -17,6 +17,7 @@ void db_machine_clear(DbMachine *machine)
 
 static void publish(DbMachine *machine, DbView *view)
 {
+    g_clear_pointer(&view->values, g_hash_table_unref);
     db_machine_clear(machine);
     machine->view = view;
 }
@@ -58,23 +59,31 @@ DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)
     if (!entry || entry->format != DB_FORMAT)
         return DB_UNREADABLE;
     bool is_claim = entry->sequence == 0;
-    const DbView *last = machine->staged && !is_claim ? machine->staged : machine->view;
+    DbView *last = machine->staged && !is_claim ? machine->staged : machine->view;
 
     if (is_claim ? entry->replaces != last->epoch || entry->epoch <= last->epoch || entry->has_more
                  : entry->epoch != last->epoch || entry->sequence != last->sequence + 1)
         return DB_REJECTED;
-    g_autoptr(DbView) next = db_view_new(last);
+    g_autoptr(DbPart) part = db_part_decode(entry->part.data, entry->part.len);
 
-    if (!db_part_apply(next, entry->part.data, entry->part.len))
+    if (!part)
         return DB_UNREADABLE;
+    DbView *next = db_view_new(last);
+
+    if (last == machine->staged)
+        next->values = g_steal_pointer(&last->values);
+    /* What is replaced goes first. Unless another holds it, as none does during a start, its records change in place.
+     */
+    g_clear_pointer(&machine->staged, db_view_unref);
+    if (!entry->has_more)
+        db_machine_clear(machine);
+    db_part_put(part, next);
     next->epoch = entry->epoch;
     next->sequence = entry->sequence;
-    if (entry->has_more) {
-        g_clear_pointer(&machine->staged, db_view_unref);
-        machine->staged = g_steal_pointer(&next);
-    } else {
-        publish(machine, g_steal_pointer(&next));
-    }
+    if (entry->has_more)
+        machine->staged = next;
+    else
+        publish(machine, next);
     return DB_APPLIED;
 }
 

@@ -10,6 +10,7 @@ DbView *db_view_new(const DbView *like)
 
     if (like) {
         *view = *like;
+        view->values = NULL;
         db_tree_ref(view->records);
     }
     return view;
@@ -20,9 +21,12 @@ DbView *db_view_ref(DbView *view)
     return g_atomic_rc_box_acquire(view);
 }
 
-static void clear_view(void *view)
+static void clear_view(void *data)
 {
-    db_tree_unref(((DbView *)view)->records);
+    DbView *view = data;
+
+    g_clear_pointer(&view->values, g_hash_table_unref);
+    db_tree_unref(view->records);
 }
 
 void db_view_unref(DbView *view)

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t digest; /* Of the records alone, whatever the order in which they came. */
     uint64_t epoch, sequence;
     Holdover holdover;
+    GHashTable *values; /* For db/parts.h: those that it has put, to be shared. NULL in a copy. */
 } DbView;
 
 DbView *db_view_new(const DbView *like); /* A copy to change before it is shared. NULL gives an empty one. */

@@ -138,6 +138,43 @@ static void test_a_damaged_snapshot_is_refused_or_has_the_same_records(void **st
     g_rand_free(random);
 }
 
+static void test_equal_pages_of_one_change_share_their_memory(void **state)
+{
+    enum { PAGES = 3000 };
+    DbMachine *machine = *state;
+    DbBatch *batch = db_batch_new(machine->view);
+
+    for (unsigned i = 0; i < PAGES; i++)
+        db_put(batch, DB_KEY(DB_LFT_PAGE, i), (uint8_t[1024]){[1000] = i % 2}, 1024);
+    GPtrArray *parts = db_parts_encode(batch->base, batch->view);
+
+    assert_true(parts->len > 2);
+    put(machine, 1, 0, 0);
+    for (unsigned i = 0; i < parts->len; i++)
+        assert_int_equal(apply_part(machine, 1, i + 1, i + 1 < parts->len, parts->pdata[i]), DB_APPLIED);
+    for (unsigned i = 0; i < PAGES; i++) {
+        GBytes *page = db_get(machine->view, DB_KEY(DB_LFT_PAGE, i));
+
+        assert_ptr_equal(page, db_get(machine->view, DB_KEY(DB_LFT_PAGE, i % 2)));
+        assert_int_equal(((const uint8_t *)g_bytes_get_data(page, NULL))[1000], i % 2);
+    }
+    g_ptr_array_unref(parts);
+    db_batch_free(batch);
+}
+
+static void test_a_view_that_is_held_does_not_change_with_later_entries(void **state)
+{
+    DbMachine *machine = *state;
+
+    put(machine, 1, 0, 1);
+    DbMachine earlier = {.view = db_view_ref(machine->view)};
+
+    put(machine, 1, 1, 2);
+    put(machine, 1, 2, 3);
+    assert_true(has(&earlier, 1) && !has(&earlier, 2) && !has(&earlier, 3));
+    db_machine_clear(&earlier);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_machine, free_machine)
@@ -145,6 +182,8 @@ int main(void)
         TEST(test_only_the_first_claim_to_the_next_epoch_succeeds),
         TEST(test_entries_that_are_repeated_early_or_superseded_change_nothing),
         TEST(test_a_large_change_takes_effect_with_its_last_part),
+        TEST(test_equal_pages_of_one_change_share_their_memory),
+        TEST(test_a_view_that_is_held_does_not_change_with_later_entries),
         TEST(test_a_new_epoch_discards_staged_parts),
         TEST(test_a_snapshot_keeps_unknown_records_and_the_place_in_the_epoch),
         TEST(test_a_damaged_snapshot_is_refused_or_has_the_same_records),
