@@ -1,14 +1,22 @@
 /* Looks for a cycle among the dependencies between links: a packet that holds one and waits for the next. */
 #include "fabric/state.h"
 
+enum { WORDS = (MAX_PORTS + 64) / 64 };
+
 typedef enum { UNSEEN, ON_PATH, CLEARED } Mark;
 
 typedef struct {
     const FabPort *out;
-    uint64_t waits_for[(MAX_PORTS + 64) / 64]; /* Ports of the switch at the far end. */
-    unsigned next;                             /* The first of them that the search has yet to follow. */
+    uint64_t waits_for[WORDS]; /* Ports of the switch at the far end. */
+    unsigned next;             /* The first of them that the search has yet to follow. */
     Mark mark;
 } Channel;
+
+typedef struct {
+    const uint8_t *table;
+    unsigned entries;
+    uint64_t exits[WORDS]; /* That it gives the LIDs which come to it by one link. */
+} FarSwitch;
 
 static bool joins_switches(const FabPort *out)
 {
@@ -21,15 +29,31 @@ static void add_wait(Channel *channel, const FabPort *next)
         channel->waits_for[next->number / 64] |= UINT64_C(1) << next->number % 64;
 }
 
+static void add_unicast_waits(Channel *channels, const FabNode *node)
+{
+    FarSwitch far[NO_ROUTE];
+
+    for (unsigned number = 0; number <= node->port_count; number++) {
+        const FabNode *next = joins_switches(&node->ports[number]) ? node->ports[number].peer->node : NULL;
+
+        far[number] = (FarSwitch){next ? next->lft->data : NULL, next ? fab_switch_entries(next) : 0, {0}};
+    }
+    for (unsigned lid = 1, entries = fab_switch_entries(node); lid < entries; lid++) {
+        unsigned out = node->lft->data[lid];
+
+        if (out <= node->port_count && lid < far[out].entries)
+            far[out].exits[far[out].table[lid] / 64] |= UINT64_C(1) << far[out].table[lid] % 64;
+    }
+    for (unsigned out = 0; out <= node->port_count; out++)
+        for (unsigned word = 0; word < WORDS; word++)
+            for (uint64_t exits = far[out].exits[word]; exits; exits &= exits - 1)
+                add_wait(&channels[out],
+                         fab_port(node->ports[out].peer->node, word * 64 + (unsigned)__builtin_ctzll(exits)));
+}
+
 static void add_waits(Channel *channels, const FabNode *node)
 {
-    for (unsigned lid = 1; lid < node->lft->len; lid++) {
-        const FabPort *out = fab_port(node, fab_switch_route(node, (uint16_t)lid));
-
-        if (joins_switches(out))
-            add_wait(&channels[out->number],
-                     fab_port(out->peer->node, fab_switch_route(out->peer->node, (uint16_t)lid)));
-    }
+    add_unicast_waits(channels, node);
     FOR_EACH_PORT (out, node)
         for (unsigned entry = 0; joins_switches(out) && entry < node->mft->len / mft_groups(node); entry++)
             if (fab_port_forwards_multicast(out, entry))

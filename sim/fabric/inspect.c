@@ -133,7 +133,7 @@ uint64_t fab_tables_digest(const Fab *fab)
             digest = add_port(digest, port);
         if (node->type != FAB_SWITCH)
             continue;
-        size_t lids = MIN(node->lft->len, field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F) + 1);
+        size_t lids = fab_switch_entries(node);
         size_t masks = node->mft->len;
         if (port_can(node->ports, FAB_CAP_MFT_TOP))
             masks = MIN(masks, (MAX(field(node->switch_info, IB_SW_MCAST_FDB_TOP_F) + 1, FIRST_MLID) - FIRST_MLID) *

@@ -24,6 +24,8 @@ unsigned fab_switch_route(const FabNode *node, uint16_t lid); /* The port that i
 /* Where a data packet would end, or NULL. It needs Active links. A nonzero `pkey` must pass the switches' enforcement
  * and be accepted at the end. The port that it leaves each node by is added to `exits`, unless that is NULL. */
 FabPort *fab_trace(const FabPort *from, uint16_t lid, uint16_t pkey, GPtrArray *exits);
+/* Of all ordered pairs of these end ports, those for which fab_trace() fails. It sorts the array. */
+uint64_t fab_count_unreachable(const Fab *fab, GPtrArray *ends);
 /* The end ports that a packet to `mlid` reaches, once for each copy. NULL if it circles. The caller frees it. */
 GPtrArray *fab_multicast_reach(const FabPort *from, uint16_t mlid);
 /* NULL, or a sentence that names the links of a credit loop, which the caller frees. It takes every switch as a source

@@ -193,6 +193,12 @@ static inline void port_gid(const FabPort *port, uint8_t *gid)
     store(gid + 8, 8, port->end->guid);
 }
 
+/* How many LIDs a switch has routes for. */
+static inline unsigned fab_switch_entries(const FabNode *node)
+{
+    return MIN(node->lft->len, load16(node->switch_info + 6) + 1U);
+}
+
 static inline unsigned mft_groups(const FabNode *node)
 {
     return node->port_count / 16 + 1;

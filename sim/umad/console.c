@@ -289,8 +289,9 @@ static bool help(Command *command)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         g_string_append_printf(command->output, "%s %s\n", commands[i].name, commands[i].usage);
-    g_string_append(command->output,
-                    "Quit\nPORT is \"name\"[number]. NODES is \"name\", or a pattern such as \"leaf*\".\n");
+    g_string_append(
+        command->output,
+        "Aside COMMAND\nQuit\nPORT is \"name\"[number]. NODES is \"name\", or a pattern such as \"leaf*\".\n");
     return true;
 }
 

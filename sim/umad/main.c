@@ -43,21 +43,55 @@ static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int number)
 }
 
 /* Each command's output ends with a line that is "ok" or starts with "error:". */
-static void run_line(Program *program, const char *line)
+static void answer(const char *output, const GError *error)
+{
+    g_autofree char *cause = text_printable(error ? error->message : "");
+
+    printf("%s%s%s\n", output, error ? "error: " : "ok", cause);
+    fflush(stdout);
+}
+
+static void run_command(const Program *program, const char *line)
 {
     g_autoptr(GString) output = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
 
+    console_run(program->fab, program->writers, line, output, &error);
+    answer(output->str, error);
+}
+
+/* Looking at a large fabric takes seconds, in which programs would get no answer. */
+static void run_on_a_copy(const Program *program, const char *line)
+{
+    g_autoptr(GError) error = NULL;
+    pid_t child = fork();
+
+    if (child == 0) {
+        closefrom(STDERR_FILENO + 1);
+        run_command(program, line);
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0) {
+        error_set(&error, "cannot copy the model: %s; leave out Aside", g_strerror(errno));
+        answer("", error);
+    }
+}
+
+static void run_line(Program *program, const char *line)
+{
+    static const char aside[] = "Aside ";
+
     if (*line == '\0' || *line == '#')
         return;
     server_catch_up(program->server);
-    if (g_ascii_strcasecmp(line, "Quit") == 0)
+    if (g_ascii_strcasecmp(line, "Quit") == 0) {
         stop(program);
-    else
-        console_run(program->fab, program->writers, line, output, &error);
-    g_autofree char *cause = text_printable(error ? error->message : "");
-    printf("%s%s%s\n", output->str, error ? "error: " : "ok", cause);
-    fflush(stdout);
+        answer("", NULL);
+    } else if (g_ascii_strncasecmp(line, aside, strlen(aside)) == 0) {
+        run_on_a_copy(program, line + strlen(aside));
+    } else {
+        run_command(program, line);
+    }
 }
 
 /* False at the end of the input. */
@@ -162,6 +196,7 @@ static void serve(Program *program)
         setrlimit(RLIMIT_NOFILE, &files);
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(program->signals); i++) {
         uv_signal_init(uv_default_loop(), &program->signals[i]);
         program->signals[i].data = program;

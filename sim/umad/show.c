@@ -124,11 +124,10 @@ static bool is_attached(const FabPort *port)
 
 bool show_verdict(Command *command)
 {
-    enum { MOST_SOURCES = 256 }; /* So that the largest fabric answers within seconds. */
     const Fab *fab = command->fab;
     g_autoptr(GPtrArray) ends = g_ptr_array_new();
     g_autofree char *loop = fab_find_credit_loop(fab);
-    uint64_t inactive = 0, pairs = 0, unreachable = 0;
+    uint64_t inactive = 0, hosts = 0;
 
     for (unsigned i = 0; i < fab_node_count(fab); i++) {
         const FabNode *node = fab_node_at(fab, i);
@@ -139,21 +138,17 @@ bool show_verdict(Command *command)
             if (!port || !is_attached(port))
                 continue;
             inactive += fab_port_view(port).state != FAB_ACTIVE;
+            hosts += fab_port_host(port) != NULL;
             if (number == 0 || fab_node_type(node) != FAB_SWITCH)
                 g_ptr_array_add(ends, port);
         }
     }
-    for (unsigned to = 0; to < ends->len; to++) {
-        uint16_t lid = fab_port_view(ends->pdata[to]).lid;
-        unsigned step = (ends->len - 1) / MOST_SOURCES + 1;
+    uint64_t pairs = (uint64_t)ends->len * ends->len, unreachable = fab_count_unreachable(fab, ends);
 
-        for (unsigned from = to % step; from < ends->len; from += step, pairs++)
-            unreachable += fab_trace(ends->pdata[from], lid, 0, NULL) != ends->pdata[to];
-    }
     g_string_append_printf(command->output,
                            "verdict inactive=%" PRIu64 " pairs=%" PRIu64 " unreachable=%" PRIu64
-                           " credit_loop=%d digest=0x%016" PRIx64 "\n",
-                           inactive, pairs, unreachable, loop != NULL, fab_tables_digest(fab));
+                           " credit_loop=%d digest=0x%016" PRIx64 " hosts=%" PRIu64 "\n",
+                           inactive, pairs, unreachable, loop != NULL, fab_tables_digest(fab), hosts);
     if (loop)
         g_string_append_printf(command->output, "# %s\n", loop);
     return true;

@@ -158,9 +158,40 @@ static void test_one_seed_gives_one_run(G_GNUC_UNUSED void **state)
     assert_int_equal(noisy_run(), answered);
 }
 
+static void test_count_of_unreachable_pairs_agrees_with_tracing_each(void **state)
+{
+    static const char *const switches[] = {"s1", "s2", "s3"};
+    Bench *bench = *state;
+    FabPort *ports[] = {port(bench, "sm1", 1),     port(bench, "h1", 1), port(bench, "h1", 2), port(bench, "h2", 1),
+                        port(bench, "gateway", 1), port(bench, "s1", 0), port(bench, "s2", 0), port(bench, "s3", 0)};
+    GPtrArray *ends = g_ptr_array_new();
+    GRand *random = g_rand_new_with_seed(test_seed());
+    uint64_t most = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ports); i++)
+        g_ptr_array_add(ends, ports[i]);
+    for (unsigned round = 0; round < 300; round++) {
+        uint64_t lost = 0;
+
+        for (size_t from = 0; from < G_N_ELEMENTS(ports); from++)
+            for (size_t to = 0; to < G_N_ELEMENTS(ports); to++)
+                lost += fab_trace(ports[from], fab_port_view(ports[to]).lid, 0, NULL) != ports[to];
+        assert_int_equal(fab_count_unreachable(bench->fab, ends), lost);
+        most = MAX(most, lost);
+        set_route(bench, switches[round % 3], (uint16_t)g_rand_int_range(random, LID_SM1, LID_S3 + 1),
+                  (uint8_t)g_rand_int_range(random, 0, 5));
+        if (round == 200)
+            fab_unlink(port(bench, "h2", 1));
+    }
+    assert_true(most > 0);
+    g_rand_free(random);
+    g_ptr_array_unref(ends);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        UP(test_count_of_unreachable_pairs_agrees_with_tracing_each),
         COLD(test_lid_routed_smp_follows_the_tables_and_passes_links_in_init),
         UP(test_trace_lists_its_exits_and_ends_in_a_circle),
         UP(test_limited_members_reach_only_full_ones),
