@@ -15,6 +15,14 @@ FabProcess *fab_process_new(Fab *fab, const char *name)
     return process;
 }
 
+FabProcess *fab_process_find(Fab *fab, const char *name)
+{
+    for (unsigned i = 0; i < fab->processes->len; i++)
+        if (g_str_equal(fab_process_name(fab->processes->pdata[i]), name))
+            return fab->processes->pdata[i];
+    return fab_process_new(fab, name);
+}
+
 FabProcess *fab_model_process(Fab *fab, const char *name)
 {
     FabProcess *process = fab_process_new(fab, name);

@@ -9,6 +9,7 @@ typedef struct FabProcess FabProcess; /* Answers for breaches. It outlives its d
 typedef struct FabClient FabClient;   /* One open descriptor. */
 
 FabProcess *fab_process_new(Fab *fab, const char *name);
+FabProcess *fab_process_find(Fab *fab, const char *name); /* The first of that name, or a new one. */
 const char *fab_process_name(const FabProcess *process);
 void fab_process_pause(FabProcess *process, bool is_paused); /* SIGSTOP and SIGCONT, for all its clients. */
 void fab_process_kill(FabProcess *process);                  /* Closes its clients. Its next life is a new process. */
@@ -42,6 +43,9 @@ void fab_client_release_issm(FabClient *client);
 void fab_client_use_qp(FabClient *client, uint32_t qp);
 /* Records that a read left room for the 56-byte header, which is what libibumad assumes after an exec. */
 void fab_client_report_short_read(FabClient *client);
+
+/* Forgets the requests that came before the last call. A reply to one of them is then a breach. */
+void fab_age_requests(Fab *fab);
 
 typedef struct {
     const FabProcess *sender;

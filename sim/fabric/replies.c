@@ -61,6 +61,20 @@ static Request request_of(const FabPort *port, const struct ib_user_mad *umad)
                      .address = umad->addr};
 }
 
+static void age_requests(FabEnd *end)
+{
+    g_clear_pointer(&end->older_requests, g_hash_table_unref);
+    end->older_requests = g_steal_pointer(&end->requests);
+}
+
+void fab_age_requests(Fab *fab)
+{
+    for (unsigned i = 0; i < fab->nodes->len; i++)
+        FOR_EACH_PORT (port, fab_node_at(fab, i))
+            if (port->end)
+                age_requests(port->end);
+}
+
 void fab_request_note(FabPort *port, const struct ib_user_mad *umad)
 {
     FabEnd *end = port->end;
@@ -70,11 +84,10 @@ void fab_request_note(FabPort *port, const struct ib_user_mad *umad)
     request.is_trusted = sa_key ? key == sa_key : key != 0;
     request.components = load(umad->data + AT_SA_MASK, 8);
     request.is_query = umad->data[AT_METHOD] != METHOD_SET && umad->data[AT_METHOD] != METHOD_DELETE;
-    if (!end->requests || g_hash_table_size(end->requests) == REMEMBERED_REQUESTS) {
-        g_clear_pointer(&end->older_requests, g_hash_table_unref);
-        end->older_requests = end->requests;
+    if (end->requests && g_hash_table_size(end->requests) == REMEMBERED_REQUESTS)
+        age_requests(end);
+    if (!end->requests)
         end->requests = g_hash_table_new_full(hash_request, requests_equal, g_free, NULL);
-    }
     g_hash_table_add(end->requests, g_memdup2(&request, sizeof request));
 }
 

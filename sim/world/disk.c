@@ -470,6 +470,16 @@ uint64_t disk_writes(const Disk *disk)
     return disk->writes;
 }
 
+uint64_t disk_bytes(const Disk *disk)
+{
+    const Contents *contents = &disk->contents;
+    uint64_t bytes = contents->snapshot.data ? g_bytes_get_size(contents->snapshot.data) : 0;
+
+    for (unsigned i = 0; i < contents->entries->len; i++)
+        bytes += g_bytes_get_size(g_array_index(contents->entries, StoredEntry, i).data);
+    return bytes;
+}
+
 DiskSnapshot disk_snapshot(const Disk *disk)
 {
     return (DiskSnapshot){disk->contents.snapshot.index, disk->contents.snapshot.configuration_index};

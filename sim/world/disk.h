@@ -24,6 +24,7 @@ bool disk_drain(Disk *disk); /* Completes one request. False if there is none. *
 void disk_set_health(Disk *disk, DiskHealth health);
 void disk_set_sync_us(Disk *disk, int sync_us);
 uint64_t disk_writes(const Disk *disk);
+uint64_t disk_bytes(const Disk *disk); /* Of the entries and the snapshot that it holds. */
 
 typedef struct {
     raft_index index, configuration_index; /* 0 if there is none. */

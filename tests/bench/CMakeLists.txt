@@ -1,3 +1,6 @@
+add_executable(qsm-churn churn.c)
+target_link_libraries(qsm-churn PRIVATE qsm_cluster)
+
 # The model's server, with hosts that load the SA and the commands that steer them.
 add_executable(sa_fabric ${PROJECT_SOURCE_DIR}/sim/umad/main.c caller.c commands.c storm.c tables.c)
 set_source_files_properties(${PROJECT_SOURCE_DIR}/sim/umad/main.c PROPERTIES COMPILE_DEFINITIONS console_run=sa_console_run)
