@@ -1,3 +1,5 @@
+include(${CMAKE_CURRENT_LIST_DIR}/Races.cmake)
+
 # The C files of the current folder as the library qsm_NAME. The other arguments are what it may call.
 function(qsm_library name)
     file(GLOB sources CONFIGURE_DEPENDS *.c)
@@ -5,7 +7,7 @@ function(qsm_library name)
     add_library(qsm_${name} ${sources})
     target_include_directories(qsm_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
     target_compile_definitions(qsm_${name} PRIVATE G_LOG_DOMAIN="${name}")
-    target_link_libraries(qsm_${name} PUBLIC PkgConfig::glib-2.0 ${ARGN})
+    target_link_libraries(qsm_${name} PUBLIC PkgConfig::glib-2.0 ${ARGN} ${QSM_SANITIZER_LIBRARIES})
 endfunction()
 
 # The current folder's main.c as the program NAME, on top of the folder's library.

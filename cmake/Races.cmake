@@ -1,0 +1,20 @@
+# qsm_races, which makes GLib's locks visible to ThreadSanitizer. Only that build links it. The others compile it, so
+# that the linters know it.
+if(QSM_TESTS OR QSM_SANITIZE MATCHES thread)
+    set(source ${PROJECT_SOURCE_DIR}/tests/races/glib_order.c)
+    add_library(qsm_races STATIC ${source})
+    target_link_libraries(qsm_races PUBLIC PkgConfig::glib-2.0)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(STRINGS ${source} wrapped REGEX "^WRAP\\(")
+    list(TRANSFORM wrapped REPLACE "^[^,]*, ([a-z_]+),.*" "LINKER:--wrap=\\1")
+    target_link_options(qsm_races INTERFACE ${wrapped})
+
+    add_library(planted_race OBJECT ${PROJECT_SOURCE_DIR}/tests/races/planted.c)
+    target_link_libraries(planted_race PUBLIC qsm_qsmd)
+endif()
+if(QSM_SANITIZE MATCHES thread)
+    set(QSM_SANITIZER_LIBRARIES qsm_races)
+    add_executable(qsmd-planted ${PROJECT_SOURCE_DIR}/src/qsmd/main.c)
+    target_link_libraries(qsmd-planted PRIVATE planted_race)
+    target_link_options(qsmd-planted PRIVATE LINKER:--wrap=member_turn)
+endif()

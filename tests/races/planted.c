@@ -1,0 +1,14 @@
+/* Linked into a copy of qsmd, whose strands then share a counter with no lock. */
+#include "member/member.h"
+
+/* NOLINTBEGIN(*reserved-identifier,cert-dcl*): the linker chooses the names. */
+__typeof__(member_turn) __real_member_turn, __wrap_member_turn;
+
+unsigned planted_turns;
+
+int64_t __wrap_member_turn(Member *member, Strand strand, int64_t now_ms)
+{
+    planted_turns++;
+    return __real_member_turn(member, strand, now_ms);
+}
+/* NOLINTEND(*reserved-identifier,cert-dcl*) */
