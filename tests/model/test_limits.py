@@ -1,0 +1,140 @@
+"""What is past a limit is refused, quickly and in plain words, and the rest runs."""
+
+import contextlib
+import json
+import signal
+import socket
+import struct
+import subprocess
+import unittest
+
+from model_fabric import wait_for
+from site_case import DEFAULT, SiteCase
+
+MIB = 1 << 20
+QUICK_S = 20  # Under the sanitizers, on a busy machine.
+
+
+class LimitCase(SiteCase):
+    def tearDown(self):
+        self.assertEqual(self.rules_broken("qsmd"), set())
+
+    def faults(self):
+        return self.ask("status")["fabric"]["faults"]
+
+    def probe(self, host, *words):
+        program = self.fabric.build / "tests/yardstick/fabprobe"
+        return json.loads(self.fabric.run(host, [program, *map(str, words)]).stdout)
+
+    def served_hosts(self):
+        return sum(host["carrier"] and host["paths"] > 0 for host in self.fabric.hosts())
+
+
+class FabricLimitTest(LimitCase):
+    def host_ports(self):
+        return self.fabric.ports("h*") + self.fabric.ports("sm?")
+
+    def assert_only_hosts_lack_lids(self, served, left_out):
+        wait_for(lambda: self.served_hosts() >= served, "the hosts that have a LID to be served")
+        hosts = self.host_ports()
+        self.assertEqual(sum(port["state"] == "Active" for port in hosts), served)
+        self.assertEqual([port["lid"] for port in hosts if port["state"] != "Active"], [0] * left_out)
+        self.assertTrue(all(port["lid"] for pattern in ("leaf*", "top*") for port in self.fabric.ports(pattern)))
+        self.assertEqual(sum("no LID is left" in fault for fault in self.faults()), min(left_out, 20))
+        self.assertEqual(self.fabric.verdict()["credit_loop"], 0)
+
+    def test_hosts_past_the_last_lid_are_named_and_left_out_with_an_lmc(self):
+        self.serve("ft2 28", 'Hosts "*"')
+        self.start_qsmd("--lmc", "7")
+        self.assert_only_hosts_lack_lids(served=0xC000 // 128 - 1, left_out=9)
+
+    def test_joins_past_the_last_mlid_are_refused_until_a_group_ends(self):
+        self.serve("ft2 4", 'Limit "top0" mft_cap=32')
+        self.start_qsmd()
+        answers = [self.probe("h1", "join-group", number) for number in range(101, 134)]
+        self.assertEqual([answer["mlid"] for answer in answers[:31]], list(range(0xC001, 0xC020)))
+        self.assertEqual([answer["status"] for answer in answers[31:]], [0x100, 0x100])
+        self.await_log("multicast tables nearly full")
+        self.assertTrue(self.probe("h6", "join-group", 131)["ok"])
+        wait_for(lambda: self.probe("h1", "reach", 0xC01F)["ports"] == [self.probe("h6", "local")["guid"]], "the tree")
+        self.fabric.console("Unlink h1")
+        wait_for(lambda: self.probe("h6", "join-group", 132)["ok"], "a join to be granted again")
+
+    def test_switches_past_63_hops_are_named_and_left_out(self):
+        self.serve("ft2 4")
+        chain = 'Hca 1 "sm1"\n[1] "s0"[1]\n\n' + "".join(
+            f'Switch 3 "s{i}"\n[2] "h{i}"[1]\n' + f'[3] "s{i + 1}"[1]\n' * (i < 69) + f'\nHca 1 "h{i}"\n\n'
+            for i in range(70))
+        self.serve(self.fabric.folder / self.write("chain", chain), 'Hosts "*"')
+        self.start_qsmd()
+        wait_for(lambda: self.served_hosts() == 1 + 62, "the hosts within 63 hops to be served")
+        self.assertEqual([self.fabric.port(f"h{i}")["lid"] for i in range(62, 70)], [0] * 8)
+        self.assertRegex("\n".join(self.faults()), '^[^\n]*"s61" port 3: the far end is beyond the 63 hops[^\n]*$')
+        self.assertEqual(self.fabric.port("s61", 3)["state"], "Init")
+
+
+class InputLimitTest(LimitCase):
+    def setUp(self):
+        self.serve("ft2 4", 'Hosts "*"')
+        self.daemon = self.start_qsmd("-P", self.write("partitions.conf", DEFAULT))
+        self.before = self.ctl("policy", "history"), self.fabric.verdict()["unreachable"]
+
+    def tearDown(self):
+        self.assertEqual((self.ctl("policy", "history"), self.fabric.verdict()["unreachable"]), self.before)
+        self.ctl("partition", "add", "still=0x99", self.guid("h1"))
+        super().tearDown()
+
+    def assert_refused(self, words, text, cause):
+        command = [self.fabric.build / "bin/qsmctl", "--socket", "qsmd.sock", *words, self.write("input", text)]
+        done = subprocess.run(command, cwd=self.fabric.folder, text=True, timeout=QUICK_S, stdout=subprocess.PIPE,
+                              stderr=subprocess.STDOUT)
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertRegex(done.stdout, f"^[^\n]*{cause}[^\n]*; [^\n]+\n$")
+
+    def connect(self):
+        client = self.enterContext(socket.socket(socket.AF_UNIX))
+        client.connect(str(self.fabric.folder / "qsmd.sock"))
+        client.settimeout(QUICK_S)
+        return client
+
+    def test_files_that_are_too_large_are_refused(self):
+        for words, mib in ((["policy", "apply", "-F"], 1), (["policy", "apply", "-Y"], 4), (["partition", "apply"], 16),
+                           (["lids", "import"], 16), (["restore", "--data-dir", "new"], 64), (["plan"], 64)):
+            with self.subTest(words):
+                self.assert_refused(words, "\n" * (mib * MIB + 1), f"larger than {mib} MiB")
+
+    def test_file_of_the_largest_size_is_read(self):
+        self.ctl("partition", "apply", "--dry-run", self.write("input", DEFAULT.ljust(16 * MIB, "\n")))
+
+    def test_policy_with_more_groups_than_mlids_is_refused(self):
+        tenants = "".join(f"t{i}={i:#x}, ipoib : ;\n" for i in range(1, 16384))
+        self.assert_refused(["partition", "apply"], DEFAULT + tenants, "more than 16383 multicast groups")
+
+    def test_partition_with_too_many_guids_is_refused(self):
+        guids = ",\n".join(hex(1 << 40 | i) for i in range(200001))
+        self.assert_refused(["partition", "apply"], f"{DEFAULT}big=0x10 : {guids} ;\n", "more than 200000 GUIDs")
+
+    def test_qos_policy_with_too_many_rules_is_refused(self):
+        rules = "".join(f"any, service-id {i + 1} : 1\n" for i in range(10001))
+        self.assert_refused(["policy", "apply", "-Y"], f"qos-ulps\n{rules}end-qos-ulps\n", "more than 10000 rules")
+
+    def test_own_file_that_has_grown_too_large_is_refused_at_a_reload(self):
+        self.write("partitions.conf", "\n" * (16 * MIB + 1))
+        self.daemon.send_signal(signal.SIGHUP)
+        self.await_log("larger than 16 MiB")
+
+    def test_request_that_is_too_large_ends_its_connection_at_once(self):
+        client = self.connect()
+        client.sendall(struct.pack(">I", 64 * MIB))
+        self.assertEqual(client.recv(1), b"")
+
+    def test_clients_past_256_are_turned_away_until_others_leave(self):
+        with contextlib.ExitStack() as held:
+            for _ in range(256):
+                held.enter_context(self.connect())
+            self.assertEqual(self.connect().recv(1), b"")
+        self.ctl("wait-up")
+
+
+if __name__ == "__main__":
+    unittest.main()
