@@ -1,9 +1,9 @@
 /* The C library's calls that libibumad makes on the kernel's devices and sysfs. All others pass through. */
+#include "preload/next.h"
 #include "preload/posting.h"
 #include "preload/request.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,17 +12,6 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-#define EXPORT __attribute__((visibility("default")))
-
-/* The definition that ours hides. It is looked up at first use, since other libraries' constructors call it. */
-#define NEXT(name)                                                                                                     \
-    ({                                                                                                                 \
-        static void *_Atomic next;                                                                                     \
-        if (!next)                                                                                                     \
-            next = dlsym(RTLD_NEXT, #name);                                                                            \
-        (__typeof__(&(name)))(void *)next;                                                                             \
-    })
 
 /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
 EXPORT const char *__asan_default_options(void)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -95,6 +96,18 @@ class LiveCluster(QuorumSM):
         """The file that the member's Raft log was last written to, and where its data ends."""
         used = [(path, len(path.read_bytes().rstrip(b"\0"))) for path in self.home(host).glob("raft/open-*")]
         return max(used, key=lambda segment: segment[1])
+
+    def processor_s(self, host):
+        """Finer than cpu_seconds. The number is the one that clock_getcpuclockid gives."""
+        return time.clock_gettime(~self.running[host].pid << 3 | 2)
+
+    def written(self, host):
+        """Differs once the member has written to its data folder or its log."""
+        times = {}
+        for path in [self.log(host), *self.home(host).rglob("*")]:
+            with contextlib.suppress(FileNotFoundError):
+                times[path] = path.stat().st_mtime_ns
+        return times, re.search(r"\nwrite_bytes: (\d+)", Path(f"/proc/{self.running[host].pid}/io").read_text())[1]
 
     def log_text(self, host):
         return self.log(host).read_text(errors="replace") if self.log(host).exists() else ""
@@ -218,6 +231,12 @@ class LiveCluster(QuorumSM):
         require(not (breaches := self.model.breaches("qsmd")), f"qsmd broke a rule of the fabric: {breaches}")
 
 
+def keep_logs(fabric, folder):
+    os.makedirs(folder, exist_ok=True)
+    for log in fabric.dir.glob("*.log"):
+        shutil.copy(log, folder)
+
+
 def long_run(body, hosts, shape=SMALL_TREE):
     """Gives `body` a healthy cluster. Returns an exit status, and keeps the logs of a failure."""
     exit_on_signals()
@@ -234,8 +253,7 @@ def long_run(body, hosts, shape=SMALL_TREE):
             body(cluster)
         except (AssertionError, OSError, RuntimeError, subprocess.SubprocessError) as failure:
             kept = tempfile.mkdtemp(prefix="qsm-failure-")
-            for log in fabric.dir.glob("*.log"):
-                shutil.copy(log, kept)
+            keep_logs(fabric, kept)
             print(cluster.describe(), f"Failed: {failure}. The whole logs are in {kept}.", sep="\n", file=sys.stderr)
             return 1
     print("Passed.")
