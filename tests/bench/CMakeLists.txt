@@ -9,11 +9,8 @@ target_include_directories(sa_fabric PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(sa_fabric PRIVATE qsm_umad)
 add_dependencies(sa_fabric qsm-umad)
 
-add_library(posted_answers MODULE posted_answers.c)
-target_include_directories(posted_answers PRIVATE ${PROJECT_SOURCE_DIR}/sim)
-target_link_libraries(posted_answers PRIVATE ${CMAKE_DL_LIBS})
 add_custom_target(sa_benchmark)
-add_dependencies(sa_benchmark sa_fabric posted_answers qsmd qsmctl)
+add_dependencies(sa_benchmark sa_fabric qsmd qsmctl)
 
 add_executable(sa-records sa_records.c)
 target_link_libraries(sa-records PRIVATE qsm_api qsm_sa)
