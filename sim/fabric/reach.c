@@ -60,10 +60,12 @@ uint64_t fab_count_unreachable(const Fab *fab, GPtrArray *ends)
     uint64_t arrivals = 0;
 
     for (unsigned i = 0; i < fab->nodes->len; i++)
-        by_node[i] = fab_node_at(fab, i)->type == FAB_SWITCH ? last++ : NULL;
-    for (unsigned i = 0; i < fab->nodes->len; i++)
-        if (by_node[i])
-            relay_init(by_node[i], fab_node_at(fab, i), by_node);
+        if (fab_node_at(fab, i)->type == FAB_SWITCH) {
+            last->node = fab_node_at(fab, i);
+            by_node[i] = last++;
+        }
+    for (Relay *relay = relays; relay < last; relay++)
+        relay_init(relay, relay->node, by_node);
     for (unsigned i = 0; i < ends->len; i++) {
         const FabPort *from = ends->pdata[i], *far = from->peer;
 

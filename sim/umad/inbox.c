@@ -110,9 +110,11 @@ static void add_request(Inbox *inbox, Source *source, const Slot *slot, struct m
     uint64_t length = slot->header.length;
     bool is_inline = received->msg_len >= sizeof slot->header && received->msg_len - sizeof slot->header == length;
     bool is_in_file = received->msg_len >= sizeof slot->header && file >= 0 && length <= MAX_WRITE_BYTES;
+    struct cmsghdr *stamp = CMSG_FIRSTHDR(envelope);
     struct timeval sent;
 
-    memcpy(&sent, CMSG_DATA(CMSG_FIRSTHDR(envelope)), sizeof sent);
+    g_assert(stamp);
+    memcpy(&sent, CMSG_DATA(stamp), sizeof sent);
     /* The kernel stamps it by the real clock, which may have been set back since. */
     int64_t sent_us =
         MIN(sent.tv_sec * G_USEC_PER_SEC + sent.tv_usec - inbox->real_less_monotonic_us, g_get_monotonic_time());
