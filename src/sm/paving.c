@@ -10,10 +10,12 @@
 
 static bool is_untouched(const Sm *sm, Node *node)
 {
+    if (node->sw->info.settings.lft_top || node->sw->info.lft_capacity <= sm->lft_top)
+        return false;
     FOR_EACH_PORT (port, node)
         if (port->number && port->info.state > PORT_INIT)
             return false;
-    return !node->sw->info.settings.lft_top && node->sw->info.lft_capacity > sm->lft_top;
+    return true;
 }
 
 static void mark_way(Port *from, const Port *to)
