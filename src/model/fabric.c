@@ -131,6 +131,12 @@ unsigned fabric_end_ports(const Fabric *fabric)
     return g_hash_table_size(fabric->ports_by_guid);
 }
 
+void node_prefetch(const Node *node)
+{
+    FOR_EACH_PORT (port, node)
+        __builtin_prefetch(port->peer);
+}
+
 void port_link(Port *a, Port *b)
 {
     port_unlink(a);

@@ -90,7 +90,8 @@ Port *fabric_port(const Fabric *fabric, uint64_t port_guid);
 Port *fabric_port_by_lid(const Fabric *fabric, uint16_t lid); /* Any of its LIDs. */
 unsigned fabric_end_ports(const Fabric *fabric);
 
-void port_link(Port *a, Port *b); /* Drops any other link of either. */
+void node_prefetch(const Node *node); /* Its ports and their far ends, all at once, before a walk over them. */
+void port_link(Port *a, Port *b);     /* Drops any other link of either. */
 void port_unlink(Port *port);
 void port_set_answer(Port *port, const SmpData *answer);
 void port_set_pkeys(Port *port, const uint16_t *pkeys, unsigned count);

@@ -66,6 +66,7 @@ static bool add_switch(Layout *layout, uint32_t at)
     RouteLink *links = g_new(RouteLink, node->info.port_count + 1U);
 
     graph->switches[at] = (RouteSwitch){.guid = node->info.guid, .port_count = node->info.port_count, .links = links};
+    node_prefetch(node);
     FOR_EACH_PORT (port, node) {
         Port *far = port->number ? port->peer : port;
 

@@ -37,6 +37,7 @@ void paths_compute(Sm *sm)
             g_queue_push_tail(&mute, node);
             continue;
         }
+        node_prefetch(node);
         FOR_EACH_PORT (port, node)
             if (port->peer && port->peer->node->sw && node_notes(port->peer->node)->reached != sm->survey)
                 cross(sm, port, &open);

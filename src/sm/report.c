@@ -162,6 +162,7 @@ static void add_faults(Sm *sm, FabricReport *report)
     if (!report->is_up && !report->is_blocked && !report->is_observation)
         return;
     FOR_EACH_NODE (node, sm->fabric) {
+        node_prefetch(node);
         FOR_EACH_PORT (port, node) {
             add_fault(sm, report, port);
             if (report->is_up && is_pending(sm, port))

@@ -141,6 +141,7 @@ static void trust_links(Sm *sm, Node *node)
 static bool visit(Sm *sm, Node *node)
 {
     if (node_notes(node)->cursor == TRUSTING) {
+        node_prefetch(node);
         FOR_EACH_PORT (port, node) {
             if (leads_to_news(sm, port))
                 seek_news(sm, port);
