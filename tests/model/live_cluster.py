@@ -102,12 +102,12 @@ class LiveCluster(QuorumSM):
         return time.clock_gettime(~self.running[host].pid << 3 | 2)
 
     def written(self, host):
-        """Differs once the member has written to its data folder or its log."""
-        times = {}
+        """A set of the files in its data folder and its log, each with the time of its last write."""
+        marks = set()
         for path in [self.log(host), *self.home(host).rglob("*")]:
             with contextlib.suppress(FileNotFoundError):
-                times[path] = path.stat().st_mtime_ns
-        return times, re.search(r"\nwrite_bytes: (\d+)", Path(f"/proc/{self.running[host].pid}/io").read_text())[1]
+                marks.add((path.name, path.stat().st_mtime_ns))
+        return marks
 
     def log_text(self, host):
         return self.log(host).read_text(errors="replace") if self.log(host).exists() else ""
