@@ -44,7 +44,8 @@ void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup
                                                                 .max_per_target = options->max_switch_smps,
                                                                 .timeout_ms = options->transaction_timeout,
                                                                 .retries = options->transaction_retries,
-                                                                .paces_directed = true});
+                                                                .paces_directed = true,
+                                                                .sends_bursts = true});
     member->sm = sm_new(member->sweep_vl15, &(SmHooks){commit_sweep, report, notice, member});
     sm_set_hints(member->sm, &options->hints);
     member->editor =

@@ -9,7 +9,8 @@ enum {
     FENCE_POLL_MS = 10, /* Another thread moves the fence, and tells nobody. */
     TID_SERIAL_MASK = (1 << VL15_TAG_SHIFT) - 1,
     TIDS_PER_MS = 1024,
-    TRIES_AWAITED = 4,  /* A slow device answers each try only when the next has been sent. */
+    TRIES_AWAITED = 4, /* A slow device answers each try only when the next has been sent. */
+    REST_MS = 2,
     RELAY_PATIENCE = 4, /* After this part of the timeout, an SMP is lost or past the nearest switch. */
 };
 
@@ -49,6 +50,9 @@ struct Vl15 {
     uint32_t next_serial;
     bool has_run;
 
+    int64_t rest_ends_ms; /* For is_resting(). */
+    unsigned laggards;    /* On the wire when a rest last ran out. */
+
     unsigned missed_shortcuts; /* Transactions that have yet to show whether the way or the device is at fault. */
     bool shortcut_has_failed;
     int64_t rate_ms;
@@ -57,7 +61,7 @@ struct Vl15 {
     GQueue unanswerable;          /* MadBuffer: the FIFO that goes first. */
     GQueue all, wire, unsendable; /* Transaction */
     GQueue relayed;               /* Those on the wire that may be in the nearest switch's buffer. */
-    GQueue spare; /* Finished ones, to be used again. */
+    GQueue spare;                 /* Finished ones, to be used again. */
     GQueue ready, paced, fenced;  /* Target */
     GHashTable *targets;          /* By GUID. */
     GHashTable *by_tid;           /* By each of their `tids`. */
@@ -346,6 +350,31 @@ static Target *next_target(Vl15 *vl15)
     return g_queue_peek_head(vl15->paced.length && may_relay(vl15) ? &vl15->paced : &vl15->ready);
 }
 
+/* A full wire is left to drain to a quarter, since each burst wakes the threads on its way only once. SMPs that are
+ * slow to be answered do not count, for a while. */
+static bool is_resting(Vl15 *vl15, int64_t now_ms)
+{
+    if (!vl15->rest_ends_ms)
+        return false;
+    if (now_ms >= vl15->rest_ends_ms)
+        vl15->laggards = vl15->wire.length;
+    else if (vl15->wire.length > vl15->laggards + vl15->options.max_on_wire / 4)
+        return true;
+    vl15->laggards -= vl15->laggards > 0;
+    vl15->rest_ends_ms = 0;
+    return false;
+}
+
+static void send_burst(Vl15 *vl15, int64_t now_ms)
+{
+    bool has_room = is_below(vl15->wire.length, vl15->options.max_on_wire);
+
+    for (Target *target; (target = next_target(vl15));)
+        target_take_turn(vl15, target, now_ms);
+    if (has_room && vl15->options.sends_bursts && !is_below(vl15->wire.length, vl15->options.max_on_wire))
+        vl15->rest_ends_ms = now_ms + REST_MS;
+}
+
 int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
 {
     Transaction *oldest = NULL;
@@ -361,19 +390,21 @@ int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
     release_fenced(vl15);
     while ((oldest = g_queue_peek_head(&vl15->relayed)) && relay_ends_ms(vl15, oldest) <= now_ms)
         place_move(&oldest->relay, NULL);
-    for (Target *target; (target = next_target(vl15));)
-        target_take_turn(vl15, target, now_ms);
+    if (!is_resting(vl15, now_ms))
+        send_burst(vl15, now_ms);
 
     /* What these callbacks queue waits a moment: with the port gone, asking again at once would never end. */
     while (!g_queue_is_empty(&vl15->unsendable))
         transaction_finish(vl15, g_queue_peek_head(&vl15->unsendable), SMP_FAILED, NULL);
-    if (next_target(vl15) || !g_queue_is_empty(&vl15->unanswerable))
+    if ((next_target(vl15) && !vl15->rest_ends_ms) || !g_queue_is_empty(&vl15->unanswerable))
         return now_ms + 1;
 
     int64_t due_ms = g_queue_is_empty(&vl15->fenced) ? NEVER : now_ms + FENCE_POLL_MS;
 
     if ((oldest = g_queue_peek_head(&vl15->wire)))
         due_ms = MIN(due_ms, oldest->deadline_ms);
+    if (vl15->rest_ends_ms)
+        due_ms = MIN(due_ms, vl15->rest_ends_ms);
     if (vl15->paced.length && (oldest = g_queue_peek_head(&vl15->relayed)))
         due_ms = MIN(due_ms, relay_ends_ms(vl15, oldest));
     return due_ms;

@@ -15,6 +15,7 @@ typedef struct {
     /* Every directed SMP passes the nearest switch, whose firmware may have to relay it. So they all share that
      * switch's limit, which rises only as far as it has shown that it gets through in half a millisecond. */
     bool paces_directed;
+    bool sends_bursts; /* A full wire is not topped up after each answer, but refilled when most are in. */
 } Vl15Options;
 
 typedef enum {

@@ -21,7 +21,8 @@ static int set_up(void **state)
     Bench *bench = *state = g_new0(Bench, 1);
 
     fake_device_init(&bench->fake);
-    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, false});
+    bench->vl15 =
+        vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, false, false});
     return 0;
 }
 
@@ -377,7 +378,7 @@ static void test_directed_smps_share_one_limit_until_they_prove_fast(void **stat
     unsigned answered = 0;
 
     vl15_free(bench->vl15);
-    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, WIDE, PER_TARGET, TIMEOUT_MS, RETRIES, true});
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, WIDE, PER_TARGET, TIMEOUT_MS, RETRIES, true, false});
     for (uint32_t i = 1; i <= 100; i++)
         ask_afar(bench, i, 0, false);
     for (run_after(bench, 0); answered < 20; run_after(bench, 1)) {
@@ -394,7 +395,8 @@ static void test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long(vo
     Bench *bench = *state;
 
     vl15_free(bench->vl15);
-    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, true});
+    bench->vl15 =
+        vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, PER_TARGET, TIMEOUT_MS, RETRIES, true, false});
     for (uint32_t i = 1; i <= 4; i++)
         ask_afar(bench, i, i == 4 ? 77 : 0, false);
     int64_t wait_ms = run_after(bench, 0) - bench->fake.now_ms;
@@ -403,6 +405,30 @@ static void test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long(vo
     assert_in_range(wait_ms, 1, TIMEOUT_MS / 2);
     run_after(bench, wait_ms);
     assert_sent(bench, "1 2 4 3");
+}
+
+static void test_full_wire_is_refilled_when_most_answers_are_in_or_soon(void **state)
+{
+    Bench *bench = *state;
+
+    vl15_free(bench->vl15);
+    bench->vl15 = vl15_new(&bench->fake.device, &(Vl15Options){3, ON_WIRE, 0, TIMEOUT_MS, RETRIES, false, true});
+    for (uint32_t i = 1; i <= 20; i++)
+        ask_afar(bench, i, 0, false);
+    run_after(bench, 0);
+    answer(bench, 0);
+    answer(bench, 1);
+    run_after(bench, 0);
+    assert_sent(bench, "1 2 3 4");
+    answer(bench, 2);
+    run_after(bench, 0);
+    assert_sent(bench, "1 2 3 4 5 6 7");
+    answer(bench, 3);
+    int64_t wait_ms = run_after(bench, 0) - bench->fake.now_ms;
+
+    assert_in_range(wait_ms, 1, 2);
+    run_after(bench, wait_ms);
+    assert_sent(bench, "1 2 3 4 5 6 7 8");
 }
 
 int main(void)
@@ -426,6 +452,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_directed_smps_share_one_limit_until_they_prove_fast, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(test_full_wire_is_refilled_when_most_answers_are_in_or_soon, set_up, tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
