@@ -149,6 +149,19 @@ static void give_inherited_lids(Book *book, const DbView *view, LidRequest *requ
     }
 }
 
+static void give_new_lids(Book *book, LidRequest *requests, unsigned count)
+{
+    unsigned wanted = 0;
+
+    for (unsigned i = 0; i < count; i++)
+        wanted += 1U << requests[i].lmc;
+    for (unsigned i = 0; wanted > book->last_lid && i < count; i++)
+        if (requests[i].is_vital)
+            give_new_lid(book, &requests[i]);
+    for (unsigned i = 0; i < count; i++)
+        give_new_lid(book, &requests[i]);
+}
+
 static void put_lease(DbBatch *batch, uint64_t guid, uint16_t lid, uint8_t lmc, uint64_t absent_since)
 {
     Pb__Lid record = PB__LID__INIT;
@@ -200,8 +213,7 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
         try_lid(&book, request, remembered_lid(&book, request), false);
     for (LidRequest *request = requests; request < end; request++)
         try_lid(&book, request, request->found, false);
-    for (LidRequest *request = requests; request < end; request++)
-        give_new_lid(&book, request);
+    give_new_lids(&book, requests, count);
 
     for (unsigned i = 0; i < leases->len; i++) {
         const Lease *lease = g_ptr_array_index(leases, i);

@@ -7,7 +7,8 @@ typedef struct {
     uint16_t found; /* What the port has now. */
     bool is_live;   /* Traffic may be using that. */
     uint8_t lmc;
-    uint16_t lid; /* The result: 0 if none is left. */
+    uint16_t lid;  /* The result: 0 if none is left. */
+    bool is_vital; /* Other ports depend on it, so it goes first if there are too few LIDs for all. */
 } LidRequest;
 
 /* Gives each port of the fabric a base LID, with its whole range at or below `last_lid`, and updates the LID records.

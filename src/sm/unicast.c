@@ -103,10 +103,12 @@ static void plan_lids(Sm *sm)
     for (unsigned i = 0; i < ports->len; i++) {
         Port *port = g_ptr_array_index(ports, i);
 
-        requests[i] = (LidRequest){.guid = port->guid,
-                                   .found = port->info.settings.lid,
-                                   .is_live = is_live(port),
-                                   .lmc = wanted_lmc(sm, port)};
+        requests[i] =
+            (LidRequest){.guid = port->guid,
+                         .found = port->info.settings.lid,
+                         .is_live = is_live(port),
+                         .lmc = wanted_lmc(sm, port),
+                         .is_vital = port->node->sw || port == sm->self || port->info.capabilities & CAPABILITY_IS_SM};
     }
     lids_assign(sm->batch, requests, ports->len, last_usable_lid(sm), sm->sweep_number + 1);
     for (unsigned i = 0; i < ports->len; i++) {

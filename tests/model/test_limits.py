@@ -48,6 +48,24 @@ class FabricLimitTest(LimitCase):
         self.start_qsmd("--lmc", "7")
         self.assert_only_hosts_lack_lids(served=0xC000 // 128 - 1, left_out=9)
 
+    def test_hosts_past_the_smallest_table_are_named_and_left_out(self):
+        self.serve("ft2 12", 'Limit "top0" lft_cap=64', 'Hosts "*"')
+        self.start_qsmd()
+        self.assert_only_hosts_lack_lids(served=63 - 18, left_out=27)
+
+    def test_master_gets_a_lid_wherever_it_is(self):
+        self.serve("ft2 12", 'Limit "top0" lft_cap=64', 'Hosts "*"', "Unlink sm1", "Unlink sm3",
+                   'Link sm1[1] "leaf11"[6]', 'Link sm3[1] "leaf0"[1]')
+        self.start_qsmd()
+        self.assert_only_hosts_lack_lids(served=63 - 18, left_out=27)
+
+    def test_lid_of_a_host_that_has_gone_serves_one_that_was_left_out(self):
+        self.serve("ft2 12", 'Limit "top0" lft_cap=64', 'Hosts "*"')
+        self.start_qsmd()
+        wait_for(lambda: self.served_hosts() == 45, "the hosts that have a LID to be served")
+        self.fabric.console("Unlink h1")
+        wait_for(lambda: sum(port["state"] == "Active" for port in self.host_ports()) == 45, "another to get its LID")
+
     def test_joins_past_the_last_mlid_are_refused_until_a_group_ends(self):
         self.serve("ft2 4", 'Limit "top0" mft_cap=32')
         self.start_qsmd()

@@ -99,8 +99,8 @@ static void test_ranges_stay_aligned_apart_and_stable_under_churn(void **state)
             uint16_t junk = (uint16_t)g_rand_int_range(random, 0, 300);
 
             if (g_rand_int_range(random, 0, 5))
-                requests[count++] =
-                    (LidRequest){port + 1, has_rebooted ? junk : given[port], !has_rebooted, port % 4 ? 0 : 1, 0};
+                requests[count++] = (LidRequest){
+                    port + 1, has_rebooted ? junk : given[port], !has_rebooted, port % 4 ? 0 : 1, 0, false};
         }
         assign(*state, LAST_LID, requests, count);
         for (const LidRequest *request = requests; request < requests + count; request++) {
