@@ -10,6 +10,8 @@ enum {
     SILENT_CLAIM_ROUNDS = 3, /* Before a first silence counts as consent. One SMP is easily lost. */
     /* A master can renew once more without being heard, by a round that nobody refuses. The rest is for clock drift. */
     LEASE_OUTWAIT_MS = LEASE_MS + ROUND_MS + 100,
+    /* Before a master that could not be heard passes over a silent member, which may be paused with a lease. */
+    DOUBT_ROUNDS = LEASE_OUTWAIT_MS / ROUND_MS + 1,
 };
 
 typedef struct {

@@ -203,7 +203,7 @@ void tenure_doubt_if_unheard(Role *role)
     if (cluster_size(role->cluster) > 1 && (!own_port_is_usable(role) || role->now_ms - lease->round_ms >= LEASE_MS)) {
         lease_doubt(lease);
         role->is_in_doubt = true;
-    } else if (has_heard_all || lease->whole_rounds >= SILENT_CLAIM_ROUNDS) {
+    } else if (has_heard_all || lease->whole_rounds >= DOUBT_ROUNDS) {
         role->may_have_been_replaced |= role->is_in_doubt && role->tenure.id && !has_heard_all;
         role->is_in_doubt = false;
     }
