@@ -34,8 +34,23 @@ void sim_make_spare(Sim *sim, const char *name)
     process_end(process, true);
     disk_wipe(process->disk);
     process->is_spare = true;
+    sim_list_only(sim, name, sim->setup.members);
+}
 
-    g_autoptr(Options) options = sim_parse_options(sim, process->index, sim->setup.members);
+void sim_list_only(Sim *sim, const char *name, unsigned count)
+{
+    Process *process = process_find(sim, name);
+    g_autoptr(Options) options = sim_parse_options(sim, process->index, count);
 
     process->options->cluster = options->cluster;
+}
+
+bool sim_is_recorded_port(Sim *sim, const char *asked, uint64_t guid)
+{
+    const Pb__Mastership *record = role_record(process_find(sim, asked)->member->role);
+
+    for (size_t i = 0; i < record->n_members; i++)
+        if (record->members[i]->port_guid == guid)
+            return true;
+    return false;
 }

@@ -71,6 +71,8 @@ void sim_start(Sim *sim, const char *name);
 void sim_start_all(Sim *sim);                                      /* But for spares that have never run. */
 int sim_add_member(Sim *sim, const char *asked, const char *name); /* Returns the exit status of `member add`. */
 void sim_start_newcomer(Sim *sim, const char *name); /* Unless it runs. Then sees it through its restart in its seat. */
+void sim_list_only(Sim *sim, const char *name, unsigned count); /* Its options list itself, and the first so many. */
+bool sim_is_recorded_port(Sim *sim, const char *asked, uint64_t guid); /* As a member's, and so as SELF. */
 bool sim_is_spare(Sim *sim, const char *name);
 void sim_make_spare(Sim *sim,
                     const char *name); /* Wipes one that is not running, and has its options list all hosts. */

@@ -83,10 +83,6 @@ static GBytes *refuse_removal(const Commands *commands, const char *name)
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s is master, and no other member could take over.", name);
     if (!status_has_quorum_without(commands->role, role_voters(commands->role) & ~(1U << seat), seat))
         return reply_new(EXIT_REFUSED, NULL, "Refused: without %s there would be no quorum; see qsmctl status.", name);
-    FOR_EACH_MEMBER (other, commands->cluster)
-        if ((int)other != seat && commands->cluster->members[other].is_leaving)
-            return reply_new(EXIT_REFUSED, NULL, "Refused: %s is still being removed; see qsmctl status.",
-                             commands->cluster->members[other].name);
     return refuse_format(commands);
 }
 
@@ -125,9 +121,12 @@ static GBytes *add(Commands *commands, Command *command)
 static GBytes *begin_removal(Commands *commands, Command *command)
 {
     const char *name = command->request->operands[0];
-    int seat = cluster_find(commands->cluster, name);
+    int seat = cluster_find(commands->cluster, name), leaving = cluster_find_leaving(commands->cluster);
     GBytes *reply = NULL;
 
+    if (seat >= 0 && leaving >= 0 && leaving != seat)
+        return reply_new(EXIT_REFUSED, NULL, "Refused: %s is still being removed; see qsmctl status.",
+                         commands->cluster->members[leaving].name);
     if (!command->has_begun) {
         if (!command_is_for_holder(commands, command, &reply) || (reply = refuse_removal(commands, name)))
             return reply;

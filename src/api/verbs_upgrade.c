@@ -97,7 +97,9 @@ static GBytes *refuse_finalizing(const Commands *commands)
         const Pb__Beacon *beacon = role_beacon(commands->role, member);
 
         if (!beacon)
-            return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer, so its version is unknown; start it.",
+            return reply_new(EXIT_REFUSED, NULL,
+                             "Refused: %s does not answer, so its version is unknown; start it, or if it is lost, "
+                             "any host under its name with an empty data folder.",
                              name_of(commands, member));
         if (!g_str_equal(beacon->version, QSM_VERSION) || beacon->format != CLUSTER_FORMAT)
             return reply_new(EXIT_REFUSED, NULL, "Refused: %s runs version %s and %s runs %s; run qsmctl upgrade roll.",

@@ -59,6 +59,7 @@ Note own_answer(const Role *role, uint32_t round)
     Note note = lease_answer(&role->lease, round, role->now_ms);
 
     note.since = role->cluster->members[role->cluster->self].since;
+    note.guesses_seat = !role->cluster->id;
     note.was_writing = MAX(role->fence_until_ms, role->wrote_until_ms + LEASE_MS) > role->now_ms;
     return note;
 }
@@ -79,7 +80,7 @@ Note own_ask(const Role *role)
 
 static bool has_cluster_key(const Role *role)
 {
-    return role->cluster->count > 1 || *role->cluster->members[0].host;
+    return *role->cluster->members[role->cluster->self].host; /* An address needs a key. */
 }
 
 SmpData signed_sm_info(const Role *role, const Note *note)

@@ -12,6 +12,16 @@ typedef struct {
     Pb__Mastership__Member members[CLUSTER_MAX_MEMBERS], *member_pointers[CLUSTER_MAX_MEMBERS];
 } Draft;
 
+/* It gets the keys of SELF, so a note over the fabric, whose sender may have guessed its seat, does not count. */
+static uint64_t proven_port_guid(const Role *role, unsigned member)
+{
+    const Pb__Mastership__Member *entry = roster_entry(role, member);
+    const Pb__Beacon *beacon = role->peers[member].beacon;
+    uint64_t guid = member == role->cluster->self ? role->port.guid : beacon ? beacon->port_guid : 0;
+
+    return guid || !entry ? guid : entry->port_guid;
+}
+
 static void draft_init(Draft *draft, const Role *role)
 {
     draft->record = *role->record;
@@ -22,7 +32,7 @@ static void draft_init(Draft *draft, const Role *role)
 
         draft->members[member] = entry ? *entry : (Pb__Mastership__Member)PB__MASTERSHIP__MEMBER__INIT;
         draft->members[member].name = (char *)roster_name(role, member);
-        draft->members[member].port_guid = roster_port_guid(role, member);
+        draft->members[member].port_guid = proven_port_guid(role, member);
         draft->member_pointers[draft->record.n_members++] = &draft->members[member];
     }
 }
@@ -93,7 +103,7 @@ static bool is_up_to_date(const Role *role)
     const Orders *orders = &role->orders;
 
     FOR_EACH_MEMBER (member, role->cluster)
-        if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != roster_port_guid(role, member))
+        if (!roster_entry(role, member) || roster_entry(role, member)->port_guid != proven_port_guid(role, member))
             return false;
     return role->record->n_members == cluster_size(role->cluster) && !seats_have_news(role) &&
            !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&

@@ -71,7 +71,11 @@ const ManagerPort *roster_port(const Role *role, unsigned member)
 
 bool own_is_leaving(const Role *role)
 {
-    return role->leave_by_ms != NEVER || role->cluster->members[role->cluster->self].is_leaving;
+    unsigned self = role->cluster->self;
+
+    /* The last voter stays: its successor was lost, and it has been recovered. */
+    return role->leave_by_ms != NEVER ||
+           (role->cluster->members[self].is_leaving && role->journal.log.voters != 1U << self);
 }
 
 bool own_port_is_usable(const Role *role)

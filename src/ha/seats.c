@@ -91,9 +91,16 @@ static uint32_t seats_to_vacate(const Role *role)
     return role->journal.log.let_go & cluster_seats(role->cluster) & ~(1U << role->cluster->self);
 }
 
+/* The lost members may have a later list, which this one must outrank before they return. */
+static bool is_newly_recovered(const Role *role)
+{
+    return revision_predates(role->cluster->revision, role->journal.log.generation) &&
+           role_format(role) >= FORMAT_WITH_MEMBERS;
+}
+
 bool seats_have_news(const Role *role)
 {
-    return *role->orders.newcomer.name || role->orders.remove || seats_to_vacate(role);
+    return *role->orders.newcomer.name || role->orders.remove || seats_to_vacate(role) || is_newly_recovered(role);
 }
 
 void seats_put_news(const Role *role, DbBatch *batch)
@@ -102,6 +109,8 @@ void seats_put_news(const Role *role, DbBatch *batch)
     uint64_t generation = role->journal.log.generation;
     Cluster next = *role->cluster;
 
+    if (is_newly_recovered(role))
+        cluster_reaffirm(&next, generation);
     /* Before any seat is vacated, so that the newcomer inherits nothing of what is recorded for its name. */
     if (*orders->newcomer.name && cluster_find(&next, orders->newcomer.name) < 0 &&
         cluster_size(&next) < CLUSTER_MAX_MEMBERS)
@@ -110,7 +119,8 @@ void seats_put_news(const Role *role, DbBatch *batch)
         if (seats_to_vacate(role) >> seat & 1) {
             db_accepted_files_delete(batch, roster_name(role, seat));
             cluster_vacate(&next, seat, generation);
-        } else if (orders->remove >> seat & 1) {
+        } else if (orders->remove >> seat & 1 && cluster_find_leaving(role->cluster) < 0 &&
+                   cluster_find_leaving(&next) < 0) {
             cluster_begin_removal(&next, seat, generation);
         }
     }
@@ -128,6 +138,7 @@ static bool is_dismissal_binding(const Role *role, const Note *note)
 {
     const Cluster *cluster = role->cluster;
     bool has_lost_seat = note->revision == (uint32_t)cluster->id &&
+                         !revision_predates(note->round >> TERM_PRIORITY_SHIFT, role->journal.log.generation) &&
                          note->round > seat_and_revision(cluster->self, cluster->members[cluster->self].since);
 
     return note->dismisses && term_member(note->round) == cluster->self && (has_lost_seat || role->journal.log.is_new);
@@ -149,7 +160,9 @@ Sender seats_judge(Role *role, const Note *note, uint64_t port_guid)
         return SENDER_STRANGER;
     if (note->since > since)
         return SENDER_MEMBER;
-    bool is_impostor = beacon && beacon->port_guid && beacon->port_guid != port_guid;
+    const Pb__Mastership__Member *entry = note->guesses_seat ? roster_entry(role, note->sender) : NULL;
+    uint64_t rightful_guid = beacon ? beacon->port_guid : entry ? entry->port_guid : 0;
+    bool is_impostor = rightful_guid && rightful_guid != port_guid;
 
     return cluster_has(role->cluster, note->sender) && !is_impostor ? SENDER_MEMBER : SENDER_STRANGER;
 }

@@ -6,10 +6,12 @@
 enum {
     NOTE_OFFSET = 21,
     NOTE_FORMAT = 1,
+    DISMISSAL_FORMAT = 2, /* A build that would not heed it must take its sender for a foreign manager. */
     NOTE_IS_ASK = 1,
     NOTE_HAS_FABRIC = 2,
     NOTE_WAS_WRITING = 4,
     NOTE_DISMISSES = 8,
+    NOTE_GUESSES_SEAT = 16,
     SIGNATURE_BYTES = 16
 };
 
@@ -77,10 +79,11 @@ void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KE
 {
     WireNote *wire = (WireNote *)(data->bytes + NOTE_OFFSET);
 
-    *wire = (WireNote){.format = NOTE_FORMAT,
+    *wire = (WireNote){.format = note->dismisses ? DISMISSAL_FORMAT : NOTE_FORMAT,
                        .sender = note->sender,
                        .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
-                                          note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES),
+                                          note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES |
+                                          note->guesses_seat * NOTE_GUESSES_SEAT),
                        .since = htobe32(note->since),
                        .term = htobe64(note->term),
                        .revision = htobe32(note->revision),
@@ -95,7 +98,7 @@ bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], N
     uint8_t signature[SIGNATURE_BYTES];
     unsigned difference = 0;
 
-    if (wire->format != NOTE_FORMAT)
+    if (wire->format != NOTE_FORMAT && wire->format != DISMISSAL_FORMAT)
         return false;
     sign(data, key, signature);
     for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */
@@ -107,6 +110,7 @@ bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], N
                    .sender = wire->sender,
                    .since = be32toh(wire->since),
                    .dismisses = wire->flags & NOTE_DISMISSES,
+                   .guesses_seat = wire->flags & NOTE_GUESSES_SEAT,
                    .is_ask = wire->flags & NOTE_IS_ASK,
                    .has_fabric = wire->flags & NOTE_HAS_FABRIC,
                    .was_writing = wire->flags & NOTE_WAS_WRITING};

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t revision;             /* Of the policy, if the asker knows that to be the newest. Otherwise 0. */
     uint8_t sender;                /* Its seat, */
     uint32_t since;                /* and the revision of the list of members that gave it that. */
+    bool guesses_seat;             /* From its options: it has heard from no cluster. */
     bool is_ask;
     bool has_fabric;  /* The log has all that the asker has written, and nobody else has written since. */
     bool was_writing; /* The sender had a lease until it sent this. */

@@ -25,6 +25,14 @@ int cluster_find(const Cluster *cluster, const char *name)
     return -1;
 }
 
+int cluster_find_leaving(const Cluster *cluster)
+{
+    FOR_EACH_MEMBER (seat, cluster)
+        if (cluster->members[seat].is_leaving)
+            return (int)seat;
+    return -1;
+}
+
 uint32_t cluster_seats(const Cluster *cluster)
 {
     uint32_t seats = 0;
@@ -111,6 +119,17 @@ ListVerdict cluster_consider(const Cluster *own, bool has_log, const Cluster *he
 static uint32_t revise(Cluster *cluster, uint64_t generation)
 {
     return cluster->revision = MAX(cluster->revision + 1, (uint32_t)generation << GENERATION_SHIFT);
+}
+
+bool revision_predates(uint32_t revision, uint64_t generation)
+{
+    return revision >> GENERATION_SHIFT < generation;
+}
+
+void cluster_reaffirm(Cluster *cluster, uint64_t generation)
+{
+    revise(cluster, generation);
+    cluster->members[cluster->self].is_leaving = false;
 }
 
 void cluster_add(Cluster *cluster, const ClusterMember *member, uint64_t generation)

@@ -25,7 +25,7 @@ typedef struct {
 } Cluster;
 
 #define FOR_EACH_MEMBER(seat, cluster)                                                                                 \
-    for (unsigned seat = cluster_next(cluster, 0); (seat) < CLUSTER_MAX_MEMBERS;                                       \
+    for (unsigned(seat) = cluster_next(cluster, 0); (seat) < CLUSTER_MAX_MEMBERS;                                      \
          (seat) = cluster_next(cluster, (seat) + 1))
 
 unsigned cluster_next(const Cluster *cluster, unsigned seat); /* The first taken from there, or CLUSTER_MAX_MEMBERS. */
@@ -34,6 +34,7 @@ bool cluster_has(const Cluster *cluster, unsigned seat);
 uint32_t cluster_seats(const Cluster *cluster); /* A bit for each that is taken. */
 unsigned cluster_size(const Cluster *cluster);
 const char *cluster_own_name(const Cluster *cluster);
+int cluster_find_leaving(const Cluster *cluster); /* -1 if none is. They leave one at a time. */
 uint32_t cluster_changed_seats(const Cluster *before, const Cluster *after); /* That have another occupant, or none. */
 
 bool cluster_agrees(const Cluster *a, const Cluster *b); /* Members link only if their lists do. */
@@ -54,6 +55,8 @@ ListVerdict cluster_consider(const Cluster *own, bool has_log, const Cluster *he
 
 /* These make the next revision. `generation` counts recoveries from a lost quorum, so that what is decided after one
  * outranks what the lost members decided. */
+bool revision_predates(uint32_t revision, uint64_t generation);
+void cluster_reaffirm(Cluster *cluster, uint64_t generation);                         /* With this member staying. */
 void cluster_add(Cluster *cluster, const ClusterMember *member, uint64_t generation); /* There must be room. */
 void cluster_begin_removal(Cluster *cluster, unsigned seat, uint64_t generation);
 void cluster_vacate(Cluster *cluster, unsigned seat, uint64_t generation);

@@ -60,6 +60,8 @@ bool hello_check(const Cluster *cluster, unsigned expected_sender, GBytes *messa
 
     if (!cluster_agrees(cluster, &theirs)) {
         *other_list = theirs;
+        if (!said->list && cluster->revision)
+            return error_set(error, "%.64s runs a version that cannot follow a change of members; upgrade it", name);
         return refuse_list(cluster, &theirs, name, error);
     }
     if (sender < 0 || sender == (int)cluster->self ||

@@ -89,6 +89,13 @@ class MembersTest(ClusterCase):
         self.assertEqual(self.model.counters()["sets"], sets)
         self.assert_remembered()
 
+    def test_a_folder_from_running_alone_is_refused_in_a_cluster(self):
+        cluster = self.cluster
+        cluster.terminate("sm1")
+        cluster.join("sm1", "sm2")
+        self.assertEqual(cluster.running.pop("sm1").wait(60), 1)
+        self.assertIn("it belongs to a lone member", cluster.log_text("sm1"))
+
     def test_a_removed_master_hands_over_and_cannot_start_again(self):
         cluster = self.cluster
         self.grow("sm2", "sm3")

@@ -202,7 +202,8 @@ int64_t consensus_run(Consensus *consensus, int64_t now_ms)
     if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim)) {
         membership_run(&consensus->membership, shim);
         shim_replace_snapshot(shim);
-        if (consensus->cluster.members[consensus->cluster.self].is_leaving) /* A leader cannot remove itself. */
+        if (consensus->cluster.members[consensus->cluster.self].is_leaving && /* A leader cannot remove itself. */
+            shim_count_voters(&shim->raft.configuration) > 1)
             election_yield(&consensus->election, shim, -1);
     }
     pass_proposals_on(consensus);

@@ -54,6 +54,9 @@ static bool check_owner(const LogFolder *folder, GError **error)
                     folder->shown_path, name);
         return false;
     }
+    if (stored->count == 1 && stored->id && folder->cluster.count > 1)
+        return refuse(folder, error, "it belongs to a lone member",
+                      "list only this member in --cluster and use qsmctl member add, or move the folder aside to join");
     if (stored->count == 1) /* A name is only a label until there are others. */
         return true;
     if (!g_str_equal(cluster_own_name(stored), cluster_own_name(&folder->cluster)))

@@ -46,10 +46,12 @@ void consensus_hear_members(Consensus *consensus, int64_t now_ms, const Cluster 
 {
     Cluster next;
     bool has_log = forming_is_done(&consensus->forming) && !consensus->status.is_new;
+    uint64_t generation = consensus->forming.identity.lineage.generation;
     ListVerdict verdict = cluster_consider(&consensus->cluster, has_log, heard, &next);
 
     consensus->shim.now_ms = now_ms;
-    if (verdict == LIST_IGNORED || consensus->is_unseated)
+    if (verdict == LIST_IGNORED || consensus->is_unseated ||
+        (verdict == LIST_DISMISSES && revision_predates(heard->revision, generation))) /* The lost members' word. */
         return;
     if (verdict == LIST_ADOPTED) {
         adopt(consensus, &next);

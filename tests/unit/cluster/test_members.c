@@ -179,6 +179,73 @@ static void test_members_that_are_lost_for_good_are_removed_after_recovery(void 
     story_end(state);
 }
 
+static void test_a_recovered_survivor_outranks_its_own_removal_which_it_had_missed(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_power_off(sim, "sm3");
+    sim_run_ms(sim, 3000);
+    drop(sim, "sm1", "sm3");
+    sim_power_off(sim, "sm1");
+    sim_power_off(sim, "sm2");
+    sim_start(sim, "sm3");
+    sim_run_ms(sim, 10000);
+    assert_reply(sim, "sm3", "recover", 0);
+    sim_settle(sim);
+    sim_change_tenant(sim, "sm3", 0, 3);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    sim_start(sim, "sm2"); /* Both at once would be a majority of their own. */
+    sim_run_ms(sim, 10000);
+    sim_start(sim, "sm1");
+    sim_run_ms(sim, 10000);
+    sim_settle(sim);
+    assert_quorum(sim, "sm3", "3 of 3 answer");
+    story_end(state);
+}
+
+static void test_a_master_stays_if_its_only_successor_is_lost_during_its_removal(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.members = 2});
+
+    assert_reply(sim, "sm2", "member_remove sm1", 0);
+    sim_power_off(sim, "sm2");
+    sim_run_ms(sim, 20000);
+    assert_reply(sim, "sm1", "recover", 0);
+    sim_settle(sim);
+    drop(sim, "sm1", "sm2");
+    assert_quorum(sim, "sm1", "1 of 1 answer");
+    story_end(state);
+}
+
+static void test_a_second_removal_is_refused_until_the_first_is_done(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.members = 5});
+
+    for (unsigned i = 0; i < 5; i++)
+        disk_set_sync_us(sim_disk(sim, sim_name(sim, i)), 100 * US_PER_MS);
+    assert_reply(sim, "sm1", "member_remove sm5", 0);
+    assert_says(sim_command(sim, "sm1", "member_remove sm4")->message, "sm5 is still being removed");
+    story_end(state);
+}
+
+static void test_an_unlisted_host_does_not_pass_for_a_dead_member(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.members = 4});
+    uint64_t guid = fab_port_view(sim_port(sim, "sm4")).guid;
+
+    drop(sim, "sm1", "sm4");
+    sim_kill(sim, "sm3");
+    sim_make_spare(sim, "sm4");
+    sim_list_only(sim, "sm4", 2); /* So it takes the third seat for its own. */
+    sim_isolate(sim, "sm4");
+    sim_start(sim, "sm4");
+    sim_run_ms(sim, 20000);
+    assert_master(sim, "sm1");
+    assert_false(sim_is_recorded_port(sim, "sm1", guid));
+    assert_true(sim_is_recorded_port(sim, "sm1", fab_port_view(sim_port(sim, "sm3")).guid));
+    story_end(state);
+}
+
 static void test_bad_newcomers_are_refused(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -219,6 +286,10 @@ int main(void)
         STORY(test_a_host_that_is_started_before_it_is_added_waits),
         STORY(test_a_member_that_missed_every_change_follows_the_newcomers),
         STORY(test_members_that_are_lost_for_good_are_removed_after_recovery),
+        STORY(test_a_recovered_survivor_outranks_its_own_removal_which_it_had_missed),
+        STORY(test_a_master_stays_if_its_only_successor_is_lost_during_its_removal),
+        STORY(test_a_second_removal_is_refused_until_the_first_is_done),
+        STORY(test_an_unlisted_host_does_not_pass_for_a_dead_member),
         STORY(test_bad_newcomers_are_refused),
         STORY(test_random_faults_during_changes_of_members),
     };
