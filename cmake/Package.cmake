@@ -1,12 +1,13 @@
 # libraft linked in, and the Debian package. deploy/build-deb uses both.
-option(QSM_STATIC_RAFT "Link libraft in, for hosts whose distribution lacks 0.22" OFF)
+option(QSM_STATIC_RAFT "Link libraft in, as the packages do" ON)
 option(QSM_DEB "Configure CPack for a Debian package" OFF)
 
 if(QSM_STATIC_RAFT OR QSM_DEB)
     find_library(RAFT_ARCHIVE libraft.a HINTS ${raft_LIBDIR} REQUIRED)
     pkg_check_modules(liblz4 REQUIRED IMPORTED_TARGET liblz4)
     set_target_properties(PkgConfig::raft PROPERTIES
-                          INTERFACE_LINK_LIBRARIES "${RAFT_ARCHIVE};PkgConfig::liblz4;PkgConfig::libuv")
+                          INTERFACE_LINK_LIBRARIES "${RAFT_ARCHIVE};PkgConfig::liblz4;PkgConfig::libuv"
+                          INTERFACE_LINK_OPTIONS LINKER:--wrap=io_destroy) # See src/ha/log/backend.c.
 endif()
 if(NOT QSM_DEB)
     install(FILES LICENSE CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

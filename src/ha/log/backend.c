@@ -1,6 +1,9 @@
 #include "ha/log/backend.h"
 
+#include <linux/aio_abi.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "ha/log/seal.h"
@@ -68,6 +71,26 @@ static bool check_open_segments(const char *path, GError **error)
     return true;
 }
 
+static _Thread_local bool is_probing;
+
+static void *destroy_context(void *context)
+{
+    syscall(SYS_io_destroy, *(aio_context_t *)context);
+    g_free(context);
+    return NULL;
+}
+
+/* Where libraft is linked in, this is its io_destroy(), in which the kernel sleeps for some 30 ms. The context with
+ * which libraft probes the file system has no write under way, so the start need not wait for that one. */
+int destroy_aio_context(aio_context_t context) __asm__("__wrap_io_destroy");
+int destroy_aio_context(aio_context_t context)
+{
+    if (!is_probing)
+        return (int)syscall(SYS_io_destroy, context);
+    g_thread_unref(g_thread_new("probe", destroy_context, g_memdup2(&context, sizeof context)));
+    return 0;
+}
+
 bool backend_open(Backend *backend, struct raft_io *disk, const char *path, raft_id id, GError **error)
 {
     if (!check_open_segments(path, error))
@@ -80,7 +103,9 @@ bool backend_open(Backend *backend, struct raft_io *disk, const char *path, raft
     raft_uv_set_auto_recovery(disk, false); /* It would silently drop the entries of a damaged segment. */
     raft_uv_set_segment_size(disk, SEGMENT_BYTES);
     raft_uv_set_disk_retry(disk, DISK_RETRY_MS);
+    is_probing = true;
     int result = disk->init(disk, id, "");
+    is_probing = false;
     if (result == 0)
         return true;
     if (result == RAFT_CORRUPT || result == RAFT_MALFORMED)
