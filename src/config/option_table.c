@@ -52,7 +52,7 @@ const Option honoured_options[] = {
      "How long an SMP waits for its answer"},
     {"transaction_retries", "retries", 0, LOCAL(transaction_retries), NUMBER("N", 3, 0, 1000),
      "How often an SMP is sent again"},
-    {"max_wire_smps", "maxsmps", 'n', LOCAL(max_wire_smps), NUMBER("N", 32, 0, INT32_MAX),
+    {"max_wire_smps", "maxsmps", 'n', LOCAL(max_wire_smps), NUMBER("N", 128, 0, INT32_MAX),
      "SMPs that may await an answer; 0 is no limit"},
     {"max_switch_smps", "max-switch-smps", 0, LOCAL(max_switch_smps), NUMBER("N", 4, 0, INT32_MAX),
      "The same for any one switch"},

@@ -176,7 +176,8 @@ static void observer_init(Observer *observer, const Options *options)
                                                      .max_on_wire = options->max_wire_smps,
                                                      .max_per_target = options->max_switch_smps,
                                                      .timeout_ms = options->transaction_timeout,
-                                                     .retries = options->transaction_retries});
+                                                     .retries = options->transaction_retries,
+                                                     .paces_directed = true});
     if (uv_loop_init(&observer->loop) || uv_async_init(&observer->loop, &observer->bell, take_turn))
         g_error("cannot create an event loop; raise the limit on open files");
     uv_timer_init(&observer->loop, &observer->timer);

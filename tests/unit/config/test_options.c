@@ -22,7 +22,7 @@ static void test_no_flags_give_a_lone_member_with_opensm_defaults(void **state G
     assert_non_null(options);
     assert_memory_equal(&fabric, &opensm, without_padding);
     assert_memory_equal(&options->fabric, &opensm, without_padding);
-    assert_int_equal(options->max_wire_smps, 32);
+    assert_int_equal(options->max_wire_smps, 128);
     assert_int_equal(options->max_switch_smps, 4);
     assert_int_equal(options->transaction_timeout, 200);
     assert_int_equal(options->cluster.count, 1);
