@@ -2,7 +2,7 @@
 
 #include "db/groups.h"
 
-enum { DB_LAST_SA_KIND = 29, DB_FIRST_POLICY_KIND = 50 };
+enum { DB_LAST_SA_KIND = 29 };
 
 typedef struct {
     const DbView *committed, *base, *overlay;
@@ -13,7 +13,7 @@ typedef struct {
 
 static bool is_policy(uint32_t kind)
 {
-    return (kind >= DB_POLICY && kind <= DB_ACCEPTED_FILES) || kind >= DB_FIRST_POLICY_KIND;
+    return (kind >= DB_POLICY && kind <= DB_ACCEPTED_FILES);
 }
 
 static bool is_given_out(uint32_t kind)
@@ -27,7 +27,7 @@ static void merge_record(const DbKey *key, GBytes *committed G_GNUC_UNUSED, GByt
     GBytes *original = db_get(merge->base, key);
     bool is_changed = original && overlaid ? !g_bytes_equal(original, overlaid) : original != overlaid;
 
-    if (key->kind == DB_MASTERSHIP || (is_policy(key->kind) && merge->has_policy) ||
+    if (key->kind == DB_MASTERSHIP || key->kind == DB_MEMBERS || (is_policy(key->kind) && merge->has_policy) ||
         (is_given_out(key->kind) && !is_changed))
         return;
     db_view_set(merge->merged->view, key, overlaid);
