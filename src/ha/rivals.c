@@ -14,7 +14,7 @@ static void enter(Role *role, SmState state, SmDuty duty)
 
     rivals->state = state;
     rivals->generation++;
-    rivals->polls_awaited = rivals->misses = 0;
+    rivals->polls_awaited = rivals->misses = rivals->handovers_unheard = 0;
     rivals->poll_at_ms = state == SM_STANDBY ? role->now_ms : NEVER;
     rivals->surveys_seen = role->report->surveys;
     rivals->is_handed_over = false;
@@ -59,7 +59,13 @@ void rivals_take_handover(Role *role, uint64_t from_guid)
 
 static void on_set(const SmpRequest *request, SmpOutcome outcome, const SmpData *answer G_GNUC_UNUSED)
 {
-    if (request->smp.modifier == SM_INFO_HANDOVER && outcome != SMP_OK && outcome != SMP_CANCELLED)
+    Role *role = request->owner;
+
+    if (request->smp.modifier != SM_INFO_HANDOVER || outcome == SMP_CANCELLED)
+        return;
+    if (outcome == SMP_OK)
+        role->rivals.handovers_unheard = 0;
+    else if (role->rivals.handovers_unheard == 1)
         g_warning("handover not accepted to=0x%016" PRIx64, request->target);
 }
 
@@ -71,7 +77,14 @@ static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, 
     vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, modifier,
                                                    sm_info_encode(&info)},
                                            .target = port->guid,
-                                           .done = on_set});
+                                           .done = on_set,
+                                           .owner = role});
+}
+
+static void send_handover(Role *role)
+{
+    role->rivals.handovers_unheard++;
+    set_sm_info(role, &role->rivals.rival, SM_INFO_HANDOVER, SM_MASTER);
 }
 
 static bool outranks_us(const Role *role, const SmInfo *other)
@@ -118,7 +131,7 @@ static void conclude_as_master(Role *role)
     g_message("handing over to=0x%016" PRIx64 " priority=%u", rivals->rival_info.guid, rivals->rival_info.priority);
     enter(role, SM_STANDBY, SM_FOLLOW);
     rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
-    set_sm_info(role, &rivals->rival, SM_INFO_HANDOVER, SM_MASTER);
+    send_handover(role);
 }
 
 static void conclude_as_standby(Role *role)
@@ -134,7 +147,14 @@ static void conclude_as_standby(Role *role)
         rivals_discover(role);
         return;
     }
-    rivals->poll_at_ms = rivals->polled_ms + (deserves_role ? MIN(interval_ms, EAGER_POLL_MS) : interval_ms);
+    /* The subnet has no master until the rival hears that it is one. */
+    if (rivals->has_rival && rivals->rival_info.state == SM_MASTER)
+        rivals->handovers_unheard = 0;
+    else if (rivals->has_rival && rivals->rival_info.state == SM_STANDBY && rivals->handovers_unheard)
+        send_handover(role);
+    bool is_eager = deserves_role || rivals->handovers_unheard;
+
+    rivals->poll_at_ms = rivals->polled_ms + (is_eager ? MIN(interval_ms, EAGER_POLL_MS) : interval_ms);
     if (deserves_role && own->state == PORT_ACTIVE && own->settings.sm_lid)
         vl15_send(role->vl15, &(Smp){.route = {.lid = own->settings.sm_lid},
                                      .method = UMAD_METHOD_TRAP,

@@ -55,6 +55,7 @@ typedef struct {
     GArray *found; /* The SmInfo of those that answered the last poll. */
     uint64_t acknowledge_to, wrong_key_logged;
     bool is_handed_over;
+    unsigned handovers_unheard; /* Sent to the rival, until it takes one or is seen as master. */
 } Rivals;
 
 /* A standby that the master reaches over Ethernet but not over the fabric. */

@@ -1,4 +1,4 @@
-/* The HANDOVER to a better foreign manager never arrives. */
+/* The HANDOVER to a better foreign manager is lost. */
 #include "story.h"
 
 #include <infiniband/umad_sm.h>
@@ -6,7 +6,7 @@
 #include "fabric/foreign.h"
 
 /* The poll before it must get through, so requests are lost by chance, and stories are told until enough lose it. */
-static void test_a_handover_that_is_lost_leaves_one_master(void **state)
+static void test_a_handover_that_is_lost_is_sent_again(void **state)
 {
     enum { WANTED = 3, MOST_STORIES = 100 };
     unsigned lost = 0;
@@ -23,9 +23,12 @@ static void test_a_handover_that_is_lost_leaves_one_master(void **state)
         assert_reply(sim, "sm2", "priority sm2 1", 0);
         assert_reply(sim, "sm1", "priority sm1 12", 0);
         sim_run_ms(sim, 2000);
-        lost += sim_count_logged(sim, "handover not accepted") && fab_foreign_sm_state(foreign) == FAB_SM_STANDBY;
+        bool is_lost =
+            sim_count_logged(sim, "handover not accepted") && fab_foreign_sm_state(foreign) == FAB_SM_STANDBY;
+
+        lost += is_lost;
         fab_port_set_noise(port, NULL);
-        sim_run_ms(sim, 90000); /* Its polls for a master run out. */
+        sim_run_ms(sim, is_lost ? 2000 : 30000); /* If the poll was lost instead, the next sweep finds it. */
         assert_int_equal(fab_foreign_sm_state(foreign), FAB_SM_MASTER);
         assert_master(sim, "none");
         fab_foreign_sm_stop(foreign);
@@ -37,7 +40,7 @@ static void test_a_handover_that_is_lost_leaves_one_master(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {STORY(test_a_handover_that_is_lost_leaves_one_master)};
+    const struct CMUnitTest tests[] = {STORY(test_a_handover_that_is_lost_is_sent_again)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
