@@ -10,7 +10,13 @@ static void move_fence(void *user, uint64_t epoch, int64_t until_ms)
     Member *member = user;
 
     fence_move(&member->device->fence, epoch, until_ms);
-    wake_mailbox(&member->mailboxes[STRAND_SWEEP]); /* Sets may be waiting at it. */
+    /* Sets may be waiting at it. Any that are not counted yet look at the fence by themselves soon. */
+    g_mutex_lock(&member->counters_lock);
+    bool has_smps = member->sweep_counters.outstanding > 0;
+
+    g_mutex_unlock(&member->counters_lock);
+    if (has_smps)
+        wake_mailbox(&member->mailboxes[STRAND_SWEEP]);
 }
 
 static void serve(void *member, Tenure tenure)

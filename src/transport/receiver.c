@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
 enum {
-    POLL_MS = 50,     /* ibsim's poll() watches one descriptor only, so a thread that waits there cannot be woken. */
-    BATCH_MADS = 512, /* Half of what the smallest queue holds. */
+    IBSIM_POLL_MS = 50, /* Its poll() watches one descriptor only, so a thread that waits there cannot be woken. */
+    BATCH_MADS = 512,   /* Half of what the smallest queue holds. */
     DRAIN_QUIET_MS = 10,
     DRAIN_MAX_MS = 30,
     IBSIM_VALID_BYTES = 224, /* It fills the rest of a MAD from beyond its own buffer. */
@@ -17,6 +19,7 @@ enum {
 struct Receiver {
     GThread *threads[2];
     int64_t glance_us; /* How often the thread that stands by looks at a busy reader. */
+    int stop_fd;       /* Readable from a stop until the next start. */
 
     /* These belong to whoever has set `is_reading`. */
     ReceiverSource source;
@@ -37,13 +40,28 @@ bool failure_means_removal(int failure)
 
 /* These return 0 or an errno, which is EAGAIN if there is no MAD. */
 
+static int failure_of(struct pollfd ready)
+{
+    return ready.revents & ~POLLIN ? ENODEV : 0;
+}
+
 static int await_mad(int fd, int timeout_ms)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
 
-    if (poll(&watched, 1, timeout_ms) <= 0)
+    return poll(&watched, 1, timeout_ms) <= 0 ? EAGAIN : failure_of(watched);
+}
+
+static int await_mad_or_stop(const Receiver *receiver)
+{
+    struct pollfd watched[] = {{.fd = receiver->source.fd, .events = POLLIN},
+                               {.fd = receiver->stop_fd, .events = POLLIN}};
+
+    if (receiver->source.is_simulated)
+        return await_mad(receiver->source.fd, IBSIM_POLL_MS);
+    if (poll(watched, G_N_ELEMENTS(watched), -1) <= 0 || !watched[0].revents)
         return EAGAIN;
-    return watched.revents & ~POLLIN ? ENODEV : 0;
+    return failure_of(watched[0]);
 }
 
 static int read_into(int fd, MadBuffer *buffer, int *length)
@@ -81,7 +99,7 @@ static MadErrand read_until_errand(Receiver *receiver)
     MadErrand errand = {0};
 
     while (receiver->is_started && !errand.run) {
-        int failure = await_mad(receiver->source.fd, POLL_MS);
+        int failure = await_mad_or_stop(receiver);
 
         for (unsigned count = 0; !failure && count < BATCH_MADS && receiver->is_started; count++)
             failure = read_one(receiver, &errand);
@@ -159,6 +177,9 @@ Receiver *receiver_new(const char *thread_name, int longest_absence_ms)
     Receiver *receiver = g_new0(Receiver, 1);
 
     receiver->glance_us = longest_absence_ms * G_TIME_SPAN_MILLISECOND / 2;
+    receiver->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (receiver->stop_fd < 0)
+        g_error("cannot create an event descriptor; raise the limit on open files");
     receiver->buffer = mad_buffer_new(MAD_BYTES);
     g_mutex_init(&receiver->lock);
     g_cond_init(&receiver->roused);
@@ -171,7 +192,7 @@ Receiver *receiver_new(const char *thread_name, int longest_absence_ms)
 void receiver_free(Receiver *receiver)
 {
     g_mutex_lock(&receiver->lock);
-    receiver->is_started = false;
+    receiver_stop(receiver);
     receiver->is_ending = true;
     g_cond_broadcast(&receiver->roused);
     g_mutex_unlock(&receiver->lock);
@@ -181,12 +202,16 @@ void receiver_free(Receiver *receiver)
     g_cond_clear(&receiver->roused);
     g_mutex_clear(&receiver->lock);
     mad_buffer_release(receiver->buffer);
+    close(receiver->stop_fd);
     g_free(receiver);
 }
 
 void receiver_start(Receiver *receiver, const ReceiverSource *source)
 {
+    eventfd_t stops;
+
     g_mutex_lock(&receiver->lock);
+    eventfd_read(receiver->stop_fd, &stops);
     receiver->source = *source;
     receiver->is_started = true;
     g_cond_broadcast(&receiver->roused);
@@ -196,6 +221,7 @@ void receiver_start(Receiver *receiver, const ReceiverSource *source)
 void receiver_stop(Receiver *receiver)
 {
     receiver->is_started = false;
+    eventfd_write(receiver->stop_fd, 1);
 }
 
 void receiver_drain(Receiver *receiver)

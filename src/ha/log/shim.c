@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+enum { TICK_MS = HEARTBEAT_MS / 2 }; /* How finely the election timer is read. */
 enum { INSTALL_SNAPSHOT_MS = 10000, CATCH_UP_MS = 10 };
 
 void shim_fail(Shim *shim, Fault fault, const char *format, ...)
@@ -203,7 +204,7 @@ void shim_start(Shim *shim, bool is_founder)
     if (*shim->failure)
         return;
     shim->stage = SHIM_RUNNING;
-    shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
+    shim->next_tick_ms = shim->now_ms + TICK_MS;
     if (raft_start(&shim->raft) != 0)
         shim_fail(shim, FAULT_DAMAGE, "cannot load the log (%.70s)", raft_errmsg(&shim->raft));
     else if (is_founder && (raft_current_term(&shim->raft) == 0 || raft_last_index(&shim->raft) == 0))
@@ -213,14 +214,14 @@ void shim_start(Shim *shim, bool is_founder)
 int64_t shim_run(Shim *shim)
 {
     shim_receive_held_snapshot(shim);
-    if (shim->now_ms - shim->next_tick_ms > HEARTBEAT_MS && !shim->is_tick_postponed) {
+    if (shim->now_ms - shim->next_tick_ms > TICK_MS && !shim->is_tick_postponed) {
         /* This member was held up. It reads what came meanwhile before it takes the others for silent. */
         shim->is_tick_postponed = true;
         shim->next_tick_ms = shim->now_ms + CATCH_UP_MS;
     }
     if (shim_is_running(shim) && shim->now_ms >= shim->next_tick_ms) {
         shim->is_tick_postponed = false;
-        shim->next_tick_ms = shim->now_ms + HEARTBEAT_MS;
+        shim->next_tick_ms = shim->now_ms + TICK_MS;
         shim->tick(&shim->io);
     }
     shim_announce_commit(shim);

@@ -13,7 +13,7 @@
 #include "ha/log/tail.h"
 #include "ha/log/terms.h"
 
-enum { HEARTBEAT_MS = 50, ELECTION_MS = 300 };
+enum { HEARTBEAT_MS = 100, ELECTION_MS = 300 };
 
 /* Why the log has stopped, by what cures it. */
 typedef enum {
