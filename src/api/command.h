@@ -24,6 +24,7 @@ typedef struct {
     uint64_t client;  /* Or that member's id for it. 0 for this member's own offer. */
     int forwarded_to; /* Or NOBODY. */
     bool has_begun;
+    bool follows_apply;    /* An offer of the files as they were when a command applied some. */
     uint64_t epoch;        /* When it began. */
     int64_t until_unix_ms; /* Of the acknowledgement that it waits for. */
     EditResult *edit;

@@ -93,13 +93,14 @@ static void finish(Commands *commands, Command *command, GBytes *bytes)
     g_clear_pointer(&command->edit, edit_result_free);
     *command = (Command){.id = ++commands->last_id,
                          .request = command->request,
+                         .follows_apply = command->follows_apply,
                          .rest_until_ms = commands->now_ms + FORWARD_GRACE_MS,
                          .deadline_ms = commands->now_ms + OFFER_TIMEOUT_MS,
                          .from_member = NOBODY,
                          .forwarded_to = NOBODY};
 }
 
-static void add(Commands *commands, int64_t now_ms, int from_member, uint64_t client, Pb__Request *request)
+static Command *add(Commands *commands, int64_t now_ms, int from_member, uint64_t client, Pb__Request *request)
 {
     Command *command = g_new(Command, 1);
 
@@ -110,6 +111,7 @@ static void add(Commands *commands, int64_t now_ms, int from_member, uint64_t cl
                          .client = client,
                          .forwarded_to = NOBODY};
     g_queue_push_tail(&commands->pending, command);
+    return command;
 }
 
 void commands_submit(Commands *commands, int64_t now_ms, uint64_t client, GBytes *bytes)
@@ -149,10 +151,11 @@ void commands_cancel(Commands *commands, uint64_t client)
 }
 
 /* An offer takes over the purpose of those that wait. The oldest still goes first, to be put on record: without that, a
- * reload just after the start would pass for the files of a member that joins. */
+ * reload just after the start would pass for the files of a member that joins. The last one that follows an apply is
+ * kept too: without it, a reload would pass for files that are behind the policy. */
 void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer, bool only_records)
 {
-    bool is_oldest = true;
+    bool is_oldest = true, follows_apply = only_records;
 
     for (GList *link = commands->pending.head, *next; link; link = next) {
         Command *older = link->data;
@@ -164,14 +167,14 @@ void commands_offer_files(Commands *commands, int64_t now_ms, Pb__Request *offer
             only_records = false;
             request_add(older->request, ONLY_RECORD, "", NULL);
         }
-        if (!is_oldest)
+        if (!is_oldest && (follows_apply || !older->follows_apply))
             drop(commands, link);
         is_oldest = false;
     }
     if (only_records)
         request_add(offer, ONLY_RECORD, "", NULL);
     offer->timeout_ms = OFFER_TIMEOUT_MS;
-    add(commands, now_ms, NOBODY, 0, offer);
+    add(commands, now_ms, NOBODY, 0, offer)->follows_apply = follows_apply;
 }
 
 static Command *find(const Commands *commands, uint64_t id)

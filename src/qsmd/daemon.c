@@ -151,10 +151,11 @@ static void reply(void *user, uint64_t client, GBytes *bytes)
         member_stop(daemon->member);
         return;
     }
-    control_socket_reply(daemon->control, client, bytes);
-    /* What was applied is often this member's own file, whose next change should then count. */
+    /* What was applied is often this member's own file, whose next change should then count. The client may make that
+     * change as soon as it has the reply, so the file is read first. */
     if (client == daemon->applier)
         offer_files(daemon, true);
+    control_socket_reply(daemon->control, client, bytes);
 }
 
 static void reopen_issm(void *daemon)

@@ -82,7 +82,6 @@ class CommandsTest(SiteCase):
 
     def test_file_that_was_applied_by_command_counts_when_it_changes_again(self):
         self.ctl("partition", "apply", self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h1} ;"))
-        self.ctl("policy", "rollback", "2")  # It follows the member's record of its file.
         self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h2} ;")
         self.daemon.send_signal(signal.SIGHUP)
         wait_for(lambda: self.pkeys("h2") == [0xFFFF, 0x10], "the changed file")
