@@ -37,13 +37,12 @@ static Result check_all_use(const Invocation *invocation, const char *key_id)
     return (Result){EXIT_SUCCESS, NULL, NULL};
 }
 
-static Result run_rotate(const Invocation *invocation)
+static Result rotate(const Invocation *invocation, const char *path)
 {
     static const char *const steps[] = {
         [KEY_WITH_NEXT] = "Step 1 of 3: the file has a new key beside the old. " SPREAD ", then repeat this command.",
         [KEY_WITH_PREVIOUS] = "Step 2 of 3: the file puts the new key first. " SPREAD ", then repeat this command.",
         [KEY_ALONE] = "Step 3 of 3: the file has only the new key. " SPREAD "."};
-    const char *path = invocation->request->operands[0];
     g_autoptr(GError) error = NULL;
     char key_id[KEY_ID_BYTES];
     ClusterKey key;
@@ -59,6 +58,17 @@ static Result run_rotate(const Invocation *invocation)
     if (!cluster_key_advance(path, &key, &error))
         return result_new(EXIT_FAILURE, "%s", error->message);
     return result_new(EXIT_SUCCESS, "%s", steps[key.stage]);
+}
+
+static Result run_rotate(const Invocation *invocation)
+{
+    if (invocation->request->n_operands)
+        return rotate(invocation, invocation->request->operands[0]);
+    scoped_message Pb__Request *request = request_new("key file");
+    g_auto(Result) file = client_ask(invocation->socket, request, invocation->timeout_ms);
+
+    return file.exit_status == EXIT_SUCCESS ? rotate(invocation, file.message)
+                                            : result_new(file.exit_status, "%s", file.message);
 }
 
 static Result ask(const Invocation *invocation, const char *verb, const char *operand, const char *replaced)
@@ -112,7 +122,8 @@ const Command member_commands[] = {
      "member remove sm4"},
     {"member replace", "NAME NEW=HOST:PORT", 30, run_replace, NULL,
      "Remove a member and add another, of the same name or not", "member replace sm2 sm2=10.0.0.7:7471"},
-    {"key rotate", "FILE", 5, run_rotate, NULL, "Take the key file one of three steps to a new key, with no outage",
-     "key rotate /etc/quorumsm/cluster.key"},
+    {"key rotate", "[FILE]", 5, run_rotate, NULL,
+     "Take the member's key file one of three steps to a new key, with no outage",
+     "key rotate\nkey rotate /etc/quorumsm/cluster.key"},
     {0},
 };

@@ -100,10 +100,24 @@ static void submit_with_own_files(Daemon *daemon, uint64_t client, Pb__Request *
     member_request(daemon->member, client, packed);
 }
 
+static void name_key_file(Daemon *daemon, uint64_t client)
+{
+    const char *file = daemon->options->key_file;
+    g_autofree char *path = file ? g_canonicalize_filename(file, NULL) : NULL;
+    g_autoptr(GBytes) answer = path ? reply_new(EXIT_DONE, NULL, "%s", path)
+                                    : reply_new(EXIT_REFUSED, NULL, "This member has no key_file; name the file.");
+
+    control_socket_reply(daemon->control, client, answer);
+}
+
 static void on_request(void *daemon, uint64_t client, GBytes *bytes)
 {
     scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
 
+    if (request && g_str_equal(request->verb, "key file")) {
+        name_key_file(daemon, client);
+        return;
+    }
     if (request && watch_take_request(((Daemon *)daemon)->watch, client, request, bytes))
         return;
     if (request && request_text(request, OWN_FILES)) {

@@ -18,7 +18,8 @@ class MembershipTest(ClusterCase):
         cluster = self.bring_up()
         old_key, sets = cluster.key_file.read_text().strip(), self.model.counters()["sets"]
         for step in (1, 2, 3):
-            self.assertIn(f"Step {step} of 3", cluster.must_ctl("sm2", "key", "rotate", cluster.key_file))
+            named = [cluster.key_file] if step == 1 else []
+            self.assertIn(f"Step {step} of 3", cluster.must_ctl("sm2", "key", "rotate", *named))
             written = cluster.key_file.read_text()
             cluster.must_ctl("sm2", "restart")
             cluster.wait_until_healthy()
