@@ -278,11 +278,6 @@ void sim_hang(Sim *sim, const char *name, const char *part, bool is_hung)
         wake(process, strand);
 }
 
-unsigned sim_member_count(const Sim *sim)
-{
-    return sim->setup.members;
-}
-
 const char *sim_name(const Sim *sim, unsigned member)
 {
     return sim->processes[member].name;

@@ -92,11 +92,6 @@ Fab *sim_fabric(Sim *sim)
     return sim->fab;
 }
 
-Ethernet *sim_ethernet(Sim *sim)
-{
-    return sim->ethernet;
-}
-
 Disk *sim_disk(Sim *sim, const char *name)
 {
     return process_find(sim, name)->disk;

@@ -38,7 +38,6 @@ Fab *sim_fabric(Sim *sim);
 void sim_fabric_changed(Sim *sim);
 void sim_note_bounce(Sim *sim); /* A cable is back before an SMP that it lost has run out of retries. */
 void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms); /* Returns when it is back. */
-Ethernet *sim_ethernet(Sim *sim);
 Disk *sim_disk(Sim *sim, const char *name);
 Disk *sim_spare_disk(Sim *sim);                /* For a backup. */
 FabPort *sim_port(Sim *sim, const char *name); /* Of a member or a host. */
@@ -55,7 +54,6 @@ int64_t sim_await_writer(Sim *sim, const char *name, int64_t most_ms); /* It has
 int64_t sim_settle(Sim *sim);
 
 /* Members. */
-unsigned sim_member_count(const Sim *sim);
 const char *sim_name(const Sim *sim, unsigned member);
 const char *sim_master(Sim *sim); /* The only running one that shows MASTER, or NULL. */
 const char *sim_sm_state(Sim *sim, const char *name);

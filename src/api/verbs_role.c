@@ -215,24 +215,6 @@ static GBytes *priority(Commands *commands, Command *command)
     return reply_new(EXIT_DONE, NULL, "%s has priority %u until it restarts.", name, (unsigned)value);
 }
 
-static GBytes *events(Commands *commands, Command *command G_GNUC_UNUSED)
-{
-    const Pb__Mastership *record = role_record(commands->role);
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < record->n_changes; i++) {
-        const Pb__Mastership__Change *change = record->changes[i];
-        g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(change->unix_ms / 1000);
-        g_autofree char *stamp = time ? g_date_time_format_iso8601(time) : NULL;
-
-        json_array_append_new(list, json_pack("{ss? ss sI so so}", "time", stamp, "event", "master changed", "epoch",
-                                              (json_int_t)change->epoch, "master", json_text(change->master), "reason",
-                                              json_text(change->reason)));
-    }
-    return reply_new(EXIT_DONE, json_pack("{so}", "events", list), "The last %zu changes of master.",
-                     record->n_changes);
-}
-
 static GBytes *trust_policy(Commands *commands, Command *command)
 {
     int holder = role_holder(commands->role);
@@ -279,17 +261,7 @@ static GBytes *trace(Commands *commands, Command *command)
 }
 
 const Verb role_verbs[] = {
-    {"status", 0, status},
-    {"wait-up", 0, wait_up},
-    {"failover", 0, failover},
-    {"trace", 1, trace},
-    {"drain", 1, drain},
-    {"undrain", 1, undrain},
-    {"pause", 0, set_paused},
-    {"resume", 0, set_paused},
-    {"ok-to-stop", 1, ok_to_stop},
-    {"priority", 2, priority},
-    {"events", 0, events},
-    {"recover", 0, recover},
-    {0},
+    {"status", 0, status},         {"wait-up", 0, wait_up},   {"failover", 0, failover}, {"trace", 1, trace},
+    {"drain", 1, drain},           {"undrain", 1, undrain},   {"pause", 0, set_paused},  {"resume", 0, set_paused},
+    {"ok-to-stop", 1, ok_to_stop}, {"priority", 2, priority}, {"recover", 0, recover},   {0},
 };

@@ -73,11 +73,10 @@ static void offer_free(void *offer)
 
 void member_offer_files(Member *member, const PolicyFiles *files, bool only_records)
 {
-    const Cluster *cluster = &member->options->cluster;
+    const char *name = cluster_own_name(&member->options->cluster);
 
     post(member, STRAND_CONTROL,
-         (Letter){take_offer, .data = offers_new(files, cluster->members[cluster->self].name), .detail = only_records,
-                  .free_data = offer_free});
+         (Letter){take_offer, .data = offers_new(files, name), .detail = only_records, .free_data = offer_free});
 }
 
 static void take_sweep_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)

@@ -154,7 +154,7 @@ static bool is_restart_pending(void)
 
 static const char *own_name(const Watch *watch)
 {
-    return watch->options->cluster.members[watch->options->cluster.self].name;
+    return cluster_own_name(&watch->options->cluster);
 }
 
 Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control, bool is_restart, GError **error)

@@ -11,7 +11,7 @@ static void test_a_failover_holds_against_the_priorities_and_is_an_event(void **
     assert_master(sim, "sm3");
     sim_run_ms(sim, 60000);
     assert_master(sim, "sm3");
-    assert_says(sim_command(sim, "sm1", "events")->json, "\"master\":\"sm3\",\"reason\":\"an operator asked");
+    assert_true(sim_count_logged(sim, "master changed to=sm3 epoch=2 reason=\"an operator asked"));
     assert_says(sim_command(sim, "sm1", "status")->json, "\"if_master_died\":\"sm1 would take over\"");
     story_end(state);
 }

@@ -64,7 +64,7 @@ static void test_a_master_resumes_with_no_set_and_no_membership_ages(void **stat
     assert_master_resumes_unnoticed(sim, "sm1");
     sim_join(sim, host, 1); /* After ClientReregister this would show that the first is forgotten. */
     sim_settle(sim);
-    assert_says(sim_command(sim, "sm2", "events")->json, "it restarted in place");
+    assert_true(sim_count_logged(sim, "reason=\"it restarted in place"));
 
     uint64_t sets = sim_sets_sent(sim, NULL);
 
