@@ -333,7 +333,7 @@ static void serve(Daemon *daemon)
         if (strand != STRAND_CONTROL)
             runner_spawn(&daemon->runners[strand], thread_names[strand]);
     }
-    hazards_warn(daemon->options);
+    hazards_warn(daemon->options, log_folder_cluster(daemon->folder));
     supervisor_start(&daemon->supervisor, loop);
     uv_run(loop, UV_RUN_DEFAULT);
     supervisor_stop(&daemon->supervisor);

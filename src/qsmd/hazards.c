@@ -98,16 +98,16 @@ static void *watch_peers(void *data)
 
     for (unsigned round = 0; round < G_N_ELEMENTS(pauses_s); round++) {
         g_usleep((gulong)pauses_s[round] * G_USEC_PER_SEC);
-        for (unsigned i = 0; i < cluster->count; i++)
+        FOR_EACH_MEMBER (i, cluster)
             if (i != cluster->self && !has_warned[i])
                 has_warned[i] = warn_of_peer(&cluster->members[i]);
     }
     return NULL;
 }
 
-void hazards_warn(const Options *options)
+void hazards_warn(const Options *options, const Cluster *cluster)
 {
     warn_of_folder(options->data_dir);
-    if (options->cluster.count > 1)
-        g_thread_unref(g_thread_new("hazards", watch_peers, g_memdup2(&options->cluster, sizeof options->cluster)));
+    if (cluster_size(cluster) > 1)
+        g_thread_unref(g_thread_new("hazards", watch_peers, g_memdup2(cluster, sizeof *cluster)));
 }

@@ -3,4 +3,4 @@
 #include "config/options.h"
 
 /* Call once the data folder exists. The routes to the peers are looked at later, on a thread that nothing waits for. */
-void hazards_warn(const Options *options);
+void hazards_warn(const Options *options, const Cluster *cluster);
