@@ -3,7 +3,7 @@
 #pragma once
 #include "sm/sweep.h"
 
-/* Brings into focus the ports of the nodes that are not settled, and the far ends of their links. Their nodes are listed
- * in sm->unsettled, until the next survey. */
+/* Brings into focus the ports of the nodes that are not settled, and the far ends of their links. Their nodes are
+ * listed in sm->unsettled, until the next survey. */
 void focus_choose(Sm *sm);
 Port *focus_next_port(Node *node); /* As step_next_port(), for those in focus. */

@@ -108,8 +108,8 @@ bool port_is_settled(Sm *sm, Port *port)
     PortSettings wanted = port_settings_wanted(sm, port);
     bool is_up = port->info.state == PORT_ACTIVE && (!port->peer || port->peer->info.state == PORT_ACTIVE);
 
-    return (is_up || !port_carries_data(port)) && is_ready(sm, port) &&
-           !needs_reregister(sm, port, &wanted) && port->mtu == agreed_mtu(port);
+    return (is_up || !port_carries_data(port)) && is_ready(sm, port) && !needs_reregister(sm, port, &wanted) &&
+           port->mtu == agreed_mtu(port);
 }
 
 static void raise_state(Sm *sm, Port *port, PortState state)

@@ -28,7 +28,7 @@ typedef struct {
     LinkFault fault;        /* Why nothing is known behind a link that is up. */
     bool is_taken_on_trust; /* That survey did not ask what is at the far end. */
     bool was_knocked;       /* Asked once more in vain, while its link is LINK_UNANSWERED. */
-    bool is_suspect; /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
+    bool is_suspect;  /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
     bool is_in_focus; /* See focus.h. */
     bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
