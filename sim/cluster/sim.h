@@ -88,6 +88,7 @@ void sim_heal_ethernet(Sim *sim);
 /* Operators. `line` is "VERB [OPERAND...] [--NAME[=TEXT]]", with _ between the words of a verb. The reply lasts until
  * the next command. */
 const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line);
+void sim_begin_command(Sim *sim, const char *name, const char *line); /* It does not wait. */
 /* Makes the tenant's members those hosts whose bits are set, by `partition apply`, and does not wait. */
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
 int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */

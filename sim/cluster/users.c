@@ -44,9 +44,8 @@ void operator_take_reply(void *user, uint64_t client, GBytes *bytes)
     }
 }
 
-const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
+void sim_begin_command(Sim *sim, const char *name, const char *line)
 {
-    static const Pb__Reply no_reply = {.exit_status = EXIT_UNKNOWN, .message = "", .json = ""};
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
     scoped_message Pb__Request *request = request_new(g_strdelimit(words[0], "_", ' '));
 
@@ -60,6 +59,13 @@ const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
     }
     sim_note(sim, "%s is asked: %s", name, line);
     sim->awaited_client = submit(process_find(sim, name), request);
+}
+
+const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
+{
+    static const Pb__Reply no_reply = {.exit_status = EXIT_UNKNOWN, .message = "", .json = ""};
+
+    sim_begin_command(sim, name, line);
     for (int waited_ms = 0; sim->awaited_client && !sim->failure && waited_ms < 2 * COMMAND_MS; waited_ms += POLL_MS)
         sim_run_ms(sim, POLL_MS);
     return sim->awaited_client ? &no_reply : sim->reply;

@@ -1,5 +1,7 @@
 #include "db/machine.h"
 
+#include <xxhash.h>
+
 #include "base/message.h"
 #include "db/parts.h"
 #include "proto/log.pb-c.h"
@@ -22,13 +24,14 @@ static void publish(DbMachine *machine, DbView *view)
     machine->view = view;
 }
 
-GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, GBytes *part)
+GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, uint64_t basis, GBytes *part)
 {
     Pb__Entry entry = PB__ENTRY__INIT;
 
     entry.format = DB_FORMAT;
     entry.epoch = epoch;
     entry.replaces = replaces;
+    entry.basis = basis;
     entry.part = message_field(part);
     return message_pack(&entry.base);
 }
@@ -50,6 +53,20 @@ uint64_t db_entry_epoch(const uint8_t *data, size_t size)
     scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
 
     return entry ? entry->epoch : 0;
+}
+
+uint64_t db_entry_basis(const uint8_t *data, size_t size)
+{
+    scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
+
+    return entry ? entry->basis : 0;
+}
+
+uint64_t db_claim_basis(const DbView *view)
+{
+    GBytes *record = db_get(view, DB_KEY(DB_MASTERSHIP, 0));
+
+    return record ? XXH3_64bits(g_bytes_get_data(record, NULL), g_bytes_get_size(record)) : 0;
 }
 
 DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)

@@ -12,9 +12,11 @@ typedef struct {
 void db_machine_init(DbMachine *machine);
 void db_machine_clear(DbMachine *machine);
 
-GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, GBytes *part);
+uint64_t db_claim_basis(const DbView *view); /* A hash of the record that a claim rewrites, or 0 without one. */
+GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, uint64_t basis, GBytes *part);
 GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part); /* `sequence` is from 1. */
 uint64_t db_entry_epoch(const uint8_t *entry, size_t size);                              /* 0 if it is unreadable. */
+uint64_t db_entry_basis(const uint8_t *entry, size_t size); /* 0 unless it is a claim that names one. */
 
 typedef enum {
     DB_APPLIED,

@@ -255,9 +255,9 @@ bool journal_is_holding_over(const Journal *journal)
     return journal->overlay != NULL;
 }
 
-void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, uint64_t replaces, GBytes *part)
+void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, const DbView *base, GBytes *part)
 {
-    Proposal *proposal = proposals_add_claim(&journal->proposals, epoch, replaces, part);
+    Proposal *proposal = proposals_add_claim(&journal->proposals, epoch, base, part);
 
     proposal->writer = (int)writer;
     proposal->made_ms = now_ms;

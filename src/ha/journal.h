@@ -48,8 +48,9 @@ Consensus *journal_consensus(Journal *journal); /* NULL once it is closing. */
 const DbView *journal_committed(const Journal *journal);
 bool journal_is_holding_over(const Journal *journal);
 
-/* Parts come from db_parts_encode(). Whether a claim won shows in the view. */
-void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, uint64_t replaces, GBytes *part);
+/* Parts come from db_parts_encode(). Whether a claim won shows in the view. It fails if the record of who is master
+ * is no longer as in `base`. */
+void journal_claim(Journal *journal, int64_t now_ms, unsigned writer, uint64_t epoch, const DbView *base, GBytes *part);
 /* Another first id ends the last tenure: its commits fail, and its overlay is put aside until the next call. */
 void journal_serve(Journal *journal, Tenure tenure);
 /* The first policy of a cluster is the only commit that may hold over without `may_hold_over`. */

@@ -21,12 +21,13 @@ static Proposal *add(Proposals *proposals, uint64_t epoch)
     return proposal;
 }
 
-Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, uint64_t replaces, GBytes *part)
+Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, const DbView *base, GBytes *part)
 {
     Proposal *proposal = add(proposals, epoch);
 
-    proposal->replaces = replaces;
-    g_ptr_array_add(proposal->entries, db_claim_encode(epoch, replaces, part));
+    proposal->replaces = base->epoch;
+    proposal->basis = db_claim_basis(base);
+    g_ptr_array_add(proposal->entries, db_claim_encode(epoch, proposal->replaces, proposal->basis, part));
     return proposal;
 }
 
@@ -50,8 +51,10 @@ ProposalFate proposal_fate(const Proposal *proposal, const DbMachine *machine)
 {
     const DbView *view = machine->view;
 
+    if (!proposal->last_sequence && view->epoch != proposal->replaces)
+        return PROPOSAL_APPLIED;
     if (!proposal->last_sequence)
-        return view->epoch == proposal->replaces ? PROPOSAL_PENDING : PROPOSAL_APPLIED;
+        return db_claim_basis(view) == proposal->basis ? PROPOSAL_PENDING : PROPOSAL_VOID;
     if (view->epoch != proposal->epoch)
         return PROPOSAL_VOID;
     return view->sequence >= proposal->last_sequence ? PROPOSAL_APPLIED : PROPOSAL_PENDING;

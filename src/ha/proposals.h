@@ -6,7 +6,7 @@
 typedef struct {
     GPtrArray *parts, *entries;
     uint64_t epoch, last_sequence; /* A claim's sequence is 0. */
-    uint64_t replaces;             /* Of a claim. */
+    uint64_t replaces, basis;      /* Of a claim. */
     int64_t made_ms;
     int writer; /* Who waits for it, or -1. */
     bool may_hold_over, is_flush, is_sent;
@@ -20,7 +20,7 @@ typedef struct {
 } Proposals;
 
 void proposal_free(Proposal *proposal);
-Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, uint64_t replaces, GBytes *part);
+Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, const DbView *base, GBytes *part);
 Proposal *proposals_add(Proposals *proposals, uint64_t epoch, const GPtrArray *parts);
 
 typedef enum { PROPOSAL_PENDING, PROPOSAL_APPLIED, PROPOSAL_VOID } ProposalFate;

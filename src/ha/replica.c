@@ -16,6 +16,20 @@ static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
     }
 }
 
+/* A claim rewrites the whole record, so one that was built on an older record would undo what operators did since.
+ * Whatever commits before it is in the leader's log by now. */
+static bool admits(void *user, const uint8_t *data, size_t size)
+{
+    Journal *journal = user;
+    uint64_t basis = db_entry_basis(data, size);
+
+    if (!basis || journal->unreadable_index)
+        return true;
+    g_autoptr(DbView) last = replica_view_with_tail(journal);
+
+    return db_claim_basis(last) == basis;
+}
+
 static void *capture(void *user)
 {
     Journal *journal = user;
@@ -98,6 +112,7 @@ void replica_open(Journal *journal, int64_t now_ms, LogStore *store)
 {
     journal->consensus = consensus_new(now_ms, &journal->cluster, store,
                                        &(ConsensusHooks){.apply = apply,
+                                                         .admits = admits,
                                                          .capture = capture,
                                                          .encode = encode,
                                                          .restore = restore,

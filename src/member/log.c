@@ -13,7 +13,7 @@ static void take_claim(Member *member, int64_t now_ms, Letter *letter)
     const DbBatch *batch = letter->data;
     g_autoptr(GPtrArray) parts = db_parts_encode(batch->base, batch->view);
 
-    journal_claim(member->journal, now_ms, letter->who, letter->number, batch->base->epoch, parts->pdata[0]);
+    journal_claim(member->journal, now_ms, letter->who, letter->number, batch->base, parts->pdata[0]);
 }
 
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch)

@@ -26,6 +26,11 @@ static void drop_oldest_proposal(Consensus *consensus)
     g_free(proposal);
 }
 
+static bool is_admitted(const ConsensusHooks *hooks, GBytes *entry)
+{
+    return !hooks->admits || hooks->admits(hooks->user, g_bytes_get_data(entry, NULL), g_bytes_get_size(entry));
+}
+
 /* Forwarding cannot go round in circles: a member that forwards it again is in a later term than the one before. */
 static bool pass_on(Consensus *consensus, GBytes *entry)
 {
@@ -37,7 +42,8 @@ static bool pass_on(Consensus *consensus, GBytes *entry)
         shim_reap_submissions(shim);
         if (election_holds_proposals(&consensus->election, shim) || shim->submitted_bytes >= MAX_SUBMITTED_BYTES)
             return false;
-        shim_submit(shim, entry);
+        if (is_admitted(&shim->hooks, entry))
+            shim_submit(shim, entry);
         return true;
     }
     if (leader < 0 || !shim->fellows[leader].is_present || consensus->election.bereaved_term != 0)

@@ -29,6 +29,8 @@ typedef struct {
 
 typedef struct {
     void (*apply)(void *user, uint64_t index, const uint8_t *data, size_t size);
+    /* Asked by the leader just before it adds a proposal to its log. False drops it. May be NULL. */
+    bool (*admits)(void *user, const uint8_t *data, size_t size);
     void *(*capture)(void *user);      /* An immutable state for a snapshot, or NULL for "not now". */
     GBytes *(*encode)(void *captured); /* Called once for each capture, on any thread. Frees `captured`. */
     bool (*restore)(void *user, uint64_t index, const uint8_t *data, size_t size);

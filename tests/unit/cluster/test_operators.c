@@ -48,6 +48,57 @@ static void test_a_pause_keeps_the_role_with_a_live_master_only(void **state)
     story_end(state);
 }
 
+/* sm3 claims the role before it has heard of what the operator was just told is done. */
+static Sim *claim_in_ignorance_of(void **state, const char *command)
+{
+    Sim *sim = story_begin(state, (SimSetup){.seed = 1});
+
+    sim_run_ms(sim, 1000);
+    assert_int_equal(sim_count_logged(sim, "log has a leader name=sm3"), 0);
+    sim_cut(sim, NULL, "sm3");
+    assert_reply(sim, "sm1", command, 0);
+    assert_reply(sim, "sm3", "priority sm3 15", 0);
+    sim_run_ms(sim, 20);
+    sim_heal_ethernet(sim);
+    return sim;
+}
+
+static void test_a_claim_does_not_undo_a_drain_that_overtook_it(void **state)
+{
+    Sim *sim = claim_in_ignorance_of(state, "drain sm2");
+
+    sim_await_master(sim, "sm3", 400); /* Sooner than a lost claim is sent again. */
+    sim_settle(sim);
+    assert_string_equal(sim_sm_state(sim, "sm2"), "NOT-ACTIVE");
+    story_end(state);
+}
+
+static void test_a_claim_does_not_undo_a_pause_that_overtook_it(void **state)
+{
+    Sim *sim = claim_in_ignorance_of(state, "pause");
+
+    sim_run_ms(sim, 5000);
+    assert_master(sim, "sm1");
+    assert_reply(sim, "sm2", "resume", 0);
+    sim_await_master(sim, "sm3", 1000);
+    story_end(state);
+}
+
+static void test_a_claim_does_not_undo_a_drain_that_is_still_being_committed(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    for (unsigned member = 0; member < 3; member++)
+        disk_set_sync_us(sim_disk(sim, sim_name(sim, member)), 200 * US_PER_MS);
+    sim_begin_command(sim, "sm1", "drain sm2");
+    sim_run_ms(sim, 110);
+    assert_string_equal(sim_sm_state(sim, "sm2"), "STANDBY");
+    assert_reply(sim, "sm3", "failover --to=sm3", 0);
+    sim_settle(sim);
+    assert_string_equal(sim_sm_state(sim, "sm2"), "NOT-ACTIVE");
+    story_end(state);
+}
+
 static void test_a_new_priority_moves_the_role(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -143,6 +194,9 @@ int main(void)
         STORY(test_a_failover_holds_against_the_priorities_and_is_an_event),
         STORY(test_a_drained_member_is_master_only_if_nobody_else_is_left),
         STORY(test_a_pause_keeps_the_role_with_a_live_master_only),
+        STORY(test_a_claim_does_not_undo_a_drain_that_overtook_it),
+        STORY(test_a_claim_does_not_undo_a_pause_that_overtook_it),
+        STORY(test_a_claim_does_not_undo_a_drain_that_is_still_being_committed),
         STORY(test_a_new_priority_moves_the_role),
         STORY(test_ok_to_stop_guards_the_quorum),
         STORY(test_sigterm_hands_over_before_the_member_exits),

@@ -190,8 +190,8 @@ void bench_start(Bench *bench, unsigned index)
 {
     BenchMember *member = &bench->members[index];
     Cluster cluster = {.count = bench->count, .self = index};
-    ConsensusHooks hooks = {on_apply, on_capture, on_encode, on_restore, on_changed,
-                            on_send,  on_wake,    on_reset,  NULL,       member};
+    ConsensusHooks hooks = {on_apply, NULL,    on_capture, on_encode, on_restore, on_changed,
+                            on_send,  on_wake, on_reset,   NULL,      member};
 
     for (unsigned i = 0; i < bench->count; i++)
         g_snprintf(cluster.members[i].name, MEMBER_NAME_BYTES, "sm%u", i);

@@ -85,8 +85,8 @@ void rig_start(Rig *rig, unsigned index)
 {
     RigMember *member = &rig->members[index];
     Cluster cluster = loopback_cluster(rig->count, index);
-    ConsensusHooks hooks = {on_apply, on_capture, on_encode, on_restore, on_changed,
-                            on_send,  on_wake,    on_reset,  NULL,       member};
+    ConsensusHooks hooks = {on_apply, NULL,    on_capture, on_encode, on_restore, on_changed,
+                            on_send,  on_wake, on_reset,   NULL,      member};
 
     g_byte_array_set_size(member->state, 0);
     member->status = (LogStatus){.leader = -1};
