@@ -1,5 +1,6 @@
 #include "config/cluster_list.h"
 
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,6 +8,7 @@
 #include "config/number.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
+#define IPV4_IN_IPV6 "::ffff:"
 
 static bool is_word(const char *text, size_t room)
 {
@@ -61,6 +63,32 @@ bool cluster_entry_parse(const char *source, const char *entry, ClusterMember *m
     return set_name(member, source, g_strstrip(parts[0]), error);
 }
 
+/* One spelling for each host, as far as that can be told without the DNS. */
+static char *canonical_host(const char *host)
+{
+    struct addrinfo *found = NULL;
+    char numeric[NI_MAXHOST] = "";
+
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) == 0) {
+        getnameinfo(found->ai_addr, found->ai_addrlen, numeric, sizeof numeric, NULL, 0, NI_NUMERICHOST);
+        freeaddrinfo(found);
+    }
+    if (g_str_has_prefix(numeric, IPV4_IN_IPV6) && strchr(numeric, '.'))
+        return g_strdup(numeric + strlen(IPV4_IN_IPV6));
+    if (*numeric)
+        return g_strdup(numeric);
+    g_autofree char *name = g_ascii_strdown(host, (gssize)strlen(host) - g_str_has_suffix(host, "."));
+
+    return g_strdup(g_str_equal(name, "localhost") ? "127.0.0.1" : name);
+}
+
+static bool have_same_address(const ClusterMember *a, const ClusterMember *b)
+{
+    g_autofree char *host_a = canonical_host(a->host), *host_b = canonical_host(b->host);
+
+    return a->port == b->port && g_str_equal(host_a, host_b);
+}
+
 bool cluster_has_room(const char *source, const Cluster *cluster, const ClusterMember *member, GError **error)
 {
     FOR_EACH_MEMBER (seat, cluster) {
@@ -68,7 +96,7 @@ bool cluster_has_room(const char *source, const Cluster *cluster, const ClusterM
 
         if (strcmp(other->name, member->name) == 0)
             return error_set(error, "%s: %s is listed twice; give each member a name of its own", source, member->name);
-        if (other->port == member->port && g_ascii_strcasecmp(other->host, member->host) == 0)
+        if (have_same_address(other, member))
             return error_set(error, "%s: %s and %s have the same address; give each a host or port of its own", source,
                              other->name, member->name);
     }

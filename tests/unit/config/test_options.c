@@ -97,6 +97,12 @@ static void test_bad_flags_name_cause_and_remedy(void **state G_GNUC_UNUSED)
         {"--cluster a=fd00::1:7", "*IPv6*"},
         {"--cluster a=h:1,a=h:2", "*listed twice; *"},
         {"--cluster a=h:1,b=H:1", "*same address; *"},
+        {"--cluster a=h.example:1,b=H.Example.:1", "*same address; *"},
+        {"--cluster a=[::1]:1,b=[0:0::1]:1", "*same address; *"},
+        {"--cluster a=10.0.0.1:1,b=[::ffff:a00:1]:1", "*same address; *"},
+        {"--cluster a=10.0.0.1:1,b=10.1:1", "*same address; *"},
+        {"--cluster a=127.0.0.1:1,b=LocalHost:1", "*same address; *"},
+        {"--name z --cluster a=[::1]:1,b=[::2]:1,c=127.0.0.1:1,d=[0::1]:2", "--cluster does not list *"},
         {"--cluster a=h:1,b=h:2,c=h:3,d=h:4,e=h:5,f=h:6,g=h:7,h=h:8,i=h:9,j=h:10", "*more than 9 members; *"},
     };
 
