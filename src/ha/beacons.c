@@ -76,10 +76,13 @@ static char *remark(const Role *role)
         return g_strdup("shutting down");
     if (own_is_leaving(role))
         return g_strdup("being removed from the cluster");
-    if (role->is_outsider)
-        return g_strdup("the running cluster does not list it; run qsmctl member add on a member");
     if (role->restart.has_begun)
         return g_strdup("restarting in place");
+    if (role->is_in_wrong_seat)
+        return g_strdup_printf("added, but cannot store its seat: %s",
+                               *role->journal.log.problem ? role->journal.log.problem : "check its disk");
+    if (role->is_outsider)
+        return g_strdup("the running cluster does not list it; run qsmctl member add on a member");
     if (role->stuck_part)
         return g_strdup_printf("its %s is stuck; restart it", role->stuck_part);
     if (role->port.is_polled && !own_port_is_usable(role))

@@ -15,6 +15,15 @@ static void stand_aside(Role *role)
         tenure_resign(role);
 }
 
+static void await_working_disk(Role *role)
+{
+    if (!role->is_in_wrong_seat)
+        g_warning("standing aside reason=\"this member was added, but cannot store its seat\" remedy=\"check the disk "
+                  "of its data folder\"");
+    role->is_outsider = role->is_in_wrong_seat = true;
+    stand_aside(role);
+}
+
 static void log_change(const ClusterMember *before, const ClusterMember *after)
 {
     if (*before->name)
@@ -37,7 +46,7 @@ static void adopt(Role *role, const Cluster *cluster)
         *peer = peer_new(peer->asked_ms);
     }
     role->own_cluster = *cluster;
-    role->is_outsider = false;
+    role->is_outsider = role->is_in_wrong_seat = false;
     role->orders.drain &= ~changed;
     role->orders.remove &= ~changed;
     if (role->tenure.id)
@@ -52,11 +61,15 @@ void role_follow_members(Role *role, ListVerdict verdict, const Cluster *cluster
         adopt(role, cluster);
         break;
     case LIST_OMITS:
+        role->is_in_wrong_seat = false;
         stand_aside(role);
+        break;
+    case LIST_UNSTORED:
+        await_working_disk(role);
         break;
     case LIST_RESEATS:
         g_message("joining the cluster");
-        role->is_outsider = true;
+        role->is_outsider = role->is_in_wrong_seat = true;
         tenure_resign(role);
         role_restart(role);
         break;

@@ -93,7 +93,8 @@ struct Role {
     Vl15 *vl15;
     const Cluster *cluster;
     Cluster own_cluster;
-    bool is_outsider; /* A running cluster has said that this is none of its members. */
+    bool is_outsider;      /* A running cluster has said that this is none of its members. */
+    bool is_in_wrong_seat; /* An outsider only until it has stored its seat and restarted. */
     int64_t now_ms, started_ms;
 
     JournalState journal;

@@ -46,6 +46,7 @@ typedef enum {
     LIST_IGNORED,  /* It is no newer, or of another cluster. */
     LIST_ADOPTED,  /* This member keeps its seat. */
     LIST_RESEATS,  /* This member is new, and must start again in the seat that it is given. */
+    LIST_UNSTORED, /* It would, but cannot store the list. */
     LIST_OMITS,    /* This member is new, and has not been added yet. */
     LIST_DISMISSES /* This member has been removed. */
 } ListVerdict;

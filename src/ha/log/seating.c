@@ -58,7 +58,7 @@ void consensus_hear_members(Consensus *consensus, int64_t now_ms, const Cluster 
     } else if (verdict == LIST_RESEATS) {
         consensus->stored_cluster = next;
         consensus->is_unseated = store(consensus);
-        verdict = consensus->is_unseated ? LIST_RESEATS : LIST_OMITS;
+        verdict = consensus->is_unseated ? LIST_RESEATS : LIST_UNSTORED;
     } else if (verdict == LIST_DISMISSES) {
         consensus->is_unseated = consensus->is_removed = true;
         store(consensus);

@@ -246,6 +246,27 @@ static void test_an_unlisted_host_does_not_pass_for_a_dead_member(void **state)
     story_end(state);
 }
 
+static void test_a_newcomer_with_a_broken_disk_says_so_and_joins_once_it_is_mended(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.members = 4, .founders = 3});
+
+    drop(sim, "sm1", "sm2"); /* So that its seat is not the one that its options suggest. */
+    assert_int_equal(sim_add_member(sim, "sm1", "sm4"), 0);
+    disk_set_health(sim_disk(sim, "sm4"), DISK_BROKEN);
+    sim_start_newcomer(sim, "sm4");
+    sim_run_ms(sim, 10000);
+    assert_int_equal(sim_count_logged(sim, "member add there"), 0);
+    assert_int_equal(sim_count_logged(sim, "cannot store its seat"), 1);
+    assert_says(sim_command(sim, "sm4", "status")->json, "added, but cannot store its seat: ");
+    disk_set_health(sim_disk(sim, "sm4"), DISK_WORKING);
+    for (int waited_ms = 0; waited_ms < 30000 && sim_is_running(sim, "sm4"); waited_ms += 100)
+        sim_run_ms(sim, 100);
+    sim_start_newcomer(sim, "sm4");
+    sim_settle(sim);
+    assert_quorum(sim, "sm4", "3 of 3 answer");
+    story_end(state);
+}
+
 static void test_bad_newcomers_are_refused(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -290,6 +311,7 @@ int main(void)
         STORY(test_a_master_stays_if_its_only_successor_is_lost_during_its_removal),
         STORY(test_a_second_removal_is_refused_until_the_first_is_done),
         STORY(test_an_unlisted_host_does_not_pass_for_a_dead_member),
+        STORY(test_a_newcomer_with_a_broken_disk_says_so_and_joins_once_it_is_mended),
         STORY(test_bad_newcomers_are_refused),
         STORY(test_random_faults_during_changes_of_members),
     };
