@@ -2,7 +2,7 @@
 #include "api/command.h"
 #include "api/edit.h"
 
-enum { QUORUM_PATIENCE_MS = 5000 }; /* Enough for an election. */
+enum { REFUSE_WITHOUT_QUORUM_MS = 5000 }; /* Enough for an election. */
 
 static void send_to_editor(Commands *commands, Command *command)
 {
@@ -53,7 +53,7 @@ static bool has_lost_quorum(const Commands *commands, const Command *command, in
 {
     return !role_has_quorum(commands->role) && !g_str_equal(command->request->verb, VERB_OFFER) &&
            (role_beacon(commands->role, (unsigned)holder)->is_in_holdover ||
-            command_waited_ms(commands, command) >= QUORUM_PATIENCE_MS);
+            command_waited_ms(commands, command) >= REFUSE_WITHOUT_QUORUM_MS);
 }
 
 static GBytes *change(Commands *commands, Command *command)

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "ha/roster.h"
 
-enum { UNASKED_MS = 4000, SCOUT_INTERVAL_MS = 5000, HOLD_DOWN_MS = 10000 };
+enum { UNASKED_MS = 4000, SCOUT_INTERVAL_MS = 5000, LASTING_SPLIT_MS = 10000 };
 
 static bool is_member_port(const Role *role, uint64_t guid)
 {
@@ -59,6 +59,6 @@ void apartness_run(Role *role)
 
 bool apartness_reaches_more(const Role *role, const Pb__Beacon *master)
 {
-    return role->apartness.since_ms <= role->now_ms - HOLD_DOWN_MS && master->fabric &&
+    return role->apartness.since_ms <= role->now_ms - LASTING_SPLIT_MS && master->fabric &&
            role->apartness.reach > master->fabric->end_ports && role_has_quorum(role);
 }

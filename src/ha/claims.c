@@ -11,10 +11,10 @@
 #include "ha/tenure.h"
 
 enum {
-    START_PATIENCE_MS = 2000,   /* For members that start together, so that the first to be ready does not win. */
-    VACANCY_PATIENCE_MS = 2000, /* For each better member, which may not see the vacancy. */
-    QUORUM_PATIENCE_MS = 1500,  /* Longer than an election. */
-    PRIORITY_STAGGER_MS = 40,   /* Without Ethernet, this is what lets the best member go first. */
+    START_PATIENCE_MS = 2000,    /* For members that start together, so that the first to be ready does not win. */
+    VACANCY_PATIENCE_MS = 2000,  /* For each better member, which may not see the vacancy. */
+    CLAIM_WITHOUT_LOG_MS = 1500, /* Longer than an election. */
+    PRIORITY_STAGGER_MS = 40,    /* Without Ethernet, this is what lets the best member go first. */
     MAX_PRIORITY = 15,
 };
 
@@ -31,7 +31,7 @@ static int64_t quorum_hopeless_ms(const Role *role)
     /* No election can help then, and its random timeouts would upset the order of the priorities. */
     if (cluster_size(role->cluster) > 1 && !hears_any_beacon(role))
         return role->claiming_since_ms;
-    return MAX((own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + QUORUM_PATIENCE_MS,
+    return MAX((own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + CLAIM_WITHOUT_LOG_MS,
                role->claiming_since_ms);
 }
 

@@ -5,7 +5,7 @@
 #include "ha/roster.h"
 #include "ha/seats.h"
 
-enum { CHANGES_KEPT = 32, STEADY_MS = 600000, QUIET_MS = 60000 };
+enum { CHANGES_KEPT = 32, STEADY_MS = 600000 };
 
 typedef struct {
     Pb__Mastership record;
@@ -85,7 +85,8 @@ void record_claim(Role *role, const Claim *claim)
 
     if (claim->follows_failure && last_master >= 0 && last_master != (int)role->cluster->self)
         draft.members[last_master].failures = last_age_ms < STEADY_MS ? draft.members[last_master].failures + 1 : 1;
-    draft.record.silences = (last_age_ms < QUIET_MS ? last->silences : 0) + (claim->reason == vacancy_by_silence);
+    draft.record.silences =
+        (last_age_ms < SILENCES_KEPT_MS ? last->silences : 0) + (claim->reason == vacancy_by_silence);
     if (!last->epoch)
         draft.record.format = common_format(role);
     draft.record.incarnation = role->setup.incarnation;

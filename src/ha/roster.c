@@ -4,12 +4,11 @@
 #include "ha/restart.h"
 
 enum {
-    QUORUM_PATIENCE_MS = 2000,
+    CATCH_UP_PATIENCE_MS = 2000,
     FOUNDER_PATIENCE_MS = 5000,
     HOLDOVER_PATIENCE_MS = 5000, /* For a master that holds over though the others have a quorum. */
     HOLD_DOWN_MS = 10000,
     MAX_DOUBLINGS = 6,
-    QUIET_MS = 60000,
 };
 
 const char vacancy_by_silence[] = "the master was silent on both networks";
@@ -109,7 +108,7 @@ int64_t own_hold_down_end_ms(const Role *role)
 Pb__Beacon__Readiness own_readiness(const Role *role)
 {
     const LogStatus *log = &role->journal.log;
-    int64_t patience_ms = log->is_new ? FOUNDER_PATIENCE_MS : QUORUM_PATIENCE_MS;
+    int64_t patience_ms = log->is_new ? FOUNDER_PATIENCE_MS : CATCH_UP_PATIENCE_MS;
     bool may_catch_up = role->now_ms - MAX(role->started_ms, role->leader_seen_ms) < patience_ms;
 
     if (own_is_leaving(role) || role->is_outsider || role->port.problem || role->stuck_part ||
@@ -161,7 +160,7 @@ int roster_claimant(const Role *role)
 /* Each replacement lengthens the wait for the next, so that the load of one failover cannot cause another. */
 int64_t roster_silence_end_ms(const Role *role)
 {
-    bool is_quiet = role->lease.grant_ms - role->record_seen_ms >= QUIET_MS;
+    bool is_quiet = role->lease.grant_ms - role->record_seen_ms >= SILENCES_KEPT_MS;
 
     return role->lease.grant_ms + (LEASE_OUTWAIT_MS << (is_quiet ? 0 : MIN(role->record->silences, 3)));
 }

@@ -2,6 +2,8 @@
 #pragma once
 #include "ha/state.h"
 
+enum { SILENCES_KEPT_MS = 60000 }; /* After a change of master, until the count of silent masters starts anew. */
+
 const char *roster_name(const Role *role, unsigned member);
 int roster_find(const Role *role, const char *name);                           /* One that the record names, or -1. */
 const Pb__Mastership__Member *roster_entry(const Role *role, unsigned member); /* NULL if the record has none. */

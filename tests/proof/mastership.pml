@@ -21,7 +21,7 @@
 #define OUTWAIT 7      /* LEASE_OUTWAIT_MS */
 #define SILENT 3       /* SILENT_CLAIM_ROUNDS */
 #define STALL 3        /* STALL_MS */
-#define PATIENCE 8     /* QUORUM_PATIENCE_MS */
+#define PATIENCE 8     /* CLAIM_WITHOUT_LOG_MS */
 
 #define BIT(m) (1 << (m))
 #define EVERYONE (BIT(N) - 1)
