@@ -3,12 +3,11 @@
 #include <signal.h>
 #include <sys/random.h>
 
-#include "api/control_socket.h"
-#include "api/offers.h"
 #include "base/clock.h"
 #include "ha/log/folder.h"
 #include "peer/peers.h"
 #include "qsmd/background.h"
+#include "qsmd/clients.h"
 #include "qsmd/files.h"
 #include "qsmd/hazards.h"
 #include "qsmd/logging.h"
@@ -16,9 +15,6 @@
 #include "qsmd/restart.h"
 #include "qsmd/runner.h"
 #include "qsmd/supervisor.h"
-#include "qsmd/watch.h"
-
-#define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1};
 
@@ -30,14 +26,12 @@ typedef struct {
     LogFolder *folder;
     Runner runners[STRANDS];
     Peers *peers;
-    ControlSocket *control;
-    Watch *watch;
+    Clients clients;
     PortKeeper keeper;
     Supervisor supervisor;
     uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
     Member *member;
     Heritage heritage;
-    uint64_t applier; /* The last client that applied files. */
 } Daemon;
 
 #define MEMBER(daemon) (((Daemon *)(daemon))->member)
@@ -62,88 +56,6 @@ static void members_changed(void *daemon, const Cluster *cluster)
     peers_set_cluster(((Daemon *)daemon)->peers, cluster);
 }
 
-static void offer_files(Daemon *daemon, bool only_records)
-{
-    g_auto(PolicyFiles) files = {0};
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Options) fresh = files_reread(daemon->options, &files, &error);
-
-    if (fresh)
-        member_offer_files(daemon->member, &files, only_records);
-    if (only_records)
-        return;
-    if (!fresh) {
-        g_warning("files not adopted reason=\"%s\"", error->message);
-        return;
-    }
-    files_log_warnings(fresh);
-    files_log_local_changes(daemon->options, fresh);
-}
-
-static void submit_with_own_files(Daemon *daemon, uint64_t client, Pb__Request *request)
-{
-    const char *name = cluster_own_name(&daemon->options->cluster);
-    g_auto(PolicyFiles) files = {0};
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Options) fresh = files_reread(daemon->options, &files, &error);
-
-    if (!fresh) {
-        g_autoptr(GBytes) refusal = reply_new(EXIT_REFUSED, NULL, "%s", error->message);
-
-        control_socket_reply(daemon->control, client, refusal);
-        return;
-    }
-    offers_attach(request, &files, name);
-    request_add(request, OFFERED_BY, name, NULL);
-    g_autoptr(GBytes) packed = message_pack(&request->base);
-
-    member_request(daemon->member, client, packed);
-}
-
-static void name_key_file(Daemon *daemon, uint64_t client)
-{
-    const char *file = daemon->options->key_file;
-    g_autofree char *path = file ? g_canonicalize_filename(file, NULL) : NULL;
-    g_autoptr(GBytes) answer = path ? reply_new(EXIT_DONE, NULL, "%s", path)
-                                    : reply_new(EXIT_REFUSED, NULL, "This member has no key_file; name the file.");
-
-    control_socket_reply(daemon->control, client, answer);
-}
-
-static void on_request(void *daemon, uint64_t client, GBytes *bytes)
-{
-    scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
-
-    if (request && g_str_equal(request->verb, "key file")) {
-        name_key_file(daemon, client);
-        return;
-    }
-    if (request && watch_take_request(((Daemon *)daemon)->watch, client, request, bytes))
-        return;
-    if (request && request_text(request, OWN_FILES)) {
-        submit_with_own_files(daemon, client, request);
-        return;
-    }
-    if (request && g_str_has_suffix(request->verb, " apply") && !request_text(request, "dry-run"))
-        ((Daemon *)daemon)->applier = client;
-    member_request(MEMBER(daemon), client, bytes);
-}
-
-static void await_subnet(Daemon *daemon)
-{
-    scoped_message Pb__Request *request = request_new("wait-up");
-
-    request->timeout_ms = UINT32_MAX;
-    g_autoptr(GBytes) packed = message_pack(&request->base);
-
-    member_request(daemon->member, CLIENT_ONCE, packed);
-}
-
-static void on_client_gone(void *daemon, uint64_t client)
-{
-    member_client_gone(MEMBER(daemon), client);
-}
-
 static void wake(void *daemon, Strand strand)
 {
     runner_wake(&((Daemon *)daemon)->runners[strand]);
@@ -154,22 +66,9 @@ static void send_to_peer(void *daemon, unsigned peer, uint8_t channel, GBytes *m
     peers_send(((Daemon *)daemon)->peers, peer, channel, message);
 }
 
-static void reply(void *user, uint64_t client, GBytes *bytes)
+static void reply(void *daemon, uint64_t client, GBytes *bytes)
 {
-    Daemon *daemon = user;
-
-    if (watch_take_reply(daemon->watch, client, bytes))
-        return;
-    if (client == CLIENT_ONCE) {
-        g_message("stopping reason=\"--once\"");
-        member_stop(daemon->member);
-        return;
-    }
-    /* What was applied is often this member's own file, whose next change should then count. The client may make that
-     * change as soon as it has the reply, so the file is read first. */
-    if (client == daemon->applier)
-        offer_files(daemon, true);
-    control_socket_reply(daemon->control, client, bytes);
+    clients_reply(&((Daemon *)daemon)->clients, client, bytes);
 }
 
 static void reopen_issm(void *daemon)
@@ -199,7 +98,7 @@ static void on_signal(uv_signal_t *handle, int number)
     Daemon *daemon = handle->data;
 
     if (number == SIGHUP)
-        offer_files(daemon, false);
+        clients_reload(&daemon->clients);
     if (number == SIGUSR1)
         logging_reopen();
     if (number == SIGHUP || number == SIGCONT)
@@ -244,12 +143,7 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
         g_message("the cluster option is out of date, and the stored members stand remedy=\"see qsmctl member list\"");
     daemon->peers = peers_new(loop, cluster, &daemon->key,
                               &(PeersHooks){on_peer_message, on_peer_link, on_other_list, daemon}, error);
-    if (!daemon->peers)
-        return false;
-    daemon->control =
-        control_socket_new(loop, options->socket, &(ControlHooks){on_request, on_client_gone, daemon}, error);
-    daemon->watch = daemon->control ? watch_new(loop, options, daemon->control, daemon->legacy != NULL, error) : NULL;
-    return daemon->watch != NULL;
+    return daemon->peers && clients_open(&daemon->clients, loop, options, daemon->legacy != NULL, error);
 }
 
 static bool is_empty_folder(const char *path)
@@ -306,7 +200,7 @@ static bool start(Daemon *daemon, GError **error)
     setup.cluster = log_folder_cluster(daemon->folder);
     setup.device = umad_port_device(daemon->keeper.port);
     setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
-    daemon->member = member_new(
+    daemon->member = daemon->clients.member = member_new(
         clock_now_ms(), &setup,
         &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, members_changed, daemon});
     invite_receiver(daemon, STRAND_SWEEP);
@@ -318,9 +212,9 @@ static bool start(Daemon *daemon, GError **error)
     else
         g_warning("files not adopted reason=\"%s\"", file_error->message);
     if (options->runs_once)
-        await_subnet(daemon);
+        clients_stop_when_up(&daemon->clients);
     handle_signals(daemon);
-    return watch_start(daemon->watch, daemon->member, error) && background_announce(options, error);
+    return watch_start(daemon->clients.watch, daemon->member, error) && background_announce(options, error);
 }
 
 static void serve(Daemon *daemon)
@@ -361,8 +255,7 @@ static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
 static void shut_down(Daemon *daemon)
 {
     port_keeper_stop(&daemon->keeper);
-    watch_close(daemon->watch);
-    control_socket_close(daemon->control);
+    clients_close(&daemon->clients);
     peers_close(daemon->peers);
     for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
@@ -387,7 +280,7 @@ bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **erro
     for (Strand strand = 0; strand < STRANDS; strand++)
         runner_init(&daemon.runners[strand], strand);
     if (!start(&daemon, error)) {
-        g_clear_pointer(&daemon.control, control_socket_close);
+        g_clear_pointer(&daemon.clients.control, control_socket_close);
         return false;
     }
     serve(&daemon);
