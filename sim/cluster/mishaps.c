@@ -1,0 +1,388 @@
+#include "cluster/mishaps.h"
+
+#include "fabric/foreign.h"
+
+enum { SMP_RETRIES_MS = 800 };
+
+struct Mishaps {
+    Sim *sim;
+    unsigned members;
+    GPtrArray *cables; /* One end of each. */
+    GPtrArray *pulled;
+    FabForeignSm *foreign;
+    int64_t pulled_ms;
+    bool has_lost_disk; /* One member's data may be lost at a time. */
+};
+
+static int draw(const Mishaps *mishaps, int least, int most)
+{
+    return sim_random(mishaps->sim, least, most);
+}
+
+static unsigned draw_below(const Mishaps *mishaps, unsigned limit)
+{
+    return (unsigned)draw(mishaps, 0, (int)limit - 1);
+}
+
+/* Mostly the master, since that is where the faults matter. */
+static const char *pick_member(const Mishaps *mishaps)
+{
+    const char *master = sim_master(mishaps->sim);
+
+    return master && draw(mishaps, 0, 2) ? master : sim_name(mishaps->sim, draw_below(mishaps, mishaps->members));
+}
+
+static const char *pick_awake(const Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+
+    return sim_is_running(mishaps->sim, name) && !sim_is_frozen(mishaps->sim, name) ? name : NULL;
+}
+
+static void end_member(Mishaps *mishaps)
+{
+    static void (*const ways[])(Sim *, const char *) = {sim_kill, sim_kill, sim_terminate, sim_power_off};
+    const char *name = pick_member(mishaps);
+
+    if (sim_is_running(mishaps->sim, name))
+        ways[draw_below(mishaps, G_N_ELEMENTS(ways))](mishaps->sim, name);
+}
+
+static void revive(Mishaps *mishaps, const char *name)
+{
+    if (sim_is_spare(mishaps->sim, name))
+        return;
+    if (!sim_is_running(mishaps->sim, name))
+        sim_start(mishaps->sim, name);
+    else if (sim_is_frozen(mishaps->sim, name))
+        sim_thaw(mishaps->sim, name);
+}
+
+static void lose_all_power(Mishaps *mishaps)
+{
+    for (unsigned member = 0; member < mishaps->members; member++)
+        sim_power_off(mishaps->sim, sim_name(mishaps->sim, member));
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, 500));
+    for (unsigned member = 0; member < mishaps->members; member++)
+        if (draw(mishaps, 0, 3))
+            revive(mishaps, sim_name(mishaps->sim, member));
+}
+
+static void revive_member(Mishaps *mishaps)
+{
+    for (unsigned member = 0; member < mishaps->members; member++)
+        if (draw(mishaps, 0, 1))
+            revive(mishaps, sim_name(mishaps->sim, member));
+}
+
+static void freeze_member(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+
+    if (!name)
+        return;
+    sim_freeze(mishaps->sim, name);
+    if (draw(mishaps, 0, 1)) {
+        sim_run_ms(mishaps->sim, draw(mishaps, 100, 2500));
+        sim_thaw(mishaps->sim, name);
+    }
+}
+
+static void hang_part(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps), *part = draw(mishaps, 0, 1) ? "sweep" : "SA";
+
+    if (!name)
+        return;
+    sim_hang(mishaps->sim, name, part, true);
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, 3) ? draw(mishaps, 100, 2000) : 13000);
+    if (sim_is_running(mishaps->sim, name))
+        sim_hang(mishaps->sim, name, part, false);
+}
+
+static void cut_ethernet(Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+    int way = draw(mishaps, 0, 3);
+
+    if (way < 2)
+        sim_isolate(mishaps->sim, way ? name : NULL);
+    else
+        sim_cut(mishaps->sim, name, way == 2 ? NULL : sim_name(mishaps->sim, draw_below(mishaps, mishaps->members)));
+}
+
+static void heal_ethernet(Mishaps *mishaps)
+{
+    sim_heal_ethernet(mishaps->sim);
+}
+
+static void pull(Mishaps *mishaps, FabPort *port)
+{
+    if (!fab_port_peer(port))
+        return;
+    sim_note(mishaps->sim, "the cable from %s[%u] to %s is pulled", fab_node_name(fab_port_node(port)),
+             fab_port_number(port), fab_node_name(fab_port_node(fab_port_peer(port))));
+    fab_unlink(port);
+    g_ptr_array_add(mishaps->pulled, port);
+    mishaps->pulled_ms = sim_now_ms(mishaps->sim);
+    sim_fabric_changed(mishaps->sim);
+}
+
+static void pull_cable(Mishaps *mishaps)
+{
+    pull(mishaps, mishaps->cables->pdata[draw_below(mishaps, mishaps->cables->len)]);
+}
+
+/* A member's switch becomes a fabric of its own. */
+static void split_fabric(Mishaps *mishaps)
+{
+    FabPort *socket =
+        fab_port_peer(sim_port(mishaps->sim, sim_name(mishaps->sim, draw_below(mishaps, MIN(mishaps->members, 2)))));
+
+    for (unsigned number = 1; socket && number <= fab_node_port_count(fab_port_node(socket)); number++) {
+        FabPort *port = fab_port(fab_port_node(socket), number), *far = fab_port_peer(port);
+
+        if (far && fab_node_type(fab_port_node(far)) == FAB_SWITCH)
+            pull(mishaps, port);
+    }
+}
+
+static void replug_cables(Mishaps *mishaps)
+{
+    sim_fabric_changed(mishaps->sim); /* Hosts may have joined while they were cut off. */
+    sim_note(mishaps->sim, "%u cables are put back", mishaps->pulled->len);
+    if (mishaps->pulled->len && sim_now_ms(mishaps->sim) - mishaps->pulled_ms < SMP_RETRIES_MS)
+        sim_note_bounce(mishaps->sim);
+    for (unsigned i = 0; i < mishaps->pulled->len; i++)
+        fab_relink(mishaps->pulled->pdata[i]);
+    g_ptr_array_set_size(mishaps->pulled, 0);
+    sim_fabric_changed(mishaps->sim);
+}
+
+static void reboot_switch(Mishaps *mishaps)
+{
+    FabNode *node = fab_port_node(mishaps->cables->pdata[draw_below(mishaps, mishaps->cables->len)]);
+
+    sim_reboot_switch(mishaps->sim, node, draw(mishaps, 1, 1500));
+}
+
+static void reset_adapter(Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+    FabPort *port = sim_port(mishaps->sim, name);
+
+    if (!port)
+        return;
+    sim_note(mishaps->sim, "%s's adapter is removed for a while", name);
+    fab_node_set_device(fab_port_node(port), FAB_DEVICE_ABSENT);
+    sim_fabric_changed(mishaps->sim);
+    sim_run_ms(mishaps->sim, draw(mishaps, 10, 3000));
+    fab_node_set_device(fab_port_node(port), FAB_DEVICE_PRESENT);
+}
+
+static void make_noise(Mishaps *mishaps)
+{
+    sim_note(mishaps->sim, "MADs are lost, late and duplicated");
+    fab_set_noise(sim_fabric(mishaps->sim), &(FabNoise){.lose = 5, .late = 1, .duplicate = 1, .late_us = 300 * FAB_MS});
+}
+
+static void trouble_disk(Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+    int way = draw(mishaps, 0, 2);
+
+    sim_note(mishaps->sim, "%s's disk is %s", name, way == 0 ? "slow" : way == 1 ? "full" : "broken");
+    if (way == 0)
+        disk_set_sync_us(sim_disk(mishaps->sim, name), draw(mishaps, 10, 800) * US_PER_MS);
+    else
+        disk_set_health(sim_disk(mishaps->sim, name), way == 1 ? DISK_FULL : DISK_BROKEN);
+}
+
+static void drift_clock(Mishaps *mishaps)
+{
+    sim_set_clock_rate(mishaps->sim, pick_member(mishaps), draw(mishaps, -20000, 20000));
+}
+
+static void join_groups(Mishaps *mishaps)
+{
+    for (int count = draw(mishaps, 1, 6); count > 0; count--) {
+        unsigned host = draw_below(mishaps, sim_host_count(mishaps->sim)), group = draw_below(mishaps, SIM_GROUPS);
+
+        (draw(mishaps, 0, 3) ? sim_join : sim_leave)(mishaps->sim, host, group);
+    }
+}
+
+static void change_tenant(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+    unsigned tenant = draw_below(mishaps, SIM_TENANTS);
+
+    if (name)
+        sim_change_tenant(mishaps->sim, name, tenant, (uint64_t)draw(mishaps, 0, 0xffff));
+}
+
+static void fail_over(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+
+    if (name)
+        sim_command(mishaps->sim, name, "failover");
+}
+
+static void restart_member(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+
+    if (!name)
+        return;
+    sim_command(mishaps->sim, name, "restart");
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, draw(mishaps, 0, 2) ? 600 : 3000));
+    if (draw(mishaps, 0, 3))
+        revive(mishaps, name);
+}
+
+/* It has a better or a worse priority, and the right key or a wrong one. */
+static void toggle_foreign_manager(Mishaps *mishaps)
+{
+    Sim *sim = mishaps->sim;
+    uint8_t priority = draw(mishaps, 0, 1) ? 15 : 3;
+    uint64_t key = draw(mishaps, 0, 3) ? 1 : 99;
+
+    sim_note(sim, mishaps->foreign ? "the foreign manager dies" : "a foreign manager starts");
+    if (mishaps->foreign)
+        g_clear_pointer(&mishaps->foreign, fab_foreign_sm_stop);
+    else
+        mishaps->foreign = fab_foreign_sm_start(sim_host(sim, sim_host_count(sim) - 2), priority, key);
+}
+
+static void send_sm_info_with_wrong_key(Mishaps *mishaps)
+{
+    sim_set_sm_info(mishaps->sim, sim_name(mishaps->sim, 0), (uint32_t)draw(mishaps, 1, 5), FAB_SM_MASTER, 99);
+}
+
+void mishaps_calm_down(Mishaps *mishaps)
+{
+    Sim *sim = mishaps->sim;
+
+    g_clear_pointer(&mishaps->foreign, fab_foreign_sm_stop);
+    sim_heal_ethernet(sim);
+    replug_cables(mishaps);
+    fab_set_noise(sim_fabric(sim), NULL);
+    for (unsigned member = 0; member < mishaps->members; member++) {
+        disk_set_health(sim_disk(sim, sim_name(sim, member)), DISK_WORKING);
+        disk_set_sync_us(sim_disk(sim, sim_name(sim, member)), US_PER_MS);
+        revive(mishaps, sim_name(sim, member));
+    }
+    sim_run_ms(sim, 6000); /* Members that were told to stop do so. */
+    sim_start_all(sim);
+    sim_fabric_changed(sim);
+    sim_settle(sim);
+}
+
+/* Only from calm: a cluster that loses one copy while another member is away may lose what only those two had. */
+static void lose_data(Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+    Disk *disk = sim_disk(mishaps->sim, name);
+    int way = draw(mishaps, 0, 2);
+
+    if (mishaps->members < 3 || mishaps->has_lost_disk)
+        return;
+    mishaps->has_lost_disk = true;
+    mishaps_calm_down(mishaps);
+    sim_kill(mishaps->sim, name);
+    sim_note(mishaps->sim, "%s's data is %s", name, way ? "damaged" : "wiped");
+    if (way == 0)
+        disk_wipe(disk);
+    else if (way == 1 || !disk_damage_snapshot(disk))
+        disk_damage_log(disk);
+    mishaps_calm_down(mishaps);
+}
+
+static void corrupt_replica(Mishaps *mishaps)
+{
+    if (mishaps->members < 3 || mishaps->has_lost_disk)
+        return;
+    mishaps->has_lost_disk = true;
+    mishaps_calm_down(mishaps);
+    if (!sim_failure(mishaps->sim))
+        sim_corrupt_replica(mishaps->sim, pick_member(mishaps));
+    mishaps_calm_down(mishaps);
+}
+
+void mishaps_strike_rarely(Mishaps *mishaps)
+{
+    static void (*const rare[])(Mishaps *) = {
+        restart_member, restart_member,         restart_member,         split_fabric,
+        split_fabric,   toggle_foreign_manager, toggle_foreign_manager, send_sm_info_with_wrong_key,
+        corrupt_replica};
+
+    rare[draw_below(mishaps, G_N_ELEMENTS(rare))](mishaps);
+}
+
+void mishaps_change_members(Mishaps *mishaps)
+{
+    Sim *sim = mishaps->sim;
+    const char *asked = pick_awake(mishaps), *name = sim_name(sim, draw_below(mishaps, mishaps->members));
+    g_autofree char *removal = g_strdup_printf("member_remove %s", name);
+
+    if (!asked)
+        return;
+    bool is_member = strstr(sim_command(sim, asked, "member_list")->json, name) && !sim_is_spare(sim, name);
+
+    if (!sim_is_running(sim, asked))
+        return;
+    if (is_member) {
+        sim_command(sim, asked, removal);
+    } else if (!sim_is_running(sim, name) && sim_add_member(sim, asked, name) == 0) {
+        sim_make_spare(sim, name);
+        sim_heal_ethernet(sim); /* One that never reaches the cluster is a founder, and may act as one. */
+        sim_start_newcomer(sim, name);
+    }
+}
+
+static const struct {
+    void (*act)(Mishaps *mishaps);
+    int weight;
+} acts[] = {
+    {end_member, 12},   {revive_member, 14}, {lose_all_power, 1}, {freeze_member, 6}, {hang_part, 1},
+    {cut_ethernet, 6},  {heal_ethernet, 6},  {pull_cable, 8},     {replug_cables, 6}, {reboot_switch, 2},
+    {reset_adapter, 1}, {make_noise, 2},     {trouble_disk, 3},   {drift_clock, 1},   {lose_data, 1},
+    {join_groups, 16},  {change_tenant, 10}, {fail_over, 3},
+};
+
+void mishaps_strike(Mishaps *mishaps)
+{
+    int total = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(acts); i++)
+        total += acts[i].weight;
+    size_t chosen = 0;
+
+    for (int lot = draw(mishaps, 0, total - 1); lot >= acts[chosen].weight; chosen++)
+        lot -= acts[chosen].weight;
+    acts[chosen].act(mishaps);
+}
+
+Mishaps *mishaps_new(Sim *sim, const SimSetup *setup)
+{
+    Mishaps *mishaps = g_new(Mishaps, 1);
+    Fab *fab = sim_fabric(sim);
+
+    *mishaps =
+        (Mishaps){sim, setup->members, g_ptr_array_new(), g_ptr_array_new(), .has_lost_disk = setup->founders != 0};
+    for (unsigned i = 0; i < fab_node_count(fab); i++) {
+        FabNode *node = fab_node_at(fab, i);
+
+        for (unsigned number = 1; fab_node_type(node) == FAB_SWITCH && number <= fab_node_port_count(node); number++)
+            g_ptr_array_add(mishaps->cables, fab_port(node, number));
+    }
+    return mishaps;
+}
+
+void mishaps_free(Mishaps *mishaps)
+{
+    g_ptr_array_unref(mishaps->cables);
+    g_ptr_array_unref(mishaps->pulled);
+    g_free(mishaps);
+}
