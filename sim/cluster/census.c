@@ -54,14 +54,15 @@ void census_take(Sim *sim, ChurnPeriod *period)
 
 /* Sizes rise and fall, with the log and by chance. One grows if it never falls back to where it has been. The log is
  * in the heap too, and would hide a slow leak there, so for the heap the low points are compared. */
-void census_judge(Sim *sim, const GArray *periods)
+void census_judge(Sim *sim, const GArray *periods, unsigned slack_percent)
 {
     static const char *const names[SIZES] = {"the heap", "the number of records", "the database", "the data folder"};
     const ChurnPeriod *early = &g_array_index(periods, ChurnPeriod, periods->len / 2);
     const ChurnPeriod *last = &g_array_index(periods, ChurnPeriod, periods->len - 1);
 
     for (SizeKind kind = 0; kind < SIZES; kind++) {
-        uint64_t bound = kind == SIZE_HEAP ? early->least[kind] * (100 + HEAP_SLACK_PERCENT) / 100 : early->most[kind];
+        uint64_t bound = kind == SIZE_HEAP ? early->least[kind] * (100 + HEAP_SLACK_PERCENT) / 100
+                                           : early->most[kind] * (100 + slack_percent) / 100;
 
         if (last->least[kind] > bound)
             sim_fail(sim, "%s grows: it is at least %" PRIu64 " in the last period, and the middle one allows %" PRIu64,

@@ -3,4 +3,4 @@
 #include "cluster/churn.h"
 
 void census_take(Sim *sim, ChurnPeriod *period); /* Widens its ranges. The cluster must be settled. */
-void census_judge(Sim *sim, const GArray *periods);
+void census_judge(Sim *sim, const GArray *periods, unsigned slack_percent);

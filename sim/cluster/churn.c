@@ -235,5 +235,5 @@ void churn_run(Sim *sim, const ChurnSetup *setup)
         if (setup->after_period)
             setup->after_period(&period, setup->user);
     }
-    census_judge(sim, periods);
+    census_judge(sim, periods, setup->slack_percent);
 }

@@ -17,6 +17,7 @@ typedef struct {
     void (*after_event)(Sim *sim, void *user); /* May be NULL, like the next. */
     void (*after_period)(const ChurnPeriod *period, void *user);
     void *user;
+    unsigned slack_percent; /* For periods too short to show how far the sizes wander by chance. */
 } ChurnSetup;
 
 /* Starts the members of a new Sim. It fails if a promise is broken or if something goes on growing. */

@@ -43,7 +43,7 @@ int main(int count, char **arguments)
 
     printf("simulated: periods of %d hours, with the least and the most in each\n%6s%8s%17s%17s%17s%17s\n", hours,
            "period", "events", "heap, KiB", "records", "database, KiB", "folder, KiB");
-    churn_run(sim, &(ChurnSetup){(int64_t)hours * HOUR_MS, PERIODS, PAUSE_MS, LIDS, NULL, print_period, &number});
+    churn_run(sim, &(ChurnSetup){(int64_t)hours * HOUR_MS, PERIODS, PAUSE_MS, LIDS, NULL, print_period, &number, 0});
     int status = sim_failure(sim) ? EXIT_FAILURE : EXIT_SUCCESS;
 
     if (status)

@@ -9,8 +9,14 @@ static Sim *run(void **state, void (*after_event)(Sim *sim, void *user), void *u
 {
     Sim *sim = story_new(state, (SimSetup){.snapshot_entries = 64});
 
-    churn_run(sim,
-              &(ChurnSetup){.period_ms = 150000, .periods = 5, .pause_ms = 300, .lids = 24, after_event, NULL, user});
+    churn_run(sim, &(ChurnSetup){.period_ms = 150000,
+                                 .periods = 5,
+                                 .pause_ms = 300,
+                                 .lids = 24,
+                                 after_event,
+                                 NULL,
+                                 user,
+                                 .slack_percent = 5});
     return sim;
 }
 
