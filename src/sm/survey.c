@@ -10,6 +10,8 @@
 #include "sm/silence.h"
 #include "sm/steps.h"
 
+enum { MAX_FRESH_STARTS = 3 };
+
 static void read_agent(Sm *sm, Port *port)
 {
     port_notes(port)->must_read = false;
@@ -167,6 +169,14 @@ static void ask_far_end(Sm *sm, Port *near)
         ask_port_info(sm, far);
 }
 
+/* It has lost a link, perhaps by dying. */
+static void doubt_switch(Sm *sm, Node *node)
+{
+    port_notes(node->ports)->must_read = true;
+    sm->scope.has_trusted_too_soon |=
+        node_notes(node)->reached == sm->survey && node_notes(node)->asked != sm->survey && !is_mute(node->ports);
+}
+
 static void examine_link(Sm *sm, Port *port, PortState before)
 {
     PortNotes *notes = port_notes(port);
@@ -185,7 +195,7 @@ static void examine_link(Sm *sm, Port *port, PortState before)
     if (port->info.state < PORT_INIT) {
         notes->fault = LINK_FINE;
         if (joins_switches(port) && port->peer->info.state != PORT_DOWN)
-            port_notes(port->peer->node->ports)->must_read = true;
+            doubt_switch(sm, port->peer->node);
         link_drop(sm, port);
     } else if (link_is_confirmed(sm, port) && (is_active || !notes->is_taken_on_trust)) {
         return;
@@ -311,7 +321,7 @@ static void set_out(Sm *sm)
 {
     if (sm->has_suspects)
         silence_pardon_suspects(sm);
-    sm->has_suspects = sm->has_lost_switch = false;
+    sm->has_suspects = sm->has_lost_switch = sm->scope.has_trusted_too_soon = false;
     sm->survey++;
     g_array_set_size(sm->doubts, 0);
     step_probe(sm, NULL);
@@ -336,6 +346,11 @@ static void drained(Sm *sm)
     /* A plan would leave the tables of a silent switch behind, so it gets a second chance by another way. */
     if (sm->has_lost_switch && sm->has_suspects && !sm->scope.is_second_look) {
         sm->scope.is_second_look = sm->scope.asks_every_switch = true;
+        set_out(sm);
+        return;
+    }
+    /* Sets to a dead switch would hold the repair up for their timeouts, where its neighbours tell of it at once. */
+    if (sm->scope.has_trusted_too_soon && sm->scope.fresh_starts++ < MAX_FRESH_STARTS) {
         set_out(sm);
         return;
     }

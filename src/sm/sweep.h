@@ -81,6 +81,8 @@ typedef struct {
     bool asks_every_switch; /* For PortStateChange. Otherwise only what is marked is read. */
     bool reads_everything;
     bool is_second_look;
+    bool has_trusted_too_soon; /* A switch that was passed on trust has turned out to have lost a link. */
+    unsigned fresh_starts;
     bool tries_every_way; /* To a switch with news, since the first was down. */
     bool retries;         /* Links that were left out are tried again. */
 } SurveyScope;

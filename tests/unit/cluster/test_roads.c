@@ -46,6 +46,36 @@ static void test_no_repair_waits_for_a_timeout(void **state)
     story_end(state);
 }
 
+static bool all_hosts_reach_each_other(Sim *sim)
+{
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+
+    for (unsigned host = 0; host < sim_host_count(sim); host++)
+        g_ptr_array_add(hosts, sim_host(sim, host));
+    return fab_count_unreachable(sim_fabric(sim), hosts) == 0;
+}
+
+/* The first of its neighbours' traps starts the sweep, before the others tell that its other links are down too. */
+static void test_a_dead_switch_is_routed_around_without_a_timeout(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.shape = "ft3 6", .members = 1});
+
+    for (unsigned index = 0; index < fab_node_count(sim_fabric(sim)); index++) {
+        FabNode *node = fab_node_at(sim_fabric(sim), index);
+
+        if (!g_str_has_prefix(fab_node_name(node), "top") && !g_str_has_prefix(fab_node_name(node), "mid"))
+            continue;
+        fab_node_reboot(node, FAB_NEVER);
+        sim_fabric_changed(sim);
+        sim_run_ms(sim, TIMEOUT_MS - 1);
+        assert_true(all_hosts_reach_each_other(sim));
+        sim_reboot_switch(sim, node, 1);
+        sim_run_ms(sim, 61000); /* So that no link counts as flapping. */
+        sim_settle(sim);
+    }
+    story_end(state);
+}
+
 static bool all_point_at(Sim *sim, const char *member)
 {
     for (unsigned host = 0; host < sim_host_count(sim); host++)
@@ -75,6 +105,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORY(test_a_cold_start_over_tables_full_of_junk_drops_nothing),
         STORY(test_no_repair_waits_for_a_timeout),
+        STORY(test_a_dead_switch_is_routed_around_without_a_timeout),
         STORY(test_a_link_that_dies_with_the_master_costs_its_successor_one_timeout),
     };
 
