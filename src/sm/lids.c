@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "db/heirs.h"
 #include "mad/attributes.h"
+#include "proto/mastership.pb-c.h"
 #include "proto/records.pb-c.h"
 
 enum {
@@ -14,7 +15,7 @@ typedef struct {
     uint64_t guid, absent_since;
     uint16_t lid;
     uint8_t lmc;
-    bool is_present, is_evicted;
+    bool is_present, is_evicted, is_members;
 } Lease;
 
 typedef struct {
@@ -38,12 +39,26 @@ static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
         return;
     Lease *lease = g_new(Lease, 1);
 
-    *lease = (Lease){key->id[0], record->absent_since, (uint16_t)record->lid, record->lmc & 7, false, false};
+    *lease = (Lease){
+        .guid = key->id[0], .absent_since = record->absent_since, .lid = (uint16_t)record->lid, .lmc = record->lmc & 7};
     book->leased_lids += 1U << lease->lmc;
     g_ptr_array_add(book->leases, lease);
     g_hash_table_insert(book->by_guid, &lease->guid, lease);
     for (unsigned lid = lease->lid; lid < MIN(lease->lid + (1U << lease->lmc), MLID_FIRST); lid++)
         book->remembered[lid] = lease;
+}
+
+/* A member that is away is expected back, and would then take its LID from a running host. */
+static void mark_members(Book *book, const DbView *view)
+{
+    scoped_message Pb__Mastership *record = db_get_message(view, DB_KEY(DB_MASTERSHIP, 0), &pb__mastership__descriptor);
+
+    for (size_t i = 0; record && i < record->n_members; i++) {
+        Lease *lease = g_hash_table_lookup(book->by_guid, &record->members[i]->port_guid);
+
+        if (lease)
+            lease->is_members = true;
+    }
 }
 
 static void evict(Book *book, Lease *lease)
@@ -114,7 +129,7 @@ static void give_new_lid(Book *book, LidRequest *request)
     while (!request->lid && book->next_oldest < book->leases->len) {
         Lease *oldest = g_ptr_array_index(book->leases, book->next_oldest++);
 
-        if (!oldest->is_evicted)
+        if (!oldest->is_evicted && !oldest->is_members)
             try_lid(book, request, oldest->lid / size * size, true);
     }
 }
@@ -156,10 +171,39 @@ static void give_new_lids(Book *book, LidRequest *requests, unsigned count)
     for (unsigned i = 0; i < count; i++)
         wanted += 1U << requests[i].lmc;
     for (unsigned i = 0; wanted > book->last_lid && i < count; i++)
-        if (requests[i].is_vital)
+        if (requests[i].rank != LID_RANK_HOST)
             give_new_lid(book, &requests[i]);
     for (unsigned i = 0; i < count; i++)
         give_new_lid(book, &requests[i]);
+}
+
+/* The last one that is not in use, or else the last. NULL if no host has a LID. */
+static LidRequest *weakest_host(LidRequest *requests, unsigned count)
+{
+    LidRequest *weakest = NULL;
+
+    for (LidRequest *host = requests; host < requests + count; host++)
+        if (host->lid && host->rank != LID_RANK_VITAL && (!weakest || weakest->is_live || !host->is_live))
+            weakest = host;
+    return weakest;
+}
+
+static void displace_hosts(Book *book, LidRequest *requests, unsigned count)
+{
+    for (LidRequest *request = requests; request < requests + count; request++) {
+        if (request->lid || request->rank != LID_RANK_VITAL)
+            continue;
+        give_new_lid(book, request); /* A host's range may serve several switches. */
+
+        LidRequest *host = request->lid ? NULL : weakest_host(requests, count);
+
+        if (!host)
+            continue;
+        memset(&book->taken[host->lid], false, 1U << host->lmc);
+        book->next_free[request->lmc] = host->lid;
+        host->lid = 0;
+        give_new_lid(book, request);
+    }
 }
 
 static void put_lease(DbBatch *batch, uint64_t guid, uint16_t lid, uint8_t lmc, uint64_t absent_since)
@@ -186,6 +230,7 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
     LidRequest *end = requests + count;
 
     db_scan(batch->view, DB_KEY(DB_LID, 0), 0, load_lease, &book);
+    mark_members(&book, batch->view);
     for (LidRequest *request = requests; request < end; request++) {
         Lease *lease = g_hash_table_lookup(by_guid, &request->guid);
 
@@ -214,6 +259,7 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
     for (LidRequest *request = requests; request < end; request++)
         try_lid(&book, request, request->found, false);
     give_new_lids(&book, requests, count);
+    displace_hosts(&book, requests, count);
 
     for (unsigned i = 0; i < leases->len; i++) {
         const Lease *lease = g_ptr_array_index(leases, i);

@@ -74,13 +74,19 @@ static bool lets_stranger_in(const Sm *sm, Port *port)
            policy_isolates(&sm->policy);
 }
 
-/* A device that is left out still has the keys that an earlier manager gave it. Its link trains again, and stays in
- * Init. */
+static bool lets_host_in_without_lid(Port *port)
+{
+    return port->node->sw && port->peer && port->peer->guid && !port->peer->lid && port->info.state > PORT_INIT &&
+           !is_mute(port);
+}
+
+/* A device that is left out still has the keys or the LID that it was once given, and another port may have that LID
+ * now. Its link trains again, and stays in Init. */
 static bool visit_to_write(Sm *sm, Node *node)
 {
     Port *port = focus_next_port(node);
 
-    if (port && lets_stranger_in(sm, port))
+    if (port && (lets_stranger_in(sm, port) || lets_host_in_without_lid(port)))
         port_set(sm, port, &port->info.settings, PORT_DOWN);
     else if (port && port != sm->self)
         port_write_settings(sm, port);

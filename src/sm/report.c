@@ -18,10 +18,7 @@ typedef struct {
 
 static bool has_manager(const Sm *sm, const Port *port)
 {
-    for (unsigned i = 0; i < sm->member_guids->len; i++)
-        if (g_array_index(sm->member_guids, uint64_t, i) == port->guid)
-            return true;
-    return port->info.capabilities & CAPABILITY_IS_SM;
+    return is_members_port(sm, port) || port->info.capabilities & CAPABILITY_IS_SM;
 }
 
 /* Told at one end only. */

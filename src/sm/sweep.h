@@ -190,6 +190,14 @@ static inline bool is_mute(Port *port)
     return node_notes(port->node)->ports[port->node->sw ? 0 : port->number].is_mute;
 }
 
+static inline bool is_members_port(const Sm *sm, const Port *port)
+{
+    for (unsigned i = 0; i < sm->member_guids->len; i++)
+        if (g_array_index(sm->member_guids, uint64_t, i) == port->guid)
+            return true;
+    return false;
+}
+
 void touch(Sm *sm, Node *node);        /* Its records must be stored again. */
 void touch_tables(Sm *sm, Node *node); /* Only the record of the blocks that it holds. */
 

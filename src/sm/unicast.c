@@ -87,6 +87,13 @@ static bool lids_stand(Sm *sm)
     return stand && hash == before;
 }
 
+static LidRank lid_rank(const Sm *sm, const Port *port)
+{
+    if (port->node->sw || port == sm->self || is_members_port(sm, port))
+        return LID_RANK_VITAL;
+    return port->info.capabilities & CAPABILITY_IS_SM ? LID_RANK_MANAGER : LID_RANK_HOST;
+}
+
 static void plan_lids(Sm *sm)
 {
     g_autoptr(GPtrArray) ports = g_ptr_array_new();
@@ -103,12 +110,11 @@ static void plan_lids(Sm *sm)
     for (unsigned i = 0; i < ports->len; i++) {
         Port *port = g_ptr_array_index(ports, i);
 
-        requests[i] =
-            (LidRequest){.guid = port->guid,
-                         .found = port->info.settings.lid,
-                         .is_live = is_live(port),
-                         .lmc = wanted_lmc(sm, port),
-                         .is_vital = port->node->sw || port == sm->self || port->info.capabilities & CAPABILITY_IS_SM};
+        requests[i] = (LidRequest){.guid = port->guid,
+                                   .found = port->info.settings.lid,
+                                   .is_live = is_live(port),
+                                   .lmc = wanted_lmc(sm, port),
+                                   .rank = lid_rank(sm, port)};
     }
     lids_assign(sm->batch, requests, ports->len, last_usable_lid(sm), sm->sweep_number + 1);
     for (unsigned i = 0; i < ports->len; i++) {

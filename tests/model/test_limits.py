@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import signal
 import socket
 import struct
@@ -26,14 +27,49 @@ class LimitCase(SiteCase):
         program = self.fabric.build / "tests/yardstick/fabprobe"
         return json.loads(self.fabric.run(host, [program, *map(str, words)]).stdout)
 
+    def host_ports(self):
+        return self.fabric.ports("h*") + self.fabric.ports("sm?")
+
     def served_hosts(self):
         return sum(host["carrier"] and host["paths"] > 0 for host in self.fabric.hosts())
 
 
-class FabricLimitTest(LimitCase):
-    def host_ports(self):
-        return self.fabric.ports("h*") + self.fabric.ports("sm?")
+class DisplacedHostTest(LimitCase):
+    def tearDown(self):
+        # No Set can take a LID away, so the host that was displaced still shows it, on a link that stays in Init.
+        self.assertLessEqual(self.rules_broken("qsmd"), {"duplicate-lid"})
 
+    def has_lids_for(self, host_count):
+        ports = [port for port in self.host_ports() if port["state"] == "Active"]
+        lids = {port["lid"] for port in ports} | {self.fabric.port(f"{kind}{number}", 0)["lid"]
+                                                  for kind, count in (("leaf", 12), ("top", 6))
+                                                  for number in range(count)}
+        return len(ports) == host_count and lids == set(range(1, 64))
+
+    def test_switch_that_comes_when_no_lid_is_free_takes_one_hosts(self):
+        self.serve("ft2 12", 'Limit "top0" lft_cap=64', 'Hosts "*"', 'Unlink "top5"')
+        self.start_qsmd()
+        wait_for(lambda: self.served_hosts() == 46, "the hosts that have a LID to be served")
+        before = {port["guid"]: port["lid"] for port in self.host_ports()}
+        self.fabric.console('ReLink "top5"')
+        wait_for(lambda: self.has_lids_for(45), "the switch to get a host's LID")
+        wait_for(lambda: self.fabric.port("top5")["state"] == "Active", "the switch to carry traffic")
+        self.assertEqual({port["guid"]: port["lid"] for port in self.host_ports()}, before)
+        self.assertIn("no LID is left", self.faults()[0])
+        self.assertEqual(self.fabric.verdict()["credit_loop"], 0)
+
+    def test_master_that_adopts_a_fabric_with_no_free_lid_takes_one_hosts(self):
+        self.serve("ft2 12", 'Limit "top0" lft_cap=64', 'Hosts "*"')
+        self.stop(self.start_qsmd())
+        self.assertEqual(self.fabric.port("h60")["lid"], 0)
+        shutil.rmtree(self.fabric.folder / "data")
+        self.fabric.start("h60", self.qsmd(), cwd=self.fabric.folder, stderr=subprocess.DEVNULL)
+        wait_for(lambda: self.fabric.port("h60")["state"] == "Active", "the master's link to come up")
+        wait_for(lambda: self.has_lids_for(45), "the master to get a host's LID")
+        self.assertEqual(self.fabric.port("h1")["sm_lid"], self.fabric.port("h60")["lid"])
+
+
+class FabricLimitTest(LimitCase):
     def assert_only_hosts_lack_lids(self, served, left_out):
         wait_for(lambda: self.served_hosts() >= served, "the hosts that have a LID to be served")
         hosts = self.host_ports()

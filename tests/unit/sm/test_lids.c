@@ -83,6 +83,18 @@ static void test_absent_lids_are_reused_last_and_oldest_first(void **state)
     assert_int_equal(ports[4].lid, 0);
 }
 
+static void test_switches_take_the_range_of_one_host_and_spare_those_in_use(void **state)
+{
+    LidRequest ports[] = {LIVE(1, 1), IDLE(2, 2), LIVE(3, 4), NEW(4), NEW(5), NEW(6)};
+
+    ports[1].lmc = ports[2].lmc = 1;
+    ports[0].rank = ports[4].rank = ports[5].rank = LID_RANK_VITAL;
+    ports[3].rank = LID_RANK_MANAGER;
+    assign(*state, 5, ports, G_N_ELEMENTS(ports));
+    for (unsigned i = 0; i < G_N_ELEMENTS(ports); i++)
+        assert_int_equal(ports[i].lid, ((uint16_t[]){1, 0, 4, 0, 2, 3})[i]);
+}
+
 static void test_ranges_stay_aligned_apart_and_stable_under_churn(void **state)
 {
     enum { PORTS = 40, LAST_LID = 255 };
@@ -100,7 +112,7 @@ static void test_ranges_stay_aligned_apart_and_stable_under_churn(void **state)
 
             if (g_rand_int_range(random, 0, 5))
                 requests[count++] = (LidRequest){
-                    port + 1, has_rebooted ? junk : given[port], !has_rebooted, port % 4 ? 0 : 1, 0, false};
+                    port + 1, has_rebooted ? junk : given[port], !has_rebooted, port % 4 ? 0 : 1, 0, LID_RANK_HOST};
         }
         assign(*state, LAST_LID, requests, count);
         for (const LidRequest *request = requests; request < requests + count; request++) {
@@ -127,6 +139,7 @@ int main(void)
         TEST(test_an_absent_port_gets_its_lid_back_though_a_newcomer_brought_the_same),
         TEST(test_a_lid_that_another_manager_gave_outranks_what_is_remembered),
         TEST(test_absent_lids_are_reused_last_and_oldest_first),
+        TEST(test_switches_take_the_range_of_one_host_and_spare_those_in_use),
         TEST(test_ranges_stay_aligned_apart_and_stable_under_churn),
     };
 
