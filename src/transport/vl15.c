@@ -116,6 +116,20 @@ static void count_relay(Vl15 *vl15, int64_t now_ms)
     vl15->best_rate = MAX(vl15->best_rate, vl15->rate);
 }
 
+static bool is_last_try(const Transaction *transaction, uint32_t tid)
+{
+    return transaction->tids[(transaction->tries - 1) % TRIES_AWAITED] == tid;
+}
+
+/* An earlier try was answered, so the last may still wait in some switch's firmware. A shortcut would overtake it, and
+ * newer data would then be overwritten. What takes the same directed route stays behind it. */
+static void allow_for_straggler(Vl15 *vl15, const Transaction *transaction)
+{
+    int64_t gone_ms = transaction->deadline_ms + (TRIES_AWAITED - 1) * (int64_t)vl15->options.timeout_ms;
+
+    vl15->stragglers_gone_ms = MAX(vl15->stragglers_gone_ms, gone_ms);
+}
+
 void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
 {
     g_autoptr(MadBuffer) buffer = mad;
@@ -132,8 +146,7 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
 
     if (mad_buffer_status(buffer) != 0) {
         /* Our own timer often comes first. That is no late answer. */
-        if (transaction && transaction->place.queue == &vl15->wire &&
-            transaction->tids[(transaction->tries - 1) % TRIES_AWAITED] == header.tid)
+        if (transaction && transaction->place.queue == &vl15->wire && is_last_try(transaction, header.tid))
             transaction_time_out(vl15, transaction);
     } else if (!transaction) {
         vl15->counters.late++;
@@ -142,6 +155,8 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
     } else {
         if (transaction->relay.queue)
             count_relay(vl15, now_ms);
+        if (transaction->request.smp.method == UMAD_METHOD_SET && !is_last_try(transaction, header.tid))
+            allow_for_straggler(vl15, transaction);
         vl15->shortcut_has_failed |= transaction->missed_shortcut && !answer.route.lid;
         transaction_finish(vl15, transaction, status ? SMP_REFUSED : SMP_OK, &answer.data);
     }

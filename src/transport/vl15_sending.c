@@ -50,10 +50,10 @@ void vl15_send_unanswerable(Vl15 *vl15)
     }
 }
 
-static bool takes_shortcut(const Vl15 *vl15, const Transaction *transaction)
+static bool takes_shortcut(const Vl15 *vl15, const Transaction *transaction, int64_t now_ms)
 {
     return transaction->request.shortcut && !transaction->tries && tries_left(vl15, transaction) > 1 &&
-           !vl15->missed_shortcuts && !vl15->shortcut_has_failed;
+           !vl15->missed_shortcuts && !vl15->shortcut_has_failed && now_ms >= vl15->stragglers_gone_ms;
 }
 
 static bool may_relay(const Vl15 *vl15)
@@ -73,7 +73,7 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
 {
     Transaction *transaction = g_queue_peek_head(&target->waiting);
     const Smp *smp = &transaction->request.smp;
-    bool is_on_shortcut = takes_shortcut(vl15, transaction);
+    bool is_on_shortcut = takes_shortcut(vl15, transaction, now_ms);
     uint16_t lid = is_on_shortcut ? transaction->request.shortcut : smp->route.lid;
     bool is_relayed = vl15->options.paces_directed && !lid && smp->route.hops;
 
@@ -144,8 +144,11 @@ static bool is_resting(Vl15 *vl15, int64_t now_ms)
     return false;
 }
 
-static void send_burst(Vl15 *vl15, int64_t now_ms)
+/* The owner may have computed for longer than a timeout since its turn began. */
+static void send_burst(Vl15 *vl15, int64_t turn_ms)
 {
+    int64_t device_ms = next_target(vl15) ? vl15->device->now_ms(vl15->device) : turn_ms;
+    int64_t now_ms = MAX(turn_ms, device_ms);
     bool has_room = is_below(vl15->wire.length, vl15->options.max_on_wire);
 
     for (Target *target; (target = next_target(vl15));)

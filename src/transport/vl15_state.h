@@ -46,6 +46,7 @@ struct Vl15 {
 
     unsigned missed_shortcuts; /* Transactions that have yet to show whether the way or the device is at fault. */
     bool shortcut_has_failed;
+    int64_t stragglers_gone_ms; /* Until then a directed copy of a finished Set may be on its way. */
     int64_t rate_ms;
     unsigned rate, best_rate; /* Directed SMPs answered in that millisecond, and the most in any since a loss. */
 

@@ -355,6 +355,51 @@ static void test_mute_device_does_not_close_the_shortcuts(void **state)
     assert_int_equal(sent_lid(bench, RETRIES + 1), 78);
 }
 
+static void set_afar(Bench *bench, uint16_t shortcut)
+{
+    Smp smp = {.route.hops = 2, .method = UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_LINEAR_FT};
+
+    vl15_request(bench->vl15, &(SmpRequest){smp, 1, MAD_UNFENCED, done, bench, NULL, shortcut, false});
+    run_after(bench, 0);
+}
+
+/* The older data would arrive last, and stay. */
+static void test_no_shortcut_overtakes_the_directed_copy_of_a_set_that_was_answered_late(void **state)
+{
+    Bench *bench = *state;
+
+    for (unsigned round = 0; round < 2; round++) {
+        unsigned first = bench->fake.sent->len;
+
+        set_afar(bench, round ? 0 : 77);
+        run_after(bench, TIMEOUT_MS);
+        answer(bench, first);
+        vl15_reopen_shortcuts(bench->vl15);
+        set_afar(bench, 77);
+        assert_int_equal(sent_lid(bench, first + 2), LID_PERMISSIVE);
+        answer(bench, first + 2);
+
+        run_after(bench, 4 * TIMEOUT_MS);
+        set_afar(bench, 77);
+        assert_int_equal(sent_lid(bench, first + 3), 77);
+        answer(bench, first + 3);
+    }
+}
+
+static void test_timeout_starts_when_the_smp_leaves_however_long_the_turn_has_taken(void **state)
+{
+    Bench *bench = *state;
+    int64_t turn_ms = bench->fake.now_ms;
+
+    ask_afar(bench, 1, 0, true);
+    bench->fake.now_ms += TIMEOUT_MS;
+    vl15_run(bench->vl15, turn_ms);
+    run_after(bench, TIMEOUT_MS - 1);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 0);
+    run_after(bench, 1);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+}
+
 static void test_hasty_request_gets_one_try(void **state)
 {
     Bench *bench = *state;
@@ -448,6 +493,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_every_request_ends_once_on_a_lossy_fabric, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_shortcut_that_fails_falls_back_and_closes_the_others, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_mute_device_does_not_close_the_shortcuts, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_no_shortcut_overtakes_the_directed_copy_of_a_set_that_was_answered_late,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_timeout_starts_when_the_smp_leaves_however_long_the_turn_has_taken, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(test_hasty_request_gets_one_try, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_directed_smps_share_one_limit_until_they_prove_fast, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long, set_up,
