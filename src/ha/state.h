@@ -135,6 +135,7 @@ struct Role {
     bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */
 
     int64_t vacant_since_ms, returned_ms, leave_by_ms;
+    bool is_deposed_unexplained; /* It is held down for losing the role, and the log has not yet told why. */
     bool was_able, is_disabled;
     Apartness apartness;
     Orders orders;

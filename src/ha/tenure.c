@@ -56,6 +56,8 @@ void tenure_follow_record(Role *role)
 
     if (record->epoch == role->followed_epoch)
         return;
+    if (role->is_deposed_unexplained && *record->chosen) /* It was no fault of its own, but an operator's choice. */
+        role->returned_ms = LONG_AGO;
     role->followed_epoch = record->epoch;
     role->record_seen_ms = role->now_ms;
     if (!record->epoch)
@@ -65,6 +67,7 @@ void tenure_follow_record(Role *role)
 
     learn_term(role, term);
     tenure_end_if_deposed(role);
+    role->is_deposed_unexplained = false;
     if (!is_own || role->lease.known_term != term)
         return;
     if (role->tenure.id) {
@@ -150,7 +153,8 @@ void tenure_end_if_deposed(Role *role)
     g_clear_pointer(&role->orders.seize_reason, g_free);
     role->orders = (Orders){0};
     /* If it lost the role though it ranks first, it was not doing its job. */
-    if (roster_best(role, -1) == (int)role->cluster->self)
+    role->is_deposed_unexplained = roster_best(role, -1) == (int)role->cluster->self;
+    if (role->is_deposed_unexplained)
         role->returned_ms = role->now_ms;
 }
 

@@ -16,6 +16,19 @@ static void test_a_failover_holds_against_the_priorities_and_is_an_event(void **
     story_end(state);
 }
 
+static void test_a_master_that_reads_of_a_failover_late_is_not_held_down(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_isolate(sim, "sm1"); /* It hears of the new term over the fabric. */
+    sim_run_ms(sim, 1000);
+    assert_reply(sim, "sm3", "failover --to=sm3", 0);
+    sim_heal_ethernet(sim);
+    sim_run_ms(sim, 3000);
+    assert_string_equal(sim_sm_state(sim, "sm1"), "STANDBY");
+    story_end(state);
+}
+
 static void test_a_drained_member_is_master_only_if_nobody_else_is_left(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -192,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_a_failover_holds_against_the_priorities_and_is_an_event),
+        STORY(test_a_master_that_reads_of_a_failover_late_is_not_held_down),
         STORY(test_a_drained_member_is_master_only_if_nobody_else_is_left),
         STORY(test_a_pause_keeps_the_role_with_a_live_master_only),
         STORY(test_a_claim_does_not_undo_a_drain_that_overtook_it),
