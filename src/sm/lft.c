@@ -37,12 +37,20 @@ static void note_found(Sm *sm, Node *node, unsigned block, const SmpData *data)
     bit_set(notes->lft_known, block, true);
 }
 
+static bool is_in_effect(const Switch *sw, unsigned block)
+{
+    return sw->info.settings.lft_top && block * LFT_BLOCK_LIDS <= sw->info.settings.lft_top;
+}
+
 void lft_remember(Sm *sm, Node *node, unsigned block)
 {
     if (bit_is_set(node->sw->lft_held, block) && block < lft_blocks(sm, node->sw)) {
         SmpData data = lft_planned_block(node->sw, block);
 
         note_found(sm, node, block, &data);
+    } else if (node->sw->lft_pages->len && is_in_effect(node->sw, block) && !node_notes(node)->is_dark) {
+        /* It has missed a plan that the others follow, and may still send over a link that is about to return. */
+        sm->opens_trunks_last = true;
     }
     bit_set(node->sw->lft_held, block, false);
 }
@@ -57,11 +65,6 @@ static bool next_block(Sm *sm, Node *node, unsigned *block)
         notes->cursor += node->sw->lft_held[notes->cursor / 8] == UINT8_MAX ? 8 - notes->cursor % 8 : 1;
     *block = notes->cursor++;
     return *block < count;
-}
-
-static bool is_in_effect(const Switch *sw, unsigned block)
-{
-    return sw->info.settings.lft_top && block * LFT_BLOCK_LIDS <= sw->info.settings.lft_top;
 }
 
 bool lft_holds_entry(Node *node, uint16_t lid)

@@ -128,6 +128,21 @@ static void test_mute_hosts_are_named_and_hold_up_no_repair(void **state)
     assert_true(story_can_reach(sim, "h3", "h9"));
 }
 
+static void test_links_that_return_to_a_switch_that_missed_their_repair_close_no_credit_loop(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.shape = "torus 3 3", .members = 1});
+    FabNode *mute = fab_node(sim_fabric(sim), "t0-1");
+
+    fab_node_mute(mute, true);
+    for (unsigned number = 5; number <= 7; number++)
+        story_pull(sim, fab_port(mute, number));
+    sim_run_ms(sim, 5000);
+    fab_node_mute(mute, false);
+    for (unsigned number = 5; number <= 7; number++)
+        story_replug(sim, fab_port(mute, number));
+    story_end(state);
+}
+
 static void test_a_duplicate_guid_is_named_and_the_first_keeps_its_place(void **state)
 {
     Sim *sim = story_new(state, (SimSetup){0});
@@ -355,6 +370,7 @@ int main(void)
         STORY(test_a_flapping_link_that_is_the_only_way_is_used),
         STORY(test_a_flood_of_traps_causes_no_storm_and_delays_no_repair),
         STORY(test_mute_hosts_are_named_and_hold_up_no_repair),
+        STORY(test_links_that_return_to_a_switch_that_missed_their_repair_close_no_credit_loop),
         STORY(test_a_duplicate_guid_is_named_and_the_first_keeps_its_place),
         STORY(test_a_host_that_moves_keeps_its_lid),
         STORY(test_rebooting_every_switch_ends_as_before_with_no_quarantine),
