@@ -1,6 +1,8 @@
 #include "db/overlay.h"
 
 #include "db/groups.h"
+#include "db/heirs.h"
+#include "db/policy.h"
 
 enum { DB_LAST_SA_KIND = 29 };
 
@@ -13,7 +15,8 @@ typedef struct {
 
 static bool is_policy(uint32_t kind)
 {
-    return (kind >= DB_POLICY && kind <= DB_ACCEPTED_FILES);
+    return (kind >= DB_POLICY && kind <= DB_ACCEPTED_FILES) || (kind >= DB_QOS_POLICY && kind <= DB_REPLACED) ||
+           kind == DB_HEIR;
 }
 
 static bool is_given_out(uint32_t kind)

@@ -4,7 +4,7 @@
 #include "db/view.h"
 #include "proto/records.pb-c.h"
 
-/* Record kinds 50 to 59. db/heirs.h has 57. */
+/* Record kinds 50 to 55. db/overlay.c must know each kind that belongs to the policy. */
 enum {
     DB_QOS_POLICY = 50, /*                       the text of qos-policy.conf */
     DB_REVISION = 51,   /* revision              pb.Revision */

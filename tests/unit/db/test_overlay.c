@@ -1,7 +1,9 @@
 /* What a master did without a quorum, joined to what is committed. */
 #include "unit/testing.h"
 
+#include "db/heirs.h"
 #include "db/overlay.h"
+#include "db/policy.h"
 
 static void put(DbView *view, const DbKey *key, const char *text)
 {
@@ -49,10 +51,32 @@ static void test_the_committed_members_and_policy_stand(void **state G_GNUC_UNUS
     assert_string_equal(text_at(merged, DB_KEY(DB_MEMBERS, 0)), "four");
 }
 
+static void test_every_part_of_a_policy_that_was_committed_meanwhile_stands(void **state G_GNUC_UNUSED)
+{
+    static const uint32_t kinds[] = {DB_POLICY,   DB_PARTITION, DB_ACCEPTED_FILES, DB_QOS_POLICY, DB_REVISION,
+                                     DB_REPLACED, DB_HEIR};
+    g_autoptr(DbView) base = db_view_new(NULL);
+    g_autoptr(DbView) committed = db_view_new(NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        put(base, DB_KEY(kinds[i], 0), "old");
+        put(committed, DB_KEY(kinds[i], 0), "changed");
+        put(committed, DB_KEY(kinds[i], 1), "added");
+    }
+    g_autoptr(DbView) merged = db_overlay_merge(committed, base, base);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        assert_string_equal(text_at(merged, DB_KEY(kinds[i], 0)), "changed");
+        assert_string_equal(text_at(merged, DB_KEY(kinds[i], 1)), "added");
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_what_vanished_or_came_back_in_holdover_is_remembered),
-                                       cmocka_unit_test(test_the_committed_members_and_policy_stand)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_what_vanished_or_came_back_in_holdover_is_remembered),
+        cmocka_unit_test(test_the_committed_members_and_policy_stand),
+        cmocka_unit_test(test_every_part_of_a_policy_that_was_committed_meanwhile_stands)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
