@@ -184,10 +184,20 @@ static void set_state(FabSmp *smp, FabPort *port, bool changed_other_fields)
     }
 }
 
+/* A Set that is repeated after a new Get may echo other capabilities, which it does not write. */
+static uint64_t hash_of_set(const FabSmp *smp)
+{
+    uint8_t data[SMP_DATA_BYTES];
+
+    memcpy(data, smp->in, sizeof data);
+    set_field(data, IB_PORT_CAPMASK_F, 0);
+    return XXH3_64bits(data, sizeof data);
+}
+
 /* The bit was copied from the last answer if it comes again at once in a different Set, with the same LIDs. */
 static void reregister(FabSmp *smp, FabPort *port, bool has_same_lids)
 {
-    uint64_t hash = XXH3_64bits(smp->in, SMP_DATA_BYTES);
+    uint64_t hash = hash_of_set(smp);
 
     if (!port->end || !port_can(port, FAB_CAP_REREGISTER)) {
         fab_blame(smp->blamed, FAB_RULE_NO_CAPABILITY,
