@@ -118,6 +118,12 @@ bool port_is_settled(Sm *sm, Port *port)
            port->mtu == agreed_mtu(port);
 }
 
+/* A live switch that was renumbered, as when two islands meet. Its top rises later in the sweep. */
+static bool is_above_own_top(const Node *node)
+{
+    return node->sw && node->ports->lid > node->sw->info.settings.lft_top;
+}
+
 static void raise_state(Sm *sm, Port *port, PortState state)
 {
     bool is_enhanced_port0 = port->number == 0 && port->node->sw->info.has_enhanced_port0;
@@ -135,6 +141,8 @@ static void raise_state(Sm *sm, Port *port, PortState state)
 
     if (sweep_is_outdated(sm)) /* The switch may have rebooted since. */
         sm->wants_plan = true;
+    else if (is_above_own_top(port->node) || is_above_own_top(far->node))
+        sm->has_failures = true;
     else
         port_set(sm, port, &wanted, state);
 }

@@ -47,7 +47,7 @@ static void test_seeds_that_once_failed_pass(void **state)
         445,   460,   518,   551,   577,   592,   663,   710,   723,   806,   838,   873,   894,   900,   907,   1207,
         1245,  1387,  1448,  1454,  1476,  1569,  1820,  1841,  2306,  2325,  2454,  3109,  3369,  3501,  3639,  4353,
         5147,  6030,  6692,  7070,  7291,  8062,  8086,  9066,  9204,  10320, 10839, 10922, 11301, 12014, 12416, 13023,
-        13083, 13686, 13914, 14070, 14239, 14480, 14657, 14658, 15096, 15309, 15803, 15999, 16998};
+        13083, 13686, 13914, 14070, 14239, 14480, 14657, 14658, 15096, 15309, 15803, 15999, 16998, 811570};
 
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
         run_seed(state, chaos_run, seeds[i]);
@@ -55,7 +55,7 @@ static void test_seeds_that_once_failed_pass(void **state)
 
 static void test_wide_seeds_that_once_failed_pass(void **state)
 {
-    static const uint32_t seeds[] = {141, 637, 1549, 3739, 4250, 5964, 18683};
+    static const uint32_t seeds[] = {141, 637, 1549, 3739, 4250, 5964, 18683, 720408};
 
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
         run_seed(state, chaos_run_wide, seeds[i]);
