@@ -5,14 +5,24 @@
 
 enum { MAX_LOGGED_BYTES = 500 };
 
+/* Other verbs ignore that argument, and are carried out. */
+static bool is_dry_run(const Pb__Request *request)
+{
+    const EditVerb *edit = edit_verb_find(request);
+
+    return request_text(request, "dry-run") &&
+           (edit ? edit->is_change : g_strv_contains((const char *[]){"reroute", "lids import", NULL}, request->verb));
+}
+
 /* A verb that is not known here counts as a change, so that a new one is logged. */
 static bool is_question(const Pb__Request *request)
 {
     static const char *const questions[] = {
-        "status", "events",      "wait-up",     "ok-to-stop",     "restarted",      "member list",    "path",
-        "verify", "policy show", "policy diff", "policy history", "partition list", "partition show", NULL};
+        "status",      "events",         "wait-up",        "ok-to-stop",     "restarted",
+        "member list", "member removed", "path",           "verify",         "policy show",
+        "policy diff", "policy history", "partition list", "partition show", NULL};
 
-    return g_strv_contains(questions, request->verb) || lister_knows(request->verb) || request_text(request, "dry-run");
+    return g_strv_contains(questions, request->verb) || lister_knows(request->verb) || is_dry_run(request);
 }
 
 /* As it was typed, with the names of files and not their contents. */
