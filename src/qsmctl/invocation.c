@@ -136,18 +136,23 @@ static bool take_command(Invocation *invocation, const GPtrArray *commands, char
                              *command->usage ? " " : "", command->usage);
     }
 
-    g_autofree char *typed = g_strjoinv(" ", words);
+    g_autofree char *typed = g_strjoinv(" ", words), *family = g_strconcat(*words, " ", NULL);
 
+    for (unsigned i = 0; i < commands->len; i++)
+        if (g_str_has_prefix(((const Command *)g_ptr_array_index(commands, i))->words, family))
+            return error_set(error, "\"%s\" is no command; qsmctl %s--help lists them", typed, family);
     return error_set(error, "\"%s\" is no command; qsmctl --help lists them", typed);
 }
 
-static bool take_timeout(Invocation *invocation, const char *text, GError **error)
+static bool take_timeout(Invocation *invocation, const char *flag, GError **error)
 {
+    const char *inherited = g_getenv("QSM_TIMEOUT"), *text = flag ? flag : inherited && *inherited ? inherited : NULL;
     char *end = NULL;
     double seconds = text ? g_ascii_strtod(text, &end) : invocation->command->timeout_s;
 
     if ((end && *end) || !(seconds >= 0.001 && seconds <= TIMEOUT_MAX_S))
-        return error_set(error, "--timeout: \"%s\" is not allowed; use seconds from 0.001 to %d", text, TIMEOUT_MAX_S);
+        return error_set(error, "%s: \"%s\" is not allowed; use seconds from 0.001 to %d",
+                         flag ? "--timeout" : "$QSM_TIMEOUT", text, TIMEOUT_MAX_S);
     invocation->timeout_ms = (int64_t)(seconds * 1000);
     return true;
 }
@@ -198,8 +203,6 @@ bool invocation_parse(char **arguments, Invocation *invocation, GError **error)
 
         invocation->socket = g_strdup(inherited && *inherited ? inherited : DEFAULT_SOCKET);
     }
-    if (!timeout && g_getenv("QSM_TIMEOUT") && *g_getenv("QSM_TIMEOUT"))
-        timeout = g_strdup(g_getenv("QSM_TIMEOUT"));
     return take_command(invocation, commands, words, flags, error) && take_timeout(invocation, timeout, error);
 }
 

@@ -279,6 +279,12 @@ static void test_wrong_usage_exits_64(void **state)
         start(bench, cases[i]);
         assert_ends(bench, 64, "", "*; *\n");
     }
+    g_setenv("QSM_TIMEOUT", "5s", TRUE);
+    start(bench, "status");
+    g_unsetenv("QSM_TIMEOUT");
+    assert_ends(bench, 64, "", "$QSM_TIMEOUT: *");
+    start(bench, "partition");
+    assert_ends(bench, 64, "", "*; qsmctl partition --help *");
     start(bench, "--socket s --nonsense --json");
     assert_ends(bench, 64, "{\"message\": \"*--nonsense*\"}\n", "");
     start(bench, "--help");
