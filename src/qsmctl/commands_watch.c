@@ -43,22 +43,34 @@ static void print_events(const Result *result)
         result_print_text(result);
 }
 
-/* Clocks differ, so a new event need not be the last. Returns the set of those that are in `events`. */
-static GHashTable *print_new_events(const json_t *events, GHashTable *printed, bool as_json)
+static GHashTable *text_set_new(void)
 {
-    GHashTable *present = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+}
 
+/* A member that has just started lacks the database's events for a while, so those are never forgotten. */
+static bool is_from_database(const json_t *event)
+{
+    return json_object_get(event, "epoch") || json_object_get(event, "revision");
+}
+
+/* Clocks differ, so a new event need not be the last. `listed` has the last answer's events, and is replaced. */
+static void print_new_events(const json_t *events, GHashTable **listed, GHashTable *lasting, bool as_json)
+{
+    g_autoptr(GHashTable) earlier = *listed;
+
+    *listed = text_set_new();
     for (size_t i = 0; i < json_array_size(events); i++) {
-        char *object = json_dumps(json_array_get(events, i), JSON_ENSURE_ASCII);
-        bool is_new = !printed || !g_hash_table_contains(printed, object);
+        json_t *event = json_array_get(events, i);
+        char *object = json_dumps(event, JSON_ENSURE_ASCII);
+        bool is_new = !g_hash_table_contains(earlier, object) && !g_hash_table_contains(lasting, object);
 
         if (is_new && as_json)
             puts(object);
         else if (is_new)
-            print_event(json_array_get(events, i));
-        g_hash_table_add(present, object);
+            print_event(event);
+        g_hash_table_add(is_from_database(event) ? lasting : *listed, object);
     }
-    return present;
 }
 
 /* Following outlasts a restart of the daemon, if that takes less than the timeout. */
@@ -66,16 +78,14 @@ static Result run_events(const Invocation *invocation)
 {
     if (!request_text(invocation->request, "follow"))
         return command_ask(invocation);
-    g_autoptr(GHashTable) printed = NULL;
+    g_autoptr(GHashTable) listed = text_set_new(), lasting = text_set_new();
 
     for (; fflush(stdout) == 0; g_usleep(FOLLOW_INTERVAL_US)) {
         Result result = client_keep_asking(invocation->socket, invocation->request, invocation->timeout_ms);
 
         if (result.exit_status != EXIT_SUCCESS)
             return result;
-        g_autoptr(GHashTable) earlier = printed;
-
-        printed = print_new_events(json_object_get(result.details, "events"), earlier, invocation->wants_json);
+        print_new_events(json_object_get(result.details, "events"), &listed, lasting, invocation->wants_json);
         result_clear(&result);
     }
     return result_new(EXIT_FAILURE, "Nothing reads the events any more.");
