@@ -195,9 +195,11 @@ static GBytes *isolate_or_release(Sm *sm, Inquiry *inquiry)
 
 static GBytes *import_lids(Sm *sm, Inquiry *inquiry)
 {
+    bool is_dry_run = request_text(inquiry->request, "dry-run");
+
     if (inquiry->import)
         return inquiry_is_importing(sm) ? NULL : g_steal_pointer(&inquiry->import);
-    if (inquiry_is_in_holdover(sm))
+    if (!is_dry_run && inquiry_is_in_holdover(sm))
         return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record the LIDs; see qsmctl status.");
     if (!inquiry_is_idle(sm))
         return NULL;
@@ -208,7 +210,6 @@ static GBytes *import_lids(Sm *sm, Inquiry *inquiry)
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) lids = guid2lid_parse(inquiry->request->operands[0], text, warnings);
     g_autoptr(GArray) conflicts = g_array_new(FALSE, FALSE, sizeof(GuidLids));
-    bool is_dry_run = request_text(inquiry->request, "dry-run");
     unsigned imported = inquiry_import_lids(sm, lids, is_dry_run, conflicts);
 
     inquiry->import = guid2lid_reply(lids, imported, conflicts, is_dry_run);
