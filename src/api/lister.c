@@ -8,6 +8,7 @@
 #include "config/name_map.h"
 #include "db/aliases.h"
 #include "db/fabric.h"
+#include "sm/port_names.h"
 
 struct Lister {
     const char *map_path;
@@ -125,6 +126,13 @@ static void follow(Lister *lister, DbView *view)
     lister->view = db_view_ref(view);
 }
 
+/* `remark` tells why the map could not be read, or is "". */
+static GBytes *refuse_name(const GError *error, const char *remark)
+{
+    return reply_new(EXIT_REFUSED, NULL, "%s%s%s", error->message, *remark ? ". The map of names is not in use: " : "",
+                     remark);
+}
+
 static GBytes *answer(Listing *listing, const ListingVerb *verb, const char *remark)
 {
     g_autoptr(GError) error = NULL;
@@ -132,7 +140,7 @@ static GBytes *answer(Listing *listing, const ListingVerb *verb, const char *rem
     if (!verb->list) {
         json_t *port = listing_lookup(listing, &error);
 
-        return port ? reply_new(EXIT_DONE, port, "%s", remark) : reply_new(EXIT_REFUSED, NULL, "%s", error->message);
+        return port ? reply_new(EXIT_DONE, port, "%s", remark) : refuse_name(error, remark);
     }
     g_autofree char *filter = listing->request->n_operands ? listing_fold(listing->request->operands[0]) : NULL;
 
@@ -164,20 +172,26 @@ bool lister_translates(const char *verb)
     return g_strv_contains((const char *[]){"path", "port isolate", "port release", "port replace", NULL}, verb);
 }
 
-void lister_translate(Lister *lister, DbView *view, Pb__Request *request)
+GBytes *lister_translate(Lister *lister, DbView *view, Pb__Request *request)
 {
     g_autoptr(GMutexLocker) turn G_GNUC_UNUSED = g_mutex_locker_new(&lister->lock);
-    g_autoptr(GHashTable) names = node_names_of_host(lister->map_path, NULL);
+    g_autoptr(GError) map_error = NULL, error = NULL;
+    g_autoptr(GHashTable) names = node_names_of_host(lister->map_path, &map_error);
 
-    if (!g_hash_table_size(names))
-        return;
+    if (!g_hash_table_size(names) && !map_error)
+        return NULL;
     follow(lister, view);
-    for (size_t i = 0; i < request->n_operands; i++) {
-        char *guid = listing_mapped_name(&(Listing){.fabric = lister->fabric, .names = names}, request->operands[i]);
+    for (size_t i = 0; i < request->n_operands && !error; i++) {
+        const char *name = request->operands[i];
+        char *guid = listing_mapped_name(&(Listing){.fabric = lister->fabric, .names = names}, name, &error);
 
+        /* The master would refuse it too, but could not tell that this map is the cause. A GUID may be absent. */
+        if (map_error && lister->fabric->nodes->len && !port_name_parse(name, &(PortName){0}))
+            port_find(lister->fabric, name, NULL, &error);
         if (guid) {
             g_free(request->operands[i]);
             request->operands[i] = guid;
         }
     }
+    return error ? refuse_name(error, map_error ? map_error->message : "") : NULL;
 }

@@ -21,8 +21,9 @@ void listing_add(Listing *listing, json_t *row); /* Takes the row, and keeps it 
 json_t *listing_name(const Listing *listing, const Node *node);
 json_t *listing_end_port(const Listing *listing, const Port *port);
 Port *listing_port_of(const Listing *listing, uint64_t guid); /* By its own GUID or an alias. NULL if it is absent. */
-/* A name from the map, with or without /PORT, as a GUID. NULL if it is none. */
-char *listing_mapped_name(const Listing *listing, const char *what);
+/* A name from the map, with or without /PORT, as a GUID. NULL if it is none, and with an error if several nodes have
+ * it. `error` must not be NULL. */
+char *listing_mapped_name(const Listing *listing, const char *what, GError **error);
 json_t *json_gid(uint64_t prefix, uint64_t id);
 
 void list_nodes(Listing *listing);

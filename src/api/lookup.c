@@ -7,42 +7,43 @@
 #include "config/number.h"
 #include "sm/port_names.h"
 
-/* The GUID of the only node on the fabric that the site's map calls so, or 0. */
-static uint64_t mapped_guid(const Listing *listing, const char *name, size_t length)
+/* The GUID of the only node on the fabric that the site's map calls so, or 0. Several are an error. */
+static uint64_t mapped_guid(const Listing *listing, const char *name, size_t length, GError **error)
 {
     uint64_t found = 0;
+    unsigned count = 0;
 
     FOR_EACH_NODE (node, listing->fabric) {
         const char *mapped = g_hash_table_lookup(listing->names, &node->info.guid);
 
-        if (!mapped || strlen(mapped) != length || memcmp(mapped, name, length) != 0)
-            continue;
-        if (found)
-            return 0;
-        found = node->info.guid;
+        if (mapped && strlen(mapped) == length && memcmp(mapped, name, length) == 0 && !count++)
+            found = node->info.guid;
     }
-    return found;
+    if (count > 1)
+        error_set(error, "the map of names gives \"%.*s\" to %u nodes; use a GUID, such as 0x%016" PRIx64, (int)length,
+                  name, count, found);
+    return count == 1 ? found : 0;
 }
 
-char *listing_mapped_name(const Listing *listing, const char *what)
+char *listing_mapped_name(const Listing *listing, const char *what, GError **error)
 {
     const char *slash = strrchr(what, '/');
-    uint64_t guid = mapped_guid(listing, what, strlen(what));
+    uint64_t guid = mapped_guid(listing, what, strlen(what), error);
 
     if (guid)
         return g_strdup_printf("0x%016" PRIx64, guid);
-    if (slash && (guid = mapped_guid(listing, what, (size_t)(slash - what))))
+    if (slash && !*error && (guid = mapped_guid(listing, what, (size_t)(slash - what), error)))
         return g_strdup_printf("0x%016" PRIx64 "%s", guid, slash);
     return NULL;
 }
 
 /* Turns the map's names, GIDs and aliases into GUIDs. */
-static char *plain_name(const Listing *listing, const char *what)
+static char *plain_name(const Listing *listing, const char *what, GError **error)
 {
-    char *mapped = listing_mapped_name(listing, what);
+    char *mapped = listing_mapped_name(listing, what, error);
     uint64_t gid[2] = {0}, guid = 0;
 
-    if (mapped)
+    if (mapped || *error)
         return mapped;
     if (inet_pton(AF_INET6, what, gid) == 1)
         guid = be64toh(gid[1]);
@@ -114,8 +115,8 @@ json_t *listing_lookup(const Listing *listing, GError **error)
 
     if (request_text(listing->request, "epid"))
         return look_up_endpoint(listing, what, error);
-    g_autofree char *name = plain_name(listing, what);
-    const Port *port = port_find(listing->fabric, name, NULL, error);
+    g_autofree char *name = plain_name(listing, what, error);
+    const Port *port = name ? port_find(listing->fabric, name, NULL, error) : NULL;
 
     return port ? describe(listing, port) : NULL;
 }

@@ -58,14 +58,18 @@ static GBytes *list(Watch *watch, const Pb__Request *request)
     return lister_answer(watch->lister, view, request);
 }
 
-static void pass_on_translated(Watch *watch, uint64_t client, Pb__Request *request)
+/* Returns a refusal, or NULL once the control thread has the request. */
+static GBytes *pass_on_translated(Watch *watch, uint64_t client, Pb__Request *request)
 {
     g_autoptr(DbView) view = member_view(watch->member);
+    GBytes *refusal = lister_translate(watch->lister, view, request);
 
-    lister_translate(watch->lister, view, request);
+    if (refusal)
+        return refusal;
     g_autoptr(GBytes) packed = message_pack(&request->base);
 
     member_request(watch->member, client, packed);
+    return NULL;
 }
 
 static void run_errand(void *data, void *user)
@@ -78,7 +82,7 @@ static void run_errand(void *data, void *user)
     if (!watch->is_closing && is_listing(request))
         errand->bytes = list(watch, request);
     else if (!watch->is_closing)
-        pass_on_translated(watch, errand->client, request);
+        errand->bytes = pass_on_translated(watch, errand->client, request);
     g_async_queue_push(watch->finished, errand);
     uv_async_send(&watch->bell);
 }

@@ -80,6 +80,52 @@ class Events(ClusterCase):
         self.model.console('Unlink "h2"[1]')
         self.wait_for_event("sm3", "host left", "at rack 4/1")
 
+    def test_a_name_that_the_map_gives_twice_or_cannot_give_is_refused_with_the_cause(self):
+        cluster = self.watch(options="node_name_map_name names\n")
+        guids = [json.loads(cluster.must_ctl("sm3", "lookup", name, "--json"))["node_guid"]
+                 for name in ("leaf0", "leaf1")]
+        twice = "".join(f'{guid} "leaf3"\n' for guid in guids)
+        for text, name, cause in ((twice, "leaf3/3", f'"leaf3" to 2 nodes.*{guids[0]}'),
+                                  (f'{guids[0]} "rack"\nrubbish\n', "rack/3", "names:2:1: this is no GUID")):
+            (self.fabric.dir / "names").write_text(text)
+            for words in (["lookup"], ["port", "isolate"], ["path", "h1"]):
+                answer = cluster.ctl("sm3", *words, name)
+                self.assertEqual(answer.returncode, 1, words)
+                self.assertRegex(answer.stderr, cause)
+        self.assertIn("is reached", cluster.must_ctl("sm3", "path", "h1", "h2"))
+
+    def test_following_repeats_nothing_when_the_member_starts_again(self):
+        cluster = self.watch()
+        follower = self.enterContext(subprocess.Popen(
+            [cluster.bin / "qsmctl", "--socket", "sm3.sock", "--timeout", "60", "events", "--follow"],
+            cwd=self.fabric.dir, stdout=subprocess.PIPE, text=True))
+        self.addCleanup(follower.kill)
+        lines = []
+
+        def read_until(phrase):
+            for line in follower.stdout:
+                lines.append(line)
+                if phrase in line:
+                    return
+            self.fail(lines)
+
+        read_until("subnet up")
+        cluster.kill(*cluster.running)
+        cluster.start("sm3")  # Alone, it cannot tell what is committed, so its database is empty.
+        read_until("(2 times)")
+        cluster.start("sm1")
+        cluster.start("sm2")
+        read_until("epoch 2")
+        self.assertEqual([sum(phrase in line for line in lines) for phrase in ("epoch 1:", "revision 1 ")], [1, 1])
+
+    def test_a_dry_run_of_an_import_needs_no_quorum(self):
+        cluster = self.bring_up()
+        (self.fabric.dir / "guid2lid").write_text("0x1234567 0x300 0x300\n")
+        cluster.kill("sm2", "sm3")
+        cluster.wait_for_status("sm1", holdover=True)
+        cluster.wait(lambda: "no quorum" in cluster.ctl("sm1", "lids", "import", "guid2lid").stderr, "a refusal")
+        self.assertIn("would import 1 of 1", cluster.must_ctl("sm1", "lids", "import", "--dry-run", "guid2lid"))
+
     def test_a_long_wait_shows_progress_on_a_terminal(self):
         cluster = self.prepare()
         screen, terminal = pty.openpty()
