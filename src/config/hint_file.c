@@ -13,6 +13,8 @@ static bool add_line(GHashTable *guids, Scanner *scanner)
     const char *at = scanner->at;
     g_autofree char *word = scanner_field(scanner, false);
     char *end = NULL;
+
+    errno = 0;
     uint64_t guid = g_ascii_strtoull(word, &end, 0);
 
     if (!g_ascii_isdigit(*word) || errno == ERANGE || *end)
