@@ -66,6 +66,18 @@ class UpgradeTest(UpgradeCase):
         self.assertEqual(self.disturbances(), before)
         self.assert_remembered()
 
+    def test_a_file_of_the_operator_in_the_data_folder_does_not_stop_a_restart(self):
+        cluster = self.prepare()
+        if os.getuid() == 0:  # The package's user cannot read every file.
+            command = cluster.command
+            cluster.command = lambda host: ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *command(host)]
+        cluster.start_cold()
+        cluster.wait_until_healthy()
+        backup = cluster.home("sm2") / "quorumsm.backup"
+        cluster.must_ctl("sm2", "backup", backup)
+        backup.chmod(0)
+        cluster.must_ctl("sm2", "restart")
+
     def test_a_member_stays_on_the_old_program_if_the_check_fails(self):
         cluster = self.bring_up(options="sweep_interval 10\n")
         self.install(b"#!/bin/sh\n")
