@@ -155,6 +155,22 @@ static bool may_not_know_lid(const Sim *sim, const FabPort *port)
            !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_LID, fab_port_view(port).guid));
 }
 
+static bool has_committed_lids(const Process *process)
+{
+    return process && process->member && db_get(journal_committed(process->member->journal), DB_KEY(DB_ROUTING, 0));
+}
+
+/* Before a cluster's first commit of LIDs, the port itself is the only lasting record of its own. */
+void checks_note_power_loss(Sim *sim, FabPort *port)
+{
+    for (unsigned i = 0; i < sim->setup.members; i++)
+        sim->has_committed_lids |= has_committed_lids(&sim->processes[i]);
+    if (sim->has_committed_lids)
+        return;
+    g_hash_table_remove(sim->lid_owners, g_hash_table_lookup(sim->lids, port));
+    g_hash_table_remove(sim->lids, port);
+}
+
 static void check_lid(Sim *sim, FabPort *port)
 {
     unsigned lid = fab_port_view(port).lid, first = GPOINTER_TO_UINT(g_hash_table_lookup(sim->lids, port));
@@ -166,8 +182,9 @@ static void check_lid(Sim *sim, FabPort *port)
     /* Until a cluster has given out its first LIDs, each island has the whole space. So has a newcomer that is left
      * alone before it has copied anything. */
     if ((sim->is_apart || sim->setup.founders < sim->setup.members) && sim->writer && sim->writer->member &&
-        !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_ROUTING, 0)))
+        !has_committed_lids(sim->writer))
         sim->may_change_lids = true;
+    sim->has_committed_lids |= has_committed_lids(sim->writer);
     if (!sim->may_change_lids && first && first != lid && !may_not_know_lid(sim, port))
         sim_fail(sim, "%s's LID changes from %u to %u", name, first, lid);
     if (!sim->may_change_lids && owner && owner != port)

@@ -237,8 +237,10 @@ void sim_power_off(Sim *sim, const char *name)
     Process *process = process_find(sim, name);
 
     sim_note(sim, "%s loses power", name);
-    if (process->port)
+    if (process->port) {
+        checks_note_power_loss(sim, process->port);
         fab_node_reboot(fab_port_node(process->port), FAB_NEVER);
+    }
     process->is_off = true;
     process_end(process, false);
     checks_review_reach(sim);

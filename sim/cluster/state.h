@@ -81,7 +81,7 @@ struct Sim {
     int64_t rebooted_us;    /* When a switch last came back. */
     unsigned breaches_seen;
     uint64_t pkey_sets;
-    bool is_apart, may_change_lids, has_new_tables;
+    bool is_apart, may_change_lids, has_committed_lids, has_new_tables;
     int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
@@ -118,5 +118,6 @@ void checks_end(Sim *sim);
 void check_send(Process *process, const MadBuffer *mad);
 void check_step(Sim *sim);
 void checks_review_reach(Sim *sim);
+void checks_note_power_loss(Sim *sim, FabPort *port);
 /* NULL, or what is not yet as it should be once faults have stopped. The caller frees it. */
 char *unsettled_reason(Sim *sim);
