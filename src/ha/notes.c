@@ -13,6 +13,8 @@ void learn_term(Role *role, uint64_t term)
         return;
     }
     lease_learn(&role->lease, term, role->now_ms);
+    if (term_member(term) != role->cluster->self)
+        role->others_epoch = term_epoch(term);
     if (roster_claimant(role) >= 0)
         role->peers[roster_claimant(role)].is_dead = false;
     if (role->fence_until_ms) {
@@ -50,6 +52,9 @@ uint32_t hear_note(Role *role, const Note *note)
         role->fabric_vouched_ms = note->has_fabric ? role->now_ms : LONG_AGO;
         role->revision_vouched_ms = role->now_ms;
         role->vouched_revision = note->revision;
+        role->vouched_epoch = term_epoch(note->term);
+    } else if (term_epoch(note->term) == role->vouched_epoch + 1 && note->revision == role->vouched_revision) {
+        role->vouched_epoch++;
     }
     return note->round;
 }

@@ -214,12 +214,13 @@ static void poll_port(Role *role, const ManagerPort *port)
                                            .subject = poll});
 }
 
-/* A silent member's port is polled like any other: something else may be running there. */
+/* A silent member's port is polled like any other: something else may be running there. So is that of a predecessor
+ * that does not know of this claim, whose last beacon may be newer than its last ask. */
 static bool is_live_member(const Role *role, uint64_t guid)
 {
     FOR_EACH_MEMBER (member, role->cluster)
         if (role_beacon(role, member) && role_beacon(role, member)->port_guid == guid)
-            return true;
+            return !(role->awaited >> member & 1);
     return false;
 }
 

@@ -131,6 +131,8 @@ struct Role {
     int64_t fabric_vouched_ms, revision_vouched_ms;
     int64_t woke_ms; /* From a pause. What is read just after that may have been said long before. */
     uint32_t vouched_revision;
+    uint64_t vouched_epoch;               /* The last whose master was heard to have that revision. */
+    uint64_t others_epoch;                /* The last that another member is known to have held. */
     bool may_have_been_replaced;          /* While it could not be heard, by a member that is silent now. */
     bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */
 

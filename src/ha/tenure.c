@@ -102,7 +102,7 @@ static int64_t start_due_ms(const Role *role)
 static bool is_policy_stale(const Role *role)
 {
     bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
-                      role->vouched_revision == (uint32_t)role->revision;
+                      role->vouched_revision == (uint32_t)role->revision && role->vouched_epoch >= role->others_epoch;
     bool is_first_policy = role->journal.log.is_new && !role->cluster->id && !role_epoch(role);
 
     return !is_vouched && !is_first_policy && cluster_size(role->cluster) > 1;
