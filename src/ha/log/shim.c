@@ -63,6 +63,13 @@ bool shim_is_voter(const Shim *shim, raft_id id)
     return false;
 }
 
+bool shim_is_standby(const Shim *shim)
+{
+    const struct raft_server *own = shim_find_server(shim, shim->cluster->self);
+
+    return own && own->id == shim->raft.id && own->role == RAFT_STANDBY;
+}
+
 unsigned shim_count_voters(const struct raft_configuration *configuration)
 {
     unsigned voters = 0;
@@ -211,6 +218,15 @@ void shim_start(Shim *shim, bool is_founder)
         shim_fail(shim, FAULT_DAMAGE, "files of the log are missing");
 }
 
+/* In libraft only standing for election ends the belief in a leader, and a believer refuses every candidate. */
+static void forget_silent_leader(Shim *shim)
+{
+    if (shim->raft.state == RAFT_FOLLOWER && shim_is_standby(shim) &&
+        shim->now_ms - shim->leader_heard_ms >= ELECTION_MS &&
+        log_store_defends(shim->store, DEFENCE_STANDBY_FORGETS_LEADER))
+        shim->raft.follower_state.current_leader.id = 0;
+}
+
 int64_t shim_run(Shim *shim)
 {
     shim_receive_held_snapshot(shim);
@@ -222,6 +238,7 @@ int64_t shim_run(Shim *shim)
     if (shim_is_running(shim) && shim->now_ms >= shim->next_tick_ms) {
         shim->is_tick_postponed = false;
         shim->next_tick_ms = shim->now_ms + TICK_MS;
+        forget_silent_leader(shim);
         shim->tick(&shim->io);
     }
     shim_announce_commit(shim);

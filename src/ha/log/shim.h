@@ -64,6 +64,7 @@ typedef struct {
     Fellow fellows[CLUSTER_MAX_MEMBERS];
     GQueue sends;          /* Of struct raft_io_send: done, but libraft has not been told. */
     raft_term leader_term; /* The last in which a leader was heard. */
+    int64_t leader_heard_ms;
     raft_index goal_index; /* The first commit index that a leader vouched for. */
     bool is_answering_old_term;
     bool has_warned_of_rubbish;
@@ -111,6 +112,7 @@ bool shim_leads(const Shim *shim);
 int shim_leader(Shim *shim);                      /* A member, or -1. */
 int shim_member_of(const Shim *shim, raft_id id); /* -1 if unknown. */
 bool shim_is_voter(const Shim *shim, raft_id id);
+bool shim_is_standby(const Shim *shim); /* As far as its own log says, it gets entries but has no vote yet. */
 unsigned shim_count_voters(const struct raft_configuration *configuration);
 const struct raft_server *shim_find_server(const Shim *shim, unsigned member); /* NULL if Raft does not list it. */
 bool shim_has_committed_in_term(const Shim *shim);

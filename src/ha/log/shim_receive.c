@@ -80,6 +80,29 @@ static bool screen(Shim *shim, unsigned member, Pb__LogRpc *rpc)
     }
 }
 
+static void set_own_role(Shim *shim, int role)
+{
+    struct raft_configuration *configuration = &shim->raft.configuration;
+
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (configuration->servers[i].id == shim->raft.id)
+            configuration->servers[i].role = role;
+}
+
+/* A candidate asks only its voters, so it has a promotion that this member has yet to store. libraft would refuse,
+ * though without this vote there may never be a leader to send that entry. */
+static void deliver(Shim *shim, struct raft_message *message)
+{
+    bool votes_as_standby = message->type == RAFT_REQUEST_VOTE && shim_is_standby(shim) &&
+                            log_store_defends(shim->store, DEFENCE_STANDBY_VOTES);
+
+    if (votes_as_standby)
+        set_own_role(shim, RAFT_VOTER);
+    shim->receive(&shim->io, message);
+    if (votes_as_standby)
+        set_own_role(shim, RAFT_STANDBY);
+}
+
 static void receive_rpc(Shim *shim, unsigned member, Pb__LogRpc rpc)
 {
     /* The sender is whoever is on the link, not what a message claims. */
@@ -97,10 +120,11 @@ static void receive_rpc(Shim *shim, unsigned member, Pb__LogRpc rpc)
     if (screen(shim, member, &rpc) && wire_unpack(&rpc, &message)) {
         if (!is_of_old_term && (message.type == RAFT_APPEND_ENTRIES || message.type == RAFT_INSTALL_SNAPSHOT)) {
             shim->leader_term = rpc.term;
+            shim->leader_heard_ms = shim->now_ms;
             if (shim->goal_index == 0)
                 shim->goal_index = rpc.settled_index;
         }
-        shim->receive(&shim->io, &message);
+        deliver(shim, &message);
     }
     shim->is_answering_old_term = false;
 }

@@ -48,7 +48,9 @@ typedef enum {
     DEFENCE_TELL_HIGHER_TERM = 1 << 11,
     DEFENCE_LONE_VOTER_TERM = 1 << 12,
     DEFENCE_COMMITTED_CONFLICT = 1 << 13,
-    DEFENCE_END = 1 << 14,
+    DEFENCE_STANDBY_VOTES = 1 << 14,
+    DEFENCE_STANDBY_FORGETS_LEADER = 1 << 15,
+    DEFENCE_END = 1 << 16,
 } Defence;
 
 struct LogStore {

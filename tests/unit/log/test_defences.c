@@ -255,6 +255,50 @@ static void elect_with_an_old_copy_that_nobody_notices(Bench *bench)
     BENCH_AWAIT(bench, bench->members[leader].resets == 1);
 }
 
+static bool counts_as_voter(const BenchMember *judge, unsigned member)
+{
+    return judge->status.voters >> member & 1;
+}
+
+static bool withhold_the_promotion(Bench *bench, unsigned to, Pb__LogRpc *rpc)
+{
+    const BenchMember *leader = bench->user;
+
+    return to != next_after(bench, leader->index, 1) || rpc->n_entries == 0 || !counts_as_voter(leader, to);
+}
+
+/* Returns the member whose promotion only the others have stored. The third cannot lead without its vote. */
+static unsigned lose_the_leader_during_a_promotion(Bench *bench)
+{
+    unsigned leader = bench_settle(bench), joiner = next_after(bench, leader, 1);
+    const BenchMember *third = &bench->members[next_after(bench, leader, 2)];
+
+    bench_wipe(bench, joiner);
+    BENCH_AWAIT(bench, !counts_as_voter(third, joiner));
+    bench->user = &bench->members[leader];
+    bench->tap = withhold_the_promotion;
+    BENCH_AWAIT(bench, counts_as_voter(third, joiner));
+    bench_run_ms(bench, 100);
+    bench_kill(bench, leader, false);
+    bench_run_ms(bench, 10);
+    bench->tap = NULL;
+    BENCH_CHECK(bench, bench->members[joiner].status.role == LOG_JOINING);
+    return joiner;
+}
+
+static void need_the_vote_of_one_that_restarted_before_its_promotion(Bench *bench)
+{
+    unsigned joiner = lose_the_leader_during_a_promotion(bench);
+
+    bench_kill(bench, joiner, true);
+    bench_start(bench, joiner);
+}
+
+static void need_the_vote_of_one_that_still_waits_for_its_promotion(Bench *bench)
+{
+    lose_the_leader_during_a_promotion(bench);
+}
+
 #define STORY(bit, ...)                                                                                                \
     {                                                                                                                  \
         "test_fails_only_without_" #bit, .defence = DEFENCE_##bit, __VA_ARGS__                                         \
@@ -275,6 +319,8 @@ static Story stories[] = {
     STORY(TELL_HIGHER_TERM, leave_the_longest_log_terms_behind, 3),
     STORY(LONE_VOTER_TERM, restart_a_lone_voter_whose_joiner_is_ahead, 3, NO_SNAPSHOTS),
     STORY(COMMITTED_CONFLICT, elect_with_an_old_copy_that_nobody_notices, 3, NO_SNAPSHOTS),
+    STORY(STANDBY_VOTES, need_the_vote_of_one_that_restarted_before_its_promotion, 3),
+    STORY(STANDBY_FORGETS_LEADER, need_the_vote_of_one_that_still_waits_for_its_promotion, 3),
 };
 
 static void tell(const Story *story, uint32_t seed, unsigned disabled_defences)
