@@ -40,7 +40,9 @@ static const Step *const sweep_job[] = {
     &step_open_dark_switches,
     &step_arm_trunks_early,
     &step_activate_trunks_early,
+    &step_check_silence,
     &step_write_lft_waves,
+    &step_check_silence,
     &step_arm_trunks,
     &step_activate_trunks,
     &step_grow_mfts,
@@ -63,7 +65,8 @@ static const Step *const observe_job[] = {
 };
 
 static const Step *const tree_job[] = {
-    &step_plan_trees, &step_read_mfts, &step_shrink_mfts, &step_grow_mfts, &step_open_switches, &step_finish, NULL,
+    &step_plan_trees, &step_read_mfts,     &step_shrink_mfts, &step_check_silence,
+    &step_grow_mfts,  &step_open_switches, &step_finish,      NULL,
 };
 
 static const Step *const guid_job[] = {&step_write_guids, NULL};

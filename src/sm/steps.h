@@ -46,6 +46,9 @@ extern const Step step_read_mfts, step_shrink_mfts, step_grow_mfts;
 /* switches.c */
 extern const Step step_open_dark_switches, step_open_switches;
 
+/* silence.c. It ends the job if a live switch that needs new tables has just fallen silent. */
+extern const Step step_check_silence;
+
 /* knock.c */
 extern const Step step_knock;
 

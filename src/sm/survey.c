@@ -226,16 +226,21 @@ static void take_sighting(Sm *sm, const Sighting *sighting, bool is_final)
     reach_far_end(sm, sighting->near);
 }
 
-static void on_probe(Sm *sm, Port *near, const SmpData *answer)
+static void on_probe(Sm *sm, Port *near, const SmpRoute *way, const SmpData *answer)
 {
     if (answer) {
         take_sighting(sm, &(Sighting){near, *answer}, false);
     } else if (near->peer && near->info.state == PORT_ACTIVE) {
         /* Only its agent is silent: traffic may still flow, so it keeps its place. */
-        if (!near->peer->node->sw || node_notes(near->peer->node)->reached != sm->survey)
+        NodeNotes *far = node_notes(near->peer->node);
+
+        if (!near->peer->node->sw) {
             fall_silent(sm, near->peer);
-        if (near->peer->node->sw && node_notes(near->peer->node)->reached != sm->survey)
-            node_notes(near->peer->node)->reached = sm->survey;
+        } else if (far->reached != sm->survey) {
+            far->reached = sm->survey;
+            far->route = *way;
+            fall_silent(sm, near->peer);
+        }
         link_confirm(sm, near);
     } else if (!link_is_confirmed(sm, near)) {
         link_fail(sm, near, LINK_UNANSWERED);
@@ -302,7 +307,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
     if (!port)
         on_self(sm, answer);
     else if (request->attribute == UMAD_SM_ATTR_NODE_INFO)
-        on_probe(sm, port, answer);
+        on_probe(sm, port, &request->route, answer);
     else if (!answer && port->node->sw && port->number && !is_mute(port))
         link_fail(sm, port, LINK_REFUSED);
     else if (!answer && request->attribute != UMAD_SM_ATTR_NODE_DESC)
@@ -327,6 +332,17 @@ static void set_out(Sm *sm)
     step_probe(sm, NULL);
 }
 
+static bool needs_fresh_start(Sm *sm)
+{
+    /* Sets to a dead switch would hold the repair up for their timeouts, where its neighbours tell of it at once. */
+    if (sm->scope.has_trusted_too_soon)
+        return true;
+    /* The way to a switch that has just become mute is yet to be read. That costs no timeout. */
+    if (sm->has_lost_switch && !sm->has_suspects)
+        return true;
+    return silence_pardon_cut_off(sm);
+}
+
 static void drained(Sm *sm)
 {
     if (!sm->scope.tries_every_way) {
@@ -349,8 +365,8 @@ static void drained(Sm *sm)
         set_out(sm);
         return;
     }
-    /* Sets to a dead switch would hold the repair up for their timeouts, where its neighbours tell of it at once. */
-    if (sm->scope.has_trusted_too_soon && sm->scope.fresh_starts++ < MAX_FRESH_STARTS) {
+    if (sm->scope.fresh_starts < MAX_FRESH_STARTS && needs_fresh_start(sm)) {
+        sm->scope.fresh_starts++;
         set_out(sm);
         return;
     }

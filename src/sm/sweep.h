@@ -36,7 +36,8 @@ typedef struct {
 } PortNotes;
 
 typedef struct {
-    SmpRoute route; /* To a switch. */
+    SmpRoute route;      /* To a switch. */
+    SmpRoute silent_way; /* While it is mute: the route on which it, or the switch that hides it, did not answer. */
     /* What a switch holds in blocks that are not yet as planned. */
     uint8_t *lft_found;
     uint8_t lft_known[LFT_MAX_BLOCKS / 8];

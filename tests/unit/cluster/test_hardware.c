@@ -143,6 +143,45 @@ static void test_links_that_return_to_a_switch_that_missed_their_repair_close_no
     story_end(state);
 }
 
+static FabPort *trunk(Sim *sim, unsigned number)
+{
+    return fab_port(fab_node(sim_fabric(sim), number < 4 ? "top0" : "top1"), 1 + number % 4);
+}
+
+/* The first Sets of a repair clear PortStateChange, so the successor sees only a switch that does not answer. */
+static void test_a_switch_behind_a_cable_that_the_last_master_saw_go_is_not_left_behind(void **state)
+{
+    for (unsigned cable = 0; cable < 8; cable++) {
+        for (unsigned sets = 1; sets <= 3; sets++) {
+            Sim *sim = story_begin(state, (SimSetup){0});
+
+            story_pull(sim, trunk(sim, cable));
+            sim_run_sets(sim, sets, 1000);
+            sim_kill(sim, "sm1");
+            sim_await_master(sim, "sm2", 5000);
+            assert_null(strstr(sim_command(sim, "sm2", "status")->json, "not answer"));
+            story_end(state);
+        }
+    }
+}
+
+static void test_a_switch_that_misses_one_smp_of_a_repair_closes_no_credit_loop(void **state)
+{
+    for (unsigned cable = 0; cable < 8; cable++) {
+        for (unsigned sets = 1; sets <= 8; sets++) {
+            Sim *sim = story_begin(state, (SimSetup){.members = 1});
+            FabNode *top = fab_port_node(trunk(sim, cable));
+
+            story_pull(sim, trunk(sim, cable));
+            sim_run_sets(sim, sets, 1000);
+            fab_node_mute(top, true);
+            sim_run_ms(sim, 900);
+            fab_node_mute(top, false);
+            story_end(state);
+        }
+    }
+}
+
 static void test_a_duplicate_guid_is_named_and_the_first_keeps_its_place(void **state)
 {
     Sim *sim = story_new(state, (SimSetup){0});
@@ -371,6 +410,8 @@ int main(void)
         STORY(test_a_flood_of_traps_causes_no_storm_and_delays_no_repair),
         STORY(test_mute_hosts_are_named_and_hold_up_no_repair),
         STORY(test_links_that_return_to_a_switch_that_missed_their_repair_close_no_credit_loop),
+        STORY(test_a_switch_behind_a_cable_that_the_last_master_saw_go_is_not_left_behind),
+        STORY(test_a_switch_that_misses_one_smp_of_a_repair_closes_no_credit_loop),
         STORY(test_a_duplicate_guid_is_named_and_the_first_keeps_its_place),
         STORY(test_a_host_that_moves_keeps_its_lid),
         STORY(test_rebooting_every_switch_ends_as_before_with_no_quarantine),

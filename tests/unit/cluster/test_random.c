@@ -56,10 +56,16 @@ static void test_seeds_that_once_failed_pass(void **state)
 
 static void test_wide_seeds_that_once_failed_pass(void **state)
 {
-    static const uint32_t seeds[] = {141, 637, 1549, 3739, 4250, 5964, 18683, 720408, 1003579, 2001129, 2001757};
+    static const uint32_t seeds[] = {141,    637,     1549,    3739,    4250,    5964,   18683,
+                                     720408, 1003579, 2000206, 2001129, 2001757, 3000937};
 
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
         run_seed(state, chaos_run_wide, seeds[i]);
+}
+
+static void test_seeds_with_changing_members_that_once_failed_pass(void **state)
+{
+    run_seed(state, chaos_run_members, 2001001);
 }
 
 int main(void)
@@ -69,6 +75,7 @@ int main(void)
         STORY(test_one_seed_gives_one_run),
         STORY(test_seeds_that_once_failed_pass),
         STORY(test_wide_seeds_that_once_failed_pass),
+        STORY(test_seeds_with_changing_members_that_once_failed_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
