@@ -32,6 +32,7 @@ uint32_t hear_note(Role *role, const Note *note)
 
     role->has_met_writer |= is_stranger && note->was_writing;
     role->has_met_sleeper |= is_stranger && note->is_ask && note->term < role->lease.held_term;
+    peer->revision = note->revision;
     learn_term(role, note->term);
     lease_hear(&role->lease, note, role->now_ms);
     if (!note->is_ask)
@@ -65,6 +66,7 @@ Note own_answer(const Role *role, uint32_t round)
 
     note.since = role->cluster->members[role->cluster->self].since;
     note.guesses_seat = !role->cluster->id;
+    note.revision = role->tenure.is_policy_stale ? 0 : (uint32_t)role->revision;
     note.was_writing = MAX(role->fence_until_ms, role->wrote_until_ms + LEASE_MS) > role->now_ms;
     return note;
 }
@@ -76,7 +78,6 @@ Note own_ask(const Role *role)
 
     ask.is_ask = true;
     ask.was_writing = role->fence_until_ms > role->now_ms;
-    ask.revision = role->tenure.is_policy_stale ? 0 : (uint32_t)role->revision;
     /* It says so well before it holds over, as it may not get another chance. */
     ask.has_fabric = (role->duty == SM_CARRY_ON || (role->duty == SM_ADOPT && is_up)) && !role->journal.is_stalled &&
                      !own_is_holding_over(role);

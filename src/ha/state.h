@@ -22,7 +22,8 @@ typedef struct {
     int64_t unlinked_ms, probe_at_ms;
     int64_t way_tried_ms, way_found_ms; /* The directed route to its port, as far as its switch. */
     uint64_t probed_in_term;
-    bool is_dead; /* Its port showed no subnet manager, and there has been no sign of it since. */
+    bool is_dead;      /* Its port showed no subnet manager, and there has been no sign of it since. */
+    uint32_t revision; /* Of the policy, by its last note. 0 if it did not say. */
 } Peer;
 
 static inline Peer peer_new(int64_t asked_ms)
@@ -131,6 +132,7 @@ struct Role {
     int64_t fabric_vouched_ms, revision_vouched_ms;
     int64_t woke_ms; /* From a pause. What is read just after that may have been said long before. */
     uint32_t vouched_revision;
+    uint32_t overruled_revision;          /* Another member's, in spite of which the operator trusts this one's. */
     uint64_t vouched_epoch;               /* The last whose master was heard to have that revision. */
     uint64_t others_epoch;                /* The last that another member is known to have held. */
     bool may_have_been_replaced;          /* While it could not be heard, by a member that is silent now. */

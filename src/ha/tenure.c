@@ -99,13 +99,29 @@ static int64_t start_due_ms(const Role *role)
     return role->awaited ? lease_earlier_end_ms(lease) : 0;
 }
 
+static uint32_t newest_revision(const Role *role)
+{
+    uint32_t newest = (uint32_t)role->revision;
+
+    FOR_EACH_MEMBER (member, role->cluster)
+        newest = MAX(newest, role->peers[member].revision);
+    return newest;
+}
+
+static void warn_of_stale_policy(void)
+{
+    g_warning("policy may be out of date, so no port gains a key remedy=\"restore the quorum, or run qsmctl "
+              "recover --trust-policy\"");
+}
+
 static bool is_policy_stale(const Role *role)
 {
     bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
                       role->vouched_revision == (uint32_t)role->revision && role->vouched_epoch >= role->others_epoch;
     bool is_first_policy = role->journal.log.is_new && !role->cluster->id && !role_epoch(role);
 
-    return !is_vouched && !is_first_policy && cluster_size(role->cluster) > 1;
+    return newest_revision(role) > role->revision ||
+           (!is_vouched && !is_first_policy && cluster_size(role->cluster) > 1);
 }
 
 /* Otherwise the master may be alive and cut off, and only a survey finds a way to tell it. */
@@ -130,10 +146,10 @@ static void start(Role *role)
                             .takes_up_overlay = role->now_ms < role->overlay_until_ms,
                             .has_silent_predecessor = role->awaited != 0};
     role->overlay_until_ms = 0;
+    role->overruled_revision = 0;
     role->has_met_writer = role->has_met_sleeper = role->awaits_flush = false;
     if (role->tenure.is_policy_stale)
-        g_warning("policy may be out of date, so no port gains a key remedy=\"restore the quorum, or run qsmctl "
-                  "recover --trust-policy\"");
+        warn_of_stale_policy();
     role->hooks.serve(role->hooks.user, role->tenure);
     rivals_start(role, is_committed && role->now_ms - role->fabric_vouched_ms < VOUCHED_MS &&
                            role->apartness.since_ms == NEVER && has_way_to_predecessors(role));
@@ -213,10 +229,29 @@ void tenure_doubt_if_unheard(Role *role)
     }
 }
 
+static void set_policy_stale(Role *role, bool is_stale)
+{
+    role->tenure.is_policy_stale = is_stale;
+    role->hooks.serve(role->hooks.user, role->tenure);
+    if (role->rivals.state == SM_MASTER)
+        start_afresh(role, duty_to_resume(role));
+}
+
+/* The master that vouched for its policy may have gone on changing it, out of its hearing. */
+static void doubt_policy_if_outdated(Role *role)
+{
+    if (role->tenure.epoch || role->tenure.is_policy_stale ||
+        newest_revision(role) <= MAX(role->revision, role->overruled_revision))
+        return;
+    warn_of_stale_policy();
+    set_policy_stale(role, true);
+}
+
 static void serve(Role *role)
 {
     bool is_master = role->rivals.state == SM_MASTER;
 
+    doubt_policy_if_outdated(role);
     if (is_master && role->has_met_writer) {
         g_warning("another member was managing the fabric too, so all of it is read again");
         start_afresh(role, SM_ADOPT);
@@ -261,8 +296,6 @@ void role_trust_policy(Role *role)
 {
     if (!role->tenure.is_policy_stale)
         return;
-    role->tenure.is_policy_stale = false;
-    role->hooks.serve(role->hooks.user, role->tenure);
-    if (role->rivals.state == SM_MASTER)
-        start_afresh(role, duty_to_resume(role));
+    role->overruled_revision = newest_revision(role);
+    set_policy_stale(role, false);
 }

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t term; /* The newest that the sender knows of. An answer with the asker's own is a grant. */
     uint32_t round;
     uint32_t earlier_grant_age_ms; /* Since the sender last granted anything to an earlier term. */
-    uint32_t revision;             /* Of the policy, if the asker knows that to be the newest. Otherwise 0. */
+    uint32_t revision;             /* Of the policy, or 0 from a master that doubts its own. */
     uint8_t sender;                /* Its seat, */
     uint32_t since;                /* and the revision of the list of members that gave it that. */
     bool guesses_seat;             /* From its options: it has heard from no cluster. */

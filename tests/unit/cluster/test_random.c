@@ -56,8 +56,8 @@ static void test_seeds_that_once_failed_pass(void **state)
 
 static void test_wide_seeds_that_once_failed_pass(void **state)
 {
-    static const uint32_t seeds[] = {141,    637,     1549,    3739,    4250,    5964,   18683,
-                                     720408, 1003579, 2000206, 2001129, 2001757, 3000937};
+    static const uint32_t seeds[] = {141,     637,     1549,    3739,    4250,    5964,    18683,  720408,
+                                     1003579, 2000206, 2001129, 2001757, 3000937, 3200170, 4002721};
 
     for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
         run_seed(state, chaos_run_wide, seeds[i]);
