@@ -160,15 +160,19 @@ static bool has_committed_lids(const Process *process)
     return process && process->member && db_get(journal_committed(process->member->journal), DB_KEY(DB_ROUTING, 0));
 }
 
+void checks_forget_lid(Sim *sim, FabPort *port)
+{
+    g_hash_table_remove(sim->lid_owners, g_hash_table_lookup(sim->lids, port));
+    g_hash_table_remove(sim->lids, port);
+}
+
 /* Before a cluster's first commit of LIDs, the port itself is the only lasting record of its own. */
 void checks_note_power_loss(Sim *sim, FabPort *port)
 {
     for (unsigned i = 0; i < sim->setup.members; i++)
         sim->has_committed_lids |= has_committed_lids(&sim->processes[i]);
-    if (sim->has_committed_lids)
-        return;
-    g_hash_table_remove(sim->lid_owners, g_hash_table_lookup(sim->lids, port));
-    g_hash_table_remove(sim->lids, port);
+    if (!sim->has_committed_lids)
+        checks_forget_lid(sim, port);
 }
 
 static void check_lid(Sim *sim, FabPort *port)

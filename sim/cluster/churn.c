@@ -93,8 +93,7 @@ static void replace_host(Churn *churn)
     switch_off(churn, port);
     fab_node_set_guid(fab_port_node(port), guid);
     fab_port_set_guid(port, guid + 1);
-    g_hash_table_remove(churn->sim->lid_owners, g_hash_table_lookup(churn->sim->lids, port));
-    g_hash_table_remove(churn->sim->lids, port);
+    checks_forget_lid(churn->sim, port);
     switch_on(churn, port);
     sim_run_ms(churn->sim, ANSWER_MS);
     change_tenant(churn); /* The file names the new GUID. */

@@ -118,6 +118,7 @@ void checks_end(Sim *sim);
 void check_send(Process *process, const MadBuffer *mad);
 void check_step(Sim *sim);
 void checks_review_reach(Sim *sim);
+void checks_forget_lid(Sim *sim, FabPort *port);
 void checks_note_power_loss(Sim *sim, FabPort *port);
 /* NULL, or what is not yet as it should be once faults have stopped. The caller frees it. */
 char *unsettled_reason(Sim *sim);

@@ -2,8 +2,8 @@
 
 #include "base/message.h"
 #include "db/heirs.h"
+#include "db/policy.h"
 #include "mad/attributes.h"
-#include "proto/mastership.pb-c.h"
 #include "proto/records.pb-c.h"
 
 enum {
@@ -51,10 +51,10 @@ static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
 /* A member that is away is expected back, and would then take its LID from a running host. */
 static void mark_members(Book *book, const DbView *view)
 {
-    scoped_message Pb__Mastership *record = db_get_message(view, DB_KEY(DB_MASTERSHIP, 0), &pb__mastership__descriptor);
+    g_autoptr(GArray) guids = db_member_guids(view);
 
-    for (size_t i = 0; record && i < record->n_members; i++) {
-        Lease *lease = g_hash_table_lookup(book->by_guid, &record->members[i]->port_guid);
+    for (unsigned i = 0; i < guids->len; i++) {
+        Lease *lease = g_hash_table_lookup(book->by_guid, &g_array_index(guids, uint64_t, i));
 
         if (lease)
             lease->is_members = true;

@@ -1,9 +1,8 @@
 #include "sm/policy_changes.h"
 
-#include "base/message.h"
 #include "db/heirs.h"
+#include "db/policy.h"
 #include "model/pkey_grants.h"
-#include "proto/mastership.pb-c.h"
 
 static bool follow_members(Sm *sm)
 {
@@ -11,12 +10,9 @@ static bool follow_members(Sm *sm)
 
     if (sm->policy_view && db_get(sm->policy_view, key) == db_get(sm->view, key))
         return false;
-    scoped_message Pb__Mastership *record = db_get_message(sm->view, key, &pb__mastership__descriptor);
     g_autoptr(GArray) before = g_steal_pointer(&sm->member_guids);
 
-    sm->member_guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    for (size_t i = 0; record && i < record->n_members; i++)
-        g_array_append_val(sm->member_guids, record->members[i]->port_guid);
+    sm->member_guids = db_member_guids(sm->view);
     return before->len != sm->member_guids->len ||
            (before->len && memcmp(before->data, sm->member_guids->data, before->len * sizeof(uint64_t)) != 0);
 }

@@ -296,19 +296,6 @@ static void test_random_faults_during_changes_of_members(void **state)
     story->has_ended = true;
 }
 
-static void test_seeds_that_once_failed_pass(void **state)
-{
-    static const uint32_t seeds[] = {3000635};
-    Story *story = *state;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++) {
-        g_clear_pointer(&story->sim, sim_free);
-        story->sim = chaos_run_members(seeds[i]);
-        assert_null(sim_failure(story->sim));
-    }
-    story->has_ended = true;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -327,7 +314,6 @@ int main(void)
         STORY(test_a_newcomer_with_a_broken_disk_says_so_and_joins_once_it_is_mended),
         STORY(test_bad_newcomers_are_refused),
         STORY(test_random_faults_during_changes_of_members),
-        STORY(test_seeds_that_once_failed_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,6 +66,7 @@ static void test_wide_seeds_that_once_failed_pass(void **state)
 static void test_seeds_with_changing_members_that_once_failed_pass(void **state)
 {
     run_seed(state, chaos_run_members, 2001001);
+    run_seed(state, chaos_run_members, 3000635);
 }
 
 int main(void)
