@@ -1,11 +1,11 @@
 # UNTESTED: this has never been built or installed, on EL9 or elsewhere.
 # It needs the CRB repository and CMake 3.25 (EL 9.4). Put these in SOURCES:
-#   git archive --prefix=quorumsm-0.2.0/ -o quorumsm-0.2.0.tar.gz HEAD
+#   git archive --prefix=quorumsm-0.3.0/ -o quorumsm-0.3.0.tar.gz HEAD
 #   raft-0.22.1.tar.gz, the release of https://github.com/cowsql/raft
 %global raft_version 0.22.1
 
 Name:           quorumsm
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        InfiniBand subnet manager that runs as a cluster
 License:        MIT AND LGPL-3.0-only WITH LGPL-3.0-linking-exception
