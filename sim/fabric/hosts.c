@@ -1,5 +1,6 @@
 /* A host's SA client: the cached address, queries with the kernel's masks and timeouts, and what was acknowledged. */
 #include "fabric/host.h"
+#include "fabric/outside.h"
 
 enum { JOIN_TIMEOUT_MS = 3000, PATH_TIMEOUT_MS = 1000, LEAVE_REPEATS = 3, SENDS = 10, PATH_RECORD_BYTES = 64 };
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
@@ -194,6 +195,8 @@ void fab_host_notify(FabPort *port, FabHostEvent event)
 {
     FabHost *host = port->end ? port->end->host : NULL;
 
+    if (port->end && port->end->outside)
+        port->end->outside->notify(port->end->outside->user, event);
     if (!host)
         return;
     read_sa_address(host);

@@ -1,6 +1,7 @@
 /* The kernel's MAD layer: sends in flight, their timeouts and retries, RMPP, and finding the agent for a MAD.
  * An RMPP transfer travels as one packet, which arrives whole or not at all. */
 #include "fabric/kernel.h"
+#include "fabric/outside.h"
 
 #include <errno.h>
 
@@ -319,7 +320,7 @@ static void garble(FabPacket *packet)
     }
 }
 
-void fab_kernel_receive(FabPacket *taken)
+static void receive(FabPacket *taken)
 {
     g_autofree FabPacket *packet = taken;
     uint8_t method = packet->mad[AT_METHOD];
@@ -346,4 +347,14 @@ void fab_kernel_receive(FabPacket *taken)
     if (!is_response(packet->mad))
         fab_request_note(client->port, umad);
     fab_client_deliver(client, umad);
+}
+
+void fab_kernel_receive(FabPacket *packet)
+{
+    const FabOutsideKernel *outside = port_owner(packet->at)->end->outside;
+
+    if (outside)
+        outside->receive(outside->user, packet);
+    else
+        receive(packet);
 }

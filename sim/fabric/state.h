@@ -45,6 +45,8 @@ typedef struct {
     uint8_t mad[];
 } FabPacket;
 
+typedef struct FabOutsideKernel FabOutsideKernel;
+
 /* What only ports with a LID have. */
 typedef struct {
     FabPort *port;
@@ -63,6 +65,7 @@ typedef struct {
     const FabProcess *last_sa; /* The last process to give up the SA's registration. */
     GHashTable *requests, *older_requests;
     FabHost *host;
+    const FabOutsideKernel *outside;
 } FabEnd;
 
 struct FabPort { /* What a passing packet needs comes first: a large fabric waits mostly for memory. */
