@@ -110,8 +110,9 @@ static bool set_pkey(FabSmp *smp, FabPort *port, unsigned index, uint16_t pkey)
 {
     uint16_t old = port->pkeys[index];
 
-    if (port->node->type == FAB_HCA && port_state(port) == FAB_ACTIVE && (old & PKEY_BASE) && (pkey & PKEY_BASE) &&
-        ((old ^ pkey) & PKEY_BASE))
+    /* Index 0 stands for the host's main partition, whichever that is. */
+    if (index && port->node->type == FAB_HCA && port_state(port) == FAB_ACTIVE && (old & PKEY_BASE) &&
+        (pkey & PKEY_BASE) && ((old ^ pkey) & PKEY_BASE))
         fab_blame(smp->blamed, FAB_RULE_PKEY_SLOT_REUSED,
                   "index %u of Active " PORT_FORMAT " went from 0x%04x to 0x%04x, which moves live QPs between "
                   "partitions",

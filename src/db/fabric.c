@@ -80,6 +80,8 @@ static void load_port(Follower *follower, Port *port, const Pb__Node__Port *reco
         g_array_append_val(port->freed_pkey_slots, (uint16_t){(uint16_t)record->freed_pkey_slots[i]});
     port->qos_plan = record->qos_plan;
     port->has_qos = record->has_qos;
+    port->must_reregister = record->must_reregister;
+    port->lapses_seen = record->lapses_seen;
     if (record->peer_node)
         g_array_append_val(follower->cables, ((Cable){port, record->peer_node, record->peer_port}));
 }
@@ -173,6 +175,8 @@ static Pb__Node__Port port_record(const Port *port, uint32_t *pkeys)
         record.freed_pkey_slots[i] = g_array_index(port->freed_pkey_slots, uint16_t, i);
     record.qos_plan = port->qos_plan;
     record.has_qos = port->has_qos;
+    record.must_reregister = port->must_reregister;
+    record.lapses_seen = port->lapses_seen;
     return record;
 }
 

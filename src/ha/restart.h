@@ -3,14 +3,10 @@
  * A master asks the others to wait, and its next run goes first for the vacancy. That is all: no lease and no claim
  * outlives the process, so the next run writes only as any other successor does. */
 #pragma once
+#include "db/format.h"
 #include "ha/role.h"
 
-enum {
-    RESTART_WAIT_MS = 2000,
-    /* Of records and messages. A build that adds a kind raises it, and uses that kind only once role_format() has. */
-    CLUSTER_FORMAT = 2,
-    FORMAT_WITH_MEMBERS = 2, /* The list of members can change. */
-};
+enum { RESTART_WAIT_MS = 2000 };
 
 /* Has the program on disk check itself. The outcome is NULL until it is known, and then the refusal, or "". */
 void role_check_program(Role *role);

@@ -37,6 +37,9 @@ struct Port {
     bool has_qos;             /* Likewise. */
     GArray *freed_pkey_slots; /* uint16_t, oldest first. May be NULL. */
     uint64_t qos_plan;        /* A hash of its QoS tables, which have records of their own. 0 if it has none. */
+
+    bool must_reregister; /* Its host believes something that the SA does not hold, and has not been told. */
+    uint64_t lapses_seen; /* The count of db/lapses.h that this takes into account. */
 };
 
 typedef struct {

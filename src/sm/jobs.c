@@ -48,6 +48,7 @@ static const Step *const sweep_job[] = {
     &step_grow_mfts,
     &step_open_switches,
     &step_write_guids,
+    &step_reregister,
     &step_arm_ends,
     &step_activate_ends,
     &step_change_m_keys,
@@ -70,6 +71,8 @@ static const Step *const tree_job[] = {
 };
 
 static const Step *const guid_job[] = {&step_write_guids, NULL};
+
+static const Step *const reregister_job[] = {&step_reregister, &step_finish_pkeys, NULL};
 
 static const Step *const verify_job[] = {&step_verify, NULL};
 
@@ -236,6 +239,8 @@ static const Step *const *next_job(Sm *sm)
         sm->wants_guids = false;
         return guid_job;
     }
+    if (is_planned && sm->wants_reregister)
+        return reregister_job;
     if (sm->is_surveyed && sm->wants_knock) {
         sm->wants_knock = false;
         return knock_job;
@@ -254,7 +259,8 @@ static void overtake(Sm *sm)
         policy_follow(sm);
         run_timers(sm);
     }
-    if (is_background(sm->job) && (sm->has_urgent_news || sm->wants_pkeys || sm->wants_trees || sm->wants_guids)) {
+    if (is_background(sm->job) &&
+        (sm->has_urgent_news || sm->wants_pkeys || sm->wants_trees || sm->wants_guids || sm->wants_reregister)) {
         sm->wants_knock |= sm->job == knock_job;
         job_abandon(sm);
     } else if (sm->job == takeover_job && sm->silences >= TAKEOVER_SILENCES) {

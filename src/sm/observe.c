@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "proto/records.pb-c.h"
+#include "sm/reregister.h"
 
 void ask_port_info(Sm *sm, Port *port)
 {
@@ -28,10 +29,13 @@ void observe_port(Sm *sm, Port *port, const SmpData *answer)
 {
     SmpData at_rest = port_info_at_rest(answer);
     PortSettings before = port->info.settings;
+    bool is_new = !port->info.state;
 
     if (memcmp(&at_rest, &port->answer, sizeof at_rest) == 0)
         return;
     port_set_answer(port, answer);
+    if (is_new && port->info.state == PORT_ACTIVE) /* Its host saw no event, and believes that it is still joined. */
+        reregister_later(sm, port);
     if (!port_settings_equal(&before, &port->info.settings))
         port->written = 0;
     if (port->node->sw && port->number == 0 && sm->duty != SM_CARRY_ON && !sm->is_up && port->info.settings.sm_lid)

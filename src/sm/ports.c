@@ -11,16 +11,17 @@ static bool is_managed(Port *port)
     return (port->guid ? port->lid != 0 : port->peer != NULL) && !is_mute(port);
 }
 
-/* Hosts keep the old address of the SA until they are told to register again. */
-static bool needs_reregister(const Sm *sm, Port *port, const PortSettings *wanted)
+/* Hosts keep the old address of the SA until they are told to register again. One that has to wait for its routes is
+ * told later, by reregister.c. */
+static bool needs_reregister(Port *port, const PortSettings *wanted)
 {
-    return port->guid && !sm->policy.options.no_clients_rereg && port->info.capabilities & CAPABILITY_REREGISTER &&
+    return port->guid && !port->must_reregister && port->info.capabilities & CAPABILITY_REREGISTER &&
            (port_notes(port)->needs_reregister || wanted->sm_lid != port->info.settings.sm_lid);
 }
 
 void port_set(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
 {
-    bool reregister = state == PORT_KEEP_STATE && needs_reregister(sm, port, wanted);
+    bool reregister = state == PORT_KEEP_STATE && needs_reregister(port, wanted);
     SmpData data = port_info_encode(&port->answer, wanted, state, reregister);
 
     /* It stays set until the port answers: if only the answer is lost, the SM LID no longer shows the need. */
@@ -35,7 +36,7 @@ void port_write_settings(Sm *sm, Port *port)
         return;
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    if (!port_has_settings(port, &wanted) || needs_reregister(sm, port, &wanted))
+    if (!port_has_settings(port, &wanted) || needs_reregister(port, &wanted))
         port_set(sm, port, &wanted, PORT_KEEP_STATE);
 }
 
@@ -114,7 +115,7 @@ bool port_is_settled(Sm *sm, Port *port)
     PortSettings wanted = port_settings_wanted(sm, port);
     bool is_up = port->info.state == PORT_ACTIVE && (!port->peer || port->peer->info.state == PORT_ACTIVE);
 
-    return (is_up || !port_carries_data(port)) && is_ready(sm, port) && !needs_reregister(sm, port, &wanted) &&
+    return (is_up || !port_carries_data(port)) && is_ready(sm, port) && !needs_reregister(port, &wanted) &&
            port->mtu == agreed_mtu(port);
 }
 

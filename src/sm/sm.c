@@ -12,6 +12,7 @@
 #include "sm/policy_changes.h"
 #include "sm/quarantine.h"
 #include "sm/report.h"
+#include "sm/reregister.h"
 #include "sm/traps.h"
 
 Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
@@ -26,6 +27,7 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
     sm->member_guids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->dirty = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->unaudited = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    sm->untold_ports = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
     sm->m_keys = m_keys_new();
     sm->pkey_nodes = g_ptr_array_new();
@@ -46,6 +48,7 @@ static void drop_own_work(Sm *sm)
     g_clear_pointer(&sm->fabric_view, db_view_unref);
     g_array_set_size(sm->dirty, 0);
     g_array_set_size(sm->unaudited, 0);
+    g_array_set_size(sm->untold_ports, 0);
     g_clear_pointer(&sm->tenant_ports, g_array_unref);
     g_clear_pointer(&sm->report, fabric_report_unref);
     g_clear_pointer(&sm->preview, fabric_report_unref);
@@ -67,6 +70,7 @@ void sm_free(Sm *sm)
     g_array_unref(sm->member_guids);
     g_array_unref(sm->dirty);
     g_array_unref(sm->unaudited);
+    g_array_unref(sm->untold_ports);
     g_array_unref(sm->doubts);
     g_ptr_array_unref(sm->pkey_nodes);
     g_ptr_array_unref(sm->unsettled);
@@ -116,6 +120,7 @@ void sm_follow(Sm *sm, DbView *view)
     if (sm->has_started) {
         multicast_follow(sm, sm->view, view);
         sm->wants_guids |= guids_follow(sm, sm->view, view);
+        reregister_follow(sm, sm->view, view);
     }
     m_keys_follow(sm->m_keys, sm->view, view);
     db_view_unref(sm->view);
@@ -139,13 +144,14 @@ static void start_managing(Sm *sm)
         FOR_EACH_NODE (node, sm->fabric) {
             distrust_tables(sm, node);
             FOR_EACH_PORT (port, node)
-                port_notes(port)->needs_reregister = port->guid != 0;
+                port_notes(port)->needs_reregister = port->guid && !sm->policy.options.no_clients_rereg;
         }
     } else {
         sm_request_audit(sm);
     }
     multicast_follow(sm, NULL, sm->view);
     sm->wants_guids = guids_follow(sm, NULL, sm->view);
+    reregister_load(sm);
     jobs_start_takeover(sm);
 }
 

@@ -37,6 +37,9 @@ extern const Step step_write_own_port, step_write_ports;
 extern const Step step_arm_trunks_early, step_activate_trunks_early;
 extern const Step step_arm_trunks, step_activate_trunks, step_arm_ends, step_activate_ends;
 
+/* reregister.c */
+extern const Step step_reregister;
+
 /* lft.c */
 extern const Step step_read_lfts, step_write_unused_lft_blocks, step_write_lft_waves;
 

@@ -129,8 +129,9 @@ struct Sm {
 
     /* What the next jobs are for. */
     GArray *tenant_ports; /* GUIDs whose partitions have changed since the last plan. NULL: any. */
-    bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids;
-    bool is_previewing; /* A reroute, since the last sm_run(). */
+    bool wants_survey, wants_plan, wants_pkeys, wants_trees, wants_guids, wants_reregister;
+    GArray *untold_ports; /* reregister.c's. */
+    bool is_previewing;   /* A reroute, since the last sm_run(). */
     bool wants_knock, wants_report, has_urgent_news, is_audit_urgent, is_audit_due;
     bool replans_ports; /* Keys and QoS are planned for all, and not only for the nodes that changed. */
     SurveyScope wanted_scope;

@@ -1,3 +1,4 @@
+#include "fabric/hosts.h"
 #include "rig.h"
 
 #include "mad/attributes.h"
@@ -140,16 +141,20 @@ static void test_max_op_vls_waits_for_a_link_to_retrain_and_says_so(void **state
     assert_int_equal(fab_port_view(rig_port(rig, "h2")).vls, 2);
 }
 
-static void test_no_clients_rereg_is_obeyed(void **state)
+static void test_no_clients_rereg_is_obeyed_unless_the_sm_lid_changes(void **state)
 {
     Rig *rig = *state;
 
     rig->options.no_clients_rereg = true;
     bring_up(rig);
+    FabHost *host = fab_host_start(rig_port(rig, "h1"), &(FabHostOptions){0});
+
+    rig_start(rig, "sm1", SM_ADOPT);
+    rig_await_policy(rig);
+    assert_int_equal(fab_host_view(host).reregisters, 0);
     rig_start(rig, "sm2", SM_CARRY_ON);
     rig_await_policy(rig);
-    assert_int_equal(fab_port_view(rig_port(rig, "h1")).sm_lid, fab_port_view(rig_port(rig, "sm2")).lid);
-    assert_int_equal(fab_counters(rig->fab).reregisters, 0);
+    assert_int_equal(fab_host_view(host).sa_lid, fab_port_view(rig_port(rig, "sm2")).lid);
 }
 
 int main(void)
@@ -160,7 +165,7 @@ int main(void)
         RIG_TEST(test_a_rebooted_switch_gets_its_qos_tables_back),
         RIG_TEST(test_link_options_take_effect_while_running_and_then_settle),
         RIG_TEST(test_max_op_vls_waits_for_a_link_to_retrain_and_says_so),
-        RIG_TEST(test_no_clients_rereg_is_obeyed),
+        RIG_TEST(test_no_clients_rereg_is_obeyed_unless_the_sm_lid_changes),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

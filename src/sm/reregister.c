@@ -1,0 +1,107 @@
+#include "sm/reregister.h"
+
+#include "db/lapses.h"
+#include "model/pkey_grants.h"
+#include "sm/ports.h"
+#include "sm/settings.h"
+#include "sm/steps.h"
+
+static void list_port(Sm *sm, uint64_t guid)
+{
+    g_array_append_val(sm->untold_ports, guid);
+    sm->wants_reregister = true;
+}
+
+static void set_debt(Sm *sm, Port *port, bool is_owed)
+{
+    if (port->must_reregister != is_owed)
+        touch(sm, port->node);
+    port->must_reregister = is_owed;
+}
+
+void reregister_later(Sm *sm, Port *port)
+{
+    if (!(port->info.capabilities & CAPABILITY_REREGISTER) || port->node->sw || sm->duty == SM_OBSERVE)
+        return;
+    set_debt(sm, port, true);
+    list_port(sm, port->guid);
+}
+
+static void note_lapse(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *sm)
+{
+    if (after)
+        list_port(sm, key->id[0]);
+}
+
+void reregister_follow(Sm *sm, const DbView *before, const DbView *after)
+{
+    db_compare(before, after, DB_KEY(DB_LAPSES, 0), 0, note_lapse, sm);
+}
+
+void reregister_load(Sm *sm)
+{
+    reregister_follow(sm, NULL, sm->view);
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (port->must_reregister)
+                list_port(sm, port->guid);
+}
+
+/* False once nothing is owed. */
+static bool review_debt(Sm *sm, Port *port)
+{
+    uint64_t lapses = db_lapses_get(sm->view, port->guid);
+
+    if (lapses != port->lapses_seen) {
+        port->lapses_seen = lapses;
+        port->must_reregister |= lapses && port->info.capabilities & CAPABILITY_REREGISTER;
+        touch(sm, port->node);
+    }
+    /* Going Active tells a host to start afresh. A mute port may have done so already, unseen. */
+    if (port->info.state != PORT_ACTIVE && !is_mute(port))
+        set_debt(sm, port, false);
+    return port->must_reregister;
+}
+
+static void begin(Sm *sm)
+{
+    g_autoptr(GHashTable) queued = g_hash_table_new(NULL, NULL);
+    GArray *guids = sm->untold_ports;
+    unsigned kept = 0;
+
+    sm->wants_reregister = false;
+    guids_sort(guids);
+    for (unsigned i = 0; i < guids->len; i++) {
+        Port *port = fabric_port(sm->fabric, g_array_index(guids, uint64_t, i));
+
+        if (!port || !review_debt(sm, port))
+            continue;
+        g_array_index(guids, uint64_t, kept++) = port->guid;
+        if (g_hash_table_add(queued, port->node))
+            step_queue(sm, port->node);
+    }
+    g_array_set_size(guids, kept);
+}
+
+static bool visit(Sm *sm, Node *node)
+{
+    Port *port = step_next_port(node);
+
+    if (port && port->must_reregister && port->lid && sm->self->lid && !is_mute(port)) {
+        PortSettings wanted = port_settings_wanted(sm, port);
+        SmpData data = port_info_encode(&port->answer, &wanted, PORT_KEEP_STATE, true);
+
+        step_set(sm, port, UMAD_SM_ATTR_PORT_INFO,
+                 port_info_modifier(port->number, port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS), &data);
+    }
+    return port != NULL;
+}
+
+static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    port_take_answer(sm, port, request, answer);
+    if (answer && request->method == UMAD_METHOD_SET)
+        set_debt(sm, port, false);
+}
+
+const Step step_reregister = {begin, visit, answered, NULL};

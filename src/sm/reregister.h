@@ -1,0 +1,11 @@
+/* sm/reregister.h: tells a host that the SA no longer has what the host believes, by ClientReregister. A port is marked
+ * in its record, so the debt outlasts this master, and it is paid after the routes are written. */
+#pragma once
+#include "sm/sweep.h"
+
+/* For an Active port whose host may hold what the SA does not. */
+void reregister_later(Sm *sm, Port *port);
+/* Takes up what an earlier master left unpaid. */
+void reregister_load(Sm *sm);
+/* Notes the ports for which the SA has counted a lapse. */
+void reregister_follow(Sm *sm, const DbView *before, const DbView *after);
