@@ -3,8 +3,23 @@
 #include <xxhash.h>
 
 #include "base/message.h"
+#include "db/format.h"
 #include "db/parts.h"
 #include "proto/log.pb-c.h"
+
+enum { FIRST_FORMAT = 1 };
+
+static bool is_known(unsigned format)
+{
+    return format >= FIRST_FORMAT && format <= CLUSTER_FORMAT;
+}
+
+unsigned db_stored_format(const DbView *view)
+{
+    unsigned format = db_get(view, DB_KEY(DB_MASTERSHIP, 0)) ? db_format(view) : FIRST_FORMAT;
+
+    return format >= FORMAT_WITH_HOST_CARE ? format : FIRST_FORMAT;
+}
 
 void db_machine_init(DbMachine *machine)
 {
@@ -28,7 +43,7 @@ GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, uint64_t basis, GByte
 {
     Pb__Entry entry = PB__ENTRY__INIT;
 
-    entry.format = DB_FORMAT;
+    entry.format = FIRST_FORMAT;
     entry.epoch = epoch;
     entry.replaces = replaces;
     entry.basis = basis;
@@ -36,11 +51,11 @@ GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, uint64_t basis, GByte
     return message_pack(&entry.base);
 }
 
-GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
+GBytes *db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
 {
     Pb__Entry entry = PB__ENTRY__INIT;
 
-    entry.format = DB_FORMAT;
+    entry.format = format;
     entry.epoch = epoch;
     entry.sequence = sequence;
     entry.has_more = has_more;
@@ -73,7 +88,7 @@ DbVerdict db_machine_apply(DbMachine *machine, const uint8_t *data, size_t size)
 {
     scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
 
-    if (!entry || entry->format != DB_FORMAT)
+    if (!entry || !is_known(entry->format))
         return DB_UNREADABLE;
     bool is_claim = entry->sequence == 0;
     DbView *last = machine->staged && !is_claim ? machine->staged : machine->view;
@@ -112,7 +127,7 @@ GBytes *db_snapshot_encode(const DbView *view)
 
     for (unsigned i = 0; i < parts->len; i++)
         fields[i] = message_field(g_ptr_array_index(parts, i));
-    snapshot.format = DB_FORMAT;
+    snapshot.format = db_stored_format(view);
     snapshot.epoch = view->epoch;
     snapshot.sequence = view->sequence;
     snapshot.digest = view->digest;
@@ -126,7 +141,7 @@ bool db_machine_restore(DbMachine *machine, const uint8_t *data, size_t size)
     scoped_message Pb__Snapshot *snapshot = pb__snapshot__unpack(NULL, size, data);
     g_autoptr(DbView) view = db_view_new(NULL);
 
-    if (!snapshot || snapshot->format != DB_FORMAT)
+    if (!snapshot || !is_known(snapshot->format))
         return false;
     for (size_t i = 0; i < snapshot->n_parts; i++)
         if (!db_part_apply(view, snapshot->parts[i].data, snapshot->parts[i].len))

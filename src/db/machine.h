@@ -2,8 +2,6 @@
 #pragma once
 #include "db/view.h"
 
-enum { DB_FORMAT = 1 };
-
 typedef struct {
     DbView *view;   /* What has taken effect. Replaced, never changed. */
     DbView *staged; /* That plus the first parts of a large change, or NULL. */
@@ -14,8 +12,13 @@ void db_machine_clear(DbMachine *machine);
 
 uint64_t db_claim_basis(const DbView *view); /* A hash of the record that a claim rewrites, or 0 without one. */
 GBytes *db_claim_encode(uint64_t epoch, uint64_t replaces, uint64_t basis, GBytes *part);
-GBytes *db_entry_encode(uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part); /* `sequence` is from 1. */
-uint64_t db_entry_epoch(const uint8_t *entry, size_t size);                              /* 0 if it is unreadable. */
+/* The format that a build must know to read this view's snapshot, and the entries that follow it. From format 3 on that
+ * is the cluster's, so a member with an older build stops applying the log, and cannot break rules that it does not
+ * know. */
+unsigned db_stored_format(const DbView *view);
+/* `format` is from db_stored_format(), and `sequence` is from 1. */
+GBytes *db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part);
+uint64_t db_entry_epoch(const uint8_t *entry, size_t size); /* 0 if it is unreadable. */
 uint64_t db_entry_basis(const uint8_t *entry, size_t size); /* 0 unless it is a claim that names one. */
 
 typedef enum {

@@ -35,6 +35,7 @@ void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
     forget_beacon(&peer->beacon);
     peer->beacon = beacon;
     peer->beacon_ms = role->now_ms;
+    peer->format = MAX(beacon->format, 1);
     peer->port_guid = beacon->port_guid ? beacon->port_guid : peer->port_guid;
     peer->holdover_since_ms =
         beacon->is_in_holdover && role_has_quorum(role) ? MIN(peer->holdover_since_ms, role->now_ms) : NEVER;

@@ -125,7 +125,7 @@ static Proposal *propose(Journal *journal, int64_t now_ms, const GPtrArray *part
 {
     if (!journal->proposals.queue.length && journal->log.leader >= 0)
         journal->progress_ms = now_ms;
-    return proposals_add(&journal->proposals, journal->tenure.epoch, parts);
+    return proposals_add(&journal->proposals, replica_format(journal), journal->tenure.epoch, parts);
 }
 
 static void flush_if_possible(Journal *journal, int64_t now_ms)
@@ -236,6 +236,7 @@ void journal_free(Journal *journal)
     replace_view(&journal->last_base, NULL);
     g_array_unref(journal->settled);
     g_bytes_unref(journal->members_record);
+    g_bytes_unref(journal->format_record);
     db_machine_clear(&journal->machine);
     g_free(journal);
 }

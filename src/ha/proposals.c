@@ -31,7 +31,7 @@ Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, const DbView
     return proposal;
 }
 
-Proposal *proposals_add(Proposals *proposals, uint64_t epoch, const GPtrArray *parts)
+Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, const GPtrArray *parts)
 {
     Proposal *proposal = add(proposals, epoch);
 
@@ -41,7 +41,7 @@ Proposal *proposals_add(Proposals *proposals, uint64_t epoch, const GPtrArray *p
     }
     for (unsigned i = 0; i < parts->len; i++)
         g_ptr_array_add(proposal->entries,
-                        db_entry_encode(epoch, ++proposals->sequence, i + 1 < parts->len, parts->pdata[i]));
+                        db_entry_encode(format, epoch, ++proposals->sequence, i + 1 < parts->len, parts->pdata[i]));
     proposal->parts = g_ptr_array_ref((GPtrArray *)parts);
     proposal->last_sequence = proposals->sequence;
     return proposal;

@@ -45,14 +45,15 @@ static DbBatch *batch_of(const Role *role, const Draft *draft)
     return batch;
 }
 
-/* A new cluster has nothing to go back to, so it starts with the newest format that all are known to have. */
+/* A new cluster has nothing to go back to, so it starts with the newest format, unless a founder is known to be older.
+ * An older one that has not been heard cannot read the entries, and says so until it is upgraded. */
 static unsigned common_format(const Role *role)
 {
     unsigned format = CLUSTER_FORMAT;
 
     FOR_EACH_MEMBER (member, role->cluster)
-        if (member != role->cluster->self)
-            format = MIN(format, role_beacon(role, member) ? role_beacon(role, member)->format : 0);
+        if (role->peers[member].format)
+            format = MIN(format, role->peers[member].format);
     return format;
 }
 

@@ -137,6 +137,18 @@ void replica_follow_members(Journal *journal, int64_t now_ms)
         consensus_hear_members(journal->consensus, now_ms, &listed);
 }
 
+unsigned replica_format(Journal *journal)
+{
+    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MASTERSHIP, 0));
+
+    if (!record || record != journal->format_record) {
+        g_bytes_unref(journal->format_record);
+        journal->format_record = record ? g_bytes_ref(record) : NULL;
+        journal->format = db_stored_format(journal->machine.view);
+    }
+    return journal->format;
+}
+
 static void apply_tentatively(void *machine, const uint8_t *data, size_t size)
 {
     db_machine_apply(machine, data, size);

@@ -8,7 +8,8 @@ struct Journal {
     JournalHooks hooks;
     Consensus *consensus;
     Cluster cluster;
-    GBytes *members_record; /* As last read. */
+    GBytes *members_record, *format_record; /* As last read. */
+    unsigned format;
     DbMachine machine;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
@@ -28,6 +29,7 @@ struct Journal {
 
 void replica_open(Journal *journal, int64_t now_ms, LogStore *store);
 void replica_follow_members(Journal *journal, int64_t now_ms);
+unsigned replica_format(Journal *journal); /* As db_stored_format(), without decoding a record for each commit. */
 /* After a restart without a quorum, all but the snapshot is still in the log. */
 DbView *replica_view_with_tail(Journal *journal);
 

@@ -97,6 +97,14 @@ unsigned role_format(const Role *role)
     return MAX(role->record->format, 1);
 }
 
+bool role_is_finalizing_due(const Role *role)
+{
+    FOR_EACH_MEMBER (member, role->cluster)
+        if (!role_beacon(role, member) || role_beacon(role, member)->format <= role_format(role))
+            return false;
+    return role->record->epoch > 0;
+}
+
 void role_finalize(Role *role, unsigned format)
 {
     role->orders.format = format;

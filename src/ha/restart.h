@@ -18,6 +18,7 @@ void role_restart(Role *role); /* role_has_left() follows at once. */
 bool role_bequeath(const Role *role, Pb__Restart__Role *legacy);
 
 unsigned role_format(const Role *role);
+bool role_is_finalizing_due(const Role *role);   /* Every member answers, and knows a newer format than that. */
 void role_finalize(Role *role, unsigned format); /* For the holder, with a quorum. */
 
 /* For the rest of ha/. */

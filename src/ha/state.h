@@ -24,6 +24,7 @@ typedef struct {
     uint64_t probed_in_term;
     bool is_dead;      /* Its port showed no subnet manager, and there has been no sign of it since. */
     uint32_t revision; /* Of the policy, by its last note. 0 if it did not say. */
+    unsigned format;   /* The newest that it knows, by its last beacon, however old. 0 if none has come. */
 } Peer;
 
 static inline Peer peer_new(int64_t asked_ms)

@@ -34,7 +34,7 @@ static GPtrArray *parts_for(unsigned first, unsigned count)
 static DbVerdict apply_part(DbMachine *machine, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
 {
     g_autoptr(GBytes) entry =
-        sequence ? db_entry_encode(epoch, sequence, has_more, part) : db_claim_encode(epoch, epoch - 1, 0, part);
+        sequence ? db_entry_encode(1, epoch, sequence, has_more, part) : db_claim_encode(epoch, epoch - 1, 0, part);
 
     return db_machine_apply(machine, g_bytes_get_data(entry, NULL), g_bytes_get_size(entry));
 }

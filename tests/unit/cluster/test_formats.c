@@ -1,0 +1,104 @@
+/* Which format a cluster has. The linker puts two functions in place of the product's, so that a member can seem older.
+ */
+#include "story.h"
+
+#include "base/message.h"
+#include "cluster/state.h"
+#include "db/machine.h"
+#include "ha/restart.h"
+
+enum { LAST_FOUNDER = 2 };
+
+static enum { IS_CURRENT, IS_UNHEARD, IS_OLDER, WAS_HEARD_OLDER } last_founder;
+static unsigned newest_entry_format;
+
+void __real_role_receive_beacon(Role *role, unsigned member, GBytes *bytes);
+GBytes *__real_db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part);
+
+void __wrap_role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
+{
+    scoped_message Pb__Beacon *beacon = message_unpack(&pb__beacon__descriptor, bytes);
+
+    if (member == LAST_FOUNDER && last_founder == IS_UNHEARD)
+        return;
+    if (member == LAST_FOUNDER && last_founder != IS_CURRENT)
+        beacon->format = FORMAT_WITH_MEMBERS;
+    g_autoptr(GBytes) told = message_pack(&beacon->base);
+
+    __real_role_receive_beacon(role, member, told);
+    if (member == LAST_FOUNDER && last_founder == WAS_HEARD_OLDER) { /* Which forgets the beacon. */
+        role_link_changed(role, member, false);
+        role_link_changed(role, member, true);
+    }
+}
+
+GBytes *__wrap_db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part)
+{
+    newest_entry_format = MAX(newest_entry_format, format);
+    return __real_db_entry_encode(format, epoch, sequence, has_more, part);
+}
+
+static const Role *role_of(Sim *sim, const char *name)
+{
+    return process_find(sim, name)->member->role;
+}
+
+static Sim *found(void **state, int how)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+
+    last_founder = how;
+    newest_entry_format = 0;
+    sim_start(sim, "sm1");
+    sim_start(sim, "sm2");
+    sim_await_master(sim, "sm1", 8000);
+    sim_start(sim, "sm3");
+    sim_run_ms(sim, 3000);
+    assert_true(role_record(role_of(sim, "sm1"))->epoch > 0);
+    return sim;
+}
+
+static void test_a_founder_that_has_not_been_heard_does_not_lower_the_format(void **state)
+{
+    Sim *sim = found(state, IS_UNHEARD);
+
+    assert_int_equal(role_format(role_of(sim, "sm1")), CLUSTER_FORMAT);
+    assert_int_equal(newest_entry_format, CLUSTER_FORMAT); /* Which an older build refuses to apply. */
+    last_founder = IS_CURRENT;
+    sim_settle(sim);
+    assert_false(role_is_finalizing_due(role_of(sim, "sm1")));
+    story_end(state);
+}
+
+static void test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized(void **state)
+{
+    for (int how = IS_OLDER; how <= WAS_HEARD_OLDER; how++) {
+        Sim *sim = found(state, how);
+
+        assert_int_equal(role_format(role_of(sim, "sm1")), FORMAT_WITH_MEMBERS);
+        assert_false(role_is_finalizing_due(role_of(sim, "sm1")));
+        last_founder = IS_CURRENT;
+        sim_settle(sim);
+        assert_true(role_is_finalizing_due(role_of(sim, "sm2")));
+        assert_int_equal(newest_entry_format, 1);
+        assert_int_equal(db_stored_format(role_committed_view(role_of(sim, "sm2"))), 1);
+
+        assert_reply(sim, "sm2", "upgrade_finalize", 0);
+        sim_join(sim, 1, 0);
+        sim_settle(sim);
+        assert_false(role_is_finalizing_due(role_of(sim, "sm2")));
+        assert_int_equal(newest_entry_format, CLUSTER_FORMAT);
+        assert_int_equal(db_stored_format(role_committed_view(role_of(sim, "sm2"))), CLUSTER_FORMAT);
+        story_end(state);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_a_founder_that_has_not_been_heard_does_not_lower_the_format),
+        STORY(test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
