@@ -72,7 +72,7 @@ groups:
       - alert: QsmCriticalFaults
         expr: max by (job) (qsm_fabric_faults_critical) > 0
         for: 5m
-        labels: {severity: warning}
+        labels: {severity: critical}
         annotations:
           summary: "The fabric of {{ $labels.job }} has {{ $value }} critical faults"
       - alert: QsmSmpTimeouts

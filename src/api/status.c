@@ -3,7 +3,14 @@
 #include <inttypes.h>
 
 #include "api/offers.h"
+#include "api/verdict.h"
+#include "db/policy.h"
+#include "ha/faults.h"
+#include "ha/restart.h"
 #include "ha/seats.h"
+
+#define FINALIZING_DUE                                                                                                 \
+    " Every member runs a newer version, whose fixes wait for qsmctl upgrade finalize; --dry-run lists them."
 
 int status_master(const Role *role)
 {
@@ -25,6 +32,22 @@ static const Pb__Beacon__Fabric *fabric_of(const Role *role)
 bool status_is_up(const Role *role)
 {
     return fabric_of(role) && fabric_of(role)->is_up;
+}
+
+const char *status_shortfall(const Role *role)
+{
+    const Pb__Beacon__Fabric *fabric = fabric_of(role);
+    FabricOptions options = {0};
+
+    if (fabric && *fabric->shortfall)
+        return fabric->shortfall;
+    if (!fabric || !fabric->is_up)
+        return "the master has not finished a sweep";
+    if (!fabric->n_acknowledged_by_severity) /* A master of 0.2.0 tells only this much. */
+        return master_beacon(role)->is_policy_stale ? "the master's policy may be out of date, so no port gains a key"
+                                                    : NULL;
+    /* The log may bring a change here before the master's beacon tells of it. */
+    return fabric->revision < db_options_get(role_committed_view(role), &options) ? POLICY_NOT_WRITTEN : NULL;
 }
 
 char *status_why_no_master(const Role *role, const Cluster *cluster)
@@ -76,6 +99,14 @@ static json_t *fault_counts(const Pb__Beacon__Fabric *fabric)
     for (Severity severity = 0; severity < MIN(fabric->n_open_faults, SEVERITIES); severity++) {
         json_object_set_new(counts, severity_name(severity), json_integer(fabric->open_faults[severity]));
         all += fabric->open_faults[severity];
+    }
+    if (fabric->n_acknowledged_by_severity >= SEVERITIES) {
+        json_t *acknowledged = json_object();
+
+        for (Severity severity = 0; severity < SEVERITIES; severity++)
+            json_object_set_new(acknowledged, severity_name(severity),
+                                json_integer(fabric->acknowledged_by_severity[severity]));
+        json_object_set_new(counts, "acknowledged_by_severity", acknowledged);
     }
     /* An older master only lists them. */
     json_object_set_new(counts, "all", json_integer(MAX(all, (json_int_t)fabric->n_faults)));
@@ -230,16 +261,26 @@ GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
     int master = status_master(role);
     const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
     json_t *json = status_summary(role, cluster);
+    Verdict verdict = verdict_of(json);
+    g_autofree char *of_fabric = verdict_sentence(json);
 
     json_object_set_new(json, "health", json_string(health));
+    json_object_set_new(json, "fabric_health", json_string(verdict_name(verdict)));
+    json_object_set_new(json, "finalize_due", json_boolean(role_is_finalizing_due(role)));
     json_object_set_new(json, "counters", counters);
     json_object_set_new(json, "differing_files", differing_files(role, cluster));
     if (master < 0) {
         g_autofree char *why = status_why_no_master(role, cluster);
 
-        return reply_new(EXIT_NO_MASTER, json, "No master: %s.", why);
+        return reply_new(EXIT_NO_MASTER, json, "No master: %s. %s", why, of_fabric);
     }
-    return reply_new(problems->len > 0, json, "%s: %s%s is master (epoch %" PRIu64 ").",
-                     problems->len ? "Degraded" : "Healthy", problems->str, cluster->members[master].name,
-                     role_epoch(role));
+    /* "Healthy" on its own is kept for when hosts can talk. */
+    g_autofree char *lead = problems->len ? g_strdup("Degraded")
+                            : verdict == VERDICT_HEALTHY
+                                ? g_strdup("Healthy")
+                                : g_strconcat("Cluster healthy, fabric ", verdict_name(verdict), NULL);
+
+    return reply_new(problems->len > 0, json, "%s: %s%s is master (epoch %" PRIu64 "). %s%s", lead, problems->str,
+                     cluster->members[master].name, role_epoch(role), of_fabric,
+                     role_is_finalizing_due(role) ? FINALIZING_DUE : "");
 }

@@ -1,9 +1,11 @@
-/* The verb by which the keeper of events waits for news, so that an idle member builds no status. */
+/* The verbs that wait: for the fabric to have what the policy says, and for the news that events are made from, so that
+ * an idle member builds no status. */
 #include <inttypes.h>
 #include <xxhash.h>
 
 #include "api/chronicle.h"
 #include "api/command.h"
+#include "api/offers.h"
 #include "api/status.h"
 #include "base/clock.h"
 
@@ -44,4 +46,33 @@ static GBytes *await_news(Commands *commands, Command *command)
     return reply_new(EXIT_DONE, status_summary(commands->role, commands->cluster), "%" PRIx64, now);
 }
 
-const Verb watch_verbs[] = {{VERB_NEWS, 1, await_news}, {0}};
+/* This member's files may be about to change the policy. Without a quorum they cannot. */
+static bool has_offer_under_way(const Commands *commands)
+{
+    for (const GList *link = commands->pending.head; link; link = link->next)
+        if (g_str_equal(((const Command *)link->data)->request->verb, VERB_OFFER))
+            return role_has_quorum(commands->role);
+    return false;
+}
+
+static GBytes *wait_up(Commands *commands, Command *command)
+{
+    const char *shortfall = status_shortfall(commands->role);
+    int master = status_master(commands->role);
+
+    if (!shortfall && has_offer_under_way(commands))
+        shortfall = "the cluster has not taken up this member's files yet";
+    if (shortfall && !command->is_overdue)
+        return NULL;
+    if (master < 0)
+        return reply_no_master(commands);
+    if (shortfall)
+        return reply_new(EXIT_REFUSED, NULL, "The subnet is not up yet: %s. See qsmctl status.", shortfall);
+    const char *name = commands->cluster->members[master].name;
+    uint64_t epoch = role_epoch(commands->role);
+
+    return reply_new(EXIT_DONE, json_pack("{so sI}", "master", json_text(name), "epoch", (json_int_t)epoch),
+                     "The subnet is up. %s is master (epoch %" PRIu64 ").", name, epoch);
+}
+
+const Verb watch_verbs[] = {{VERB_NEWS, 1, await_news}, {"wait-up", 0, wait_up}, {0}};

@@ -147,7 +147,10 @@ static GBytes *pack_own_beacon(const Role *role)
         fabric.switches = report->switches;
         fabric.end_ports = report->end_ports;
         fabric.sweeps = report->sweeps;
+        fabric.revision = MIN(report->revision, report->groups_revision);
         faults_tell(role, &told, &fabric);
+        if (!*fabric.shortfall && fabric.is_up && fabric.revision < role->revision)
+            fabric.shortfall = POLICY_NOT_WRITTEN;
         beacon.fabric = &fabric;
     }
     return message_pack(&beacon.base);

@@ -29,7 +29,10 @@ void faults_tell(const Role *role, ToldFaults *told, Pb__Beacon__Fabric *fabric)
 
         untils[i] = faults_acknowledged_until(role, mark.id);
         told->open[mark.severity] += !untils[i];
+        told->acknowledged[mark.severity] += untils[i] != 0;
         fabric->acknowledged_faults += untils[i] != 0;
+        if (mark.holds_up && !*fabric->shortfall)
+            fabric->shortfall = report->faults->pdata[i];
     }
     for (unsigned rank = 0; rank <= SEVERITIES; rank++)
         for (unsigned i = 0; i < report->marks->len && fabric->n_faults < MAX_FAULTS_TOLD; i++) {
@@ -50,7 +53,8 @@ void faults_tell(const Role *role, ToldFaults *told, Pb__Beacon__Fabric *fabric)
     fabric->marks = told->mark_pointers;
     fabric->n_marks = fabric->n_faults;
     fabric->open_faults = told->open;
-    fabric->n_open_faults = SEVERITIES;
+    fabric->acknowledged_by_severity = told->acknowledged;
+    fabric->n_open_faults = fabric->n_acknowledged_by_severity = SEVERITIES;
 }
 
 bool faults_has_room(const Role *role, uint32_t id)

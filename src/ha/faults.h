@@ -3,12 +3,14 @@
 #pragma once
 #include "ha/role.h"
 
+#define POLICY_NOT_WRITTEN "the newest policy is not written yet"
+
 enum { MAX_FAULTS_TOLD = 20, MAX_ACKNOWLEDGEMENTS = 256 };
 
 typedef struct {
     char *sentences[MAX_FAULTS_TOLD];
     Pb__Beacon__Mark marks[MAX_FAULTS_TOLD], *mark_pointers[MAX_FAULTS_TOLD];
-    uint32_t open[SEVERITIES];
+    uint32_t open[SEVERITIES], acknowledged[SEVERITIES];
 } ToldFaults;
 
 /* Counts all, and lists the gravest first and the acknowledged last. `fabric` then points into `told`. */

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "api/verdict.h"
+
 /* Where a metric's field is found. Those from VL15 on have a series for each queue or member. */
 typedef enum { STATUS, FABRIC, FAULTS, COUNTERS, SA, VL15, QUEUES, MEMBERS } Source;
 
@@ -20,6 +22,8 @@ typedef struct {
 
 static const Metric metrics[] = {
     METRIC("healthy", STATUS, "healthy", "Whether the cluster is healthy. Faults of the fabric do not count."),
+    METRIC("fabric_healthy", STATUS, "fabric_healthy", "Whether the fabric has no critical fault and no warning."),
+    METRIC("fabric_critical", STATUS, "fabric_critical", "Whether it has a critical fault, acknowledged or not."),
     METRIC("is_master", STATUS, "is_master", "Whether this member is master."),
     METRIC("has_master", STATUS, "has_master", "Whether any member is master."),
     METRIC("quorum", STATUS, "quorum", "Whether changes can be committed."),
@@ -132,7 +136,12 @@ static json_t *with_verdicts(const json_t *status, const char *own_name)
     const char *master = json_string_value(json_object_get(status, "master"));
     const char *health = json_string_value(json_object_get(status, "health"));
     json_t *copy = json_deep_copy(status);
+    Verdict verdict = verdict_of(status);
 
+    if (verdict != VERDICT_UNKNOWN) {
+        json_object_set_new(copy, "fabric_healthy", json_boolean(verdict == VERDICT_HEALTHY));
+        json_object_set_new(copy, "fabric_critical", json_boolean(verdict == VERDICT_CRITICAL));
+    }
     json_object_set_new(copy, "healthy", json_boolean(g_strcmp0(health, "healthy") == 0));
     json_object_set_new(copy, "is_master", json_boolean(g_strcmp0(master, own_name) == 0));
     json_object_set_new(copy, "has_master", json_boolean(master));

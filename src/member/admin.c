@@ -10,9 +10,14 @@ static void commit(void *member, uint64_t epoch, DbBatch *batch)
     post_commit(member, WRITER_SA, epoch, false, batch);
 }
 
+static void report(void *member, FabricReport *of_sa)
+{
+    post_report(member, WRITER_SA, of_sa);
+}
+
 void admin_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup *setup)
 {
-    member->sa = sa_new(setup->device, &(SaHooks){commit, member});
+    member->sa = sa_new(setup->device, &(SaHooks){commit, report, member});
     mad_subscribe(member->mailboxes[STRAND_SA].mads, (MadFilter){UMAD_CLASS_SUBN_ADM, MAD_ANY, MAD_ANY});
     mad_subscribe(member->mailboxes[STRAND_SA].mads,
                   (MadFilter){UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT_RESP, MAD_ANY});

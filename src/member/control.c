@@ -161,6 +161,8 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
     member->commands =
         commands_new(role_cluster(member->role), member->role,
                      &(CommandHooks){reply, send_command, edit, post_inquiry, set_trace, member_counters, member});
+    member->sweep_report = fabric_report_new();
+    member->sa_report = fabric_report_new();
     member->sm_infos = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO});
     mad_subscribe(member->sm_infos, (MadFilter){UMAD_CLASS_SUBN_LID_ROUTED, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO});
@@ -201,13 +203,24 @@ void control_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *l
     role_committed(member->role);
 }
 
-void control_take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+static void take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
 {
-    FabricReport *report = letter->data;
+    FabricReport **latest = letter->who == WRITER_SA ? &member->sa_report : &member->sweep_report;
+
+    fabric_report_unref(*latest);
+    *latest = g_steal_pointer(&letter->data);
+    g_autoptr(FabricReport) report = fabric_report_join(member->sweep_report, member->sa_report);
 
     role_take_report(member->role, report);
     commands_take_report(member->commands, report);
     mad_dispatch_fit(member->dispatch, report->end_ports);
+}
+
+void post_report(Member *member, Writer writer, FabricReport *report)
+{
+    post(member, STRAND_CONTROL,
+         (Letter){take_report, writer, .data = fabric_report_ref(report),
+                  .free_data = (GDestroyNotify)fabric_report_unref});
 }
 
 void control_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)

@@ -77,6 +77,8 @@ void member_flush(Member *member)
 void member_free(Member *member)
 {
     commands_free(member->commands);
+    fabric_report_unref(member->sweep_report);
+    fabric_report_unref(member->sa_report);
     role_free(member->role);
     vl15_free(member->role_vl15);
     editor_free(member->editor);

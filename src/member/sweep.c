@@ -15,9 +15,7 @@ static void commit_edit(void *member, uint64_t epoch, DbBatch *batch)
 
 static void report(void *member, FabricReport *fabric)
 {
-    post(member, STRAND_CONTROL,
-         (Letter){control_take_report, .data = fabric_report_ref(fabric),
-                  .free_data = (GDestroyNotify)fabric_report_unref});
+    post_report(member, WRITER_SWEEP, fabric);
     if (fabric->is_up)
         editor_catch_up(((Member *)member)->editor);
 }

@@ -40,6 +40,7 @@ struct Member {
     Vl15 *role_vl15;
     Role *role;
     Commands *commands;
+    FabricReport *sweep_report, *sa_report; /* The latest of each. */
     MadQueue *sm_infos; /* Apart from answers, so that a flood of requests cannot crowd those out. */
     int last_master;    /* -1 until there has been one. */
     uint64_t failovers;
@@ -72,6 +73,7 @@ Letter with_bytes(Letter letter, GBytes *bytes);
 void wake_mailbox(void *mailbox);
 /* Encodes on the caller's strand, which takes long for a large batch. Takes the batch. */
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch);
+void post_report(Member *member, Writer writer, FabricReport *report); /* The sweep's or the SA's. Borrows it. */
 void post_members(void *member, ListVerdict verdict, const Cluster *cluster);
 void post_inquiry(void *member, uint64_t id, GBytes *request);
 void post_answer(void *member, uint64_t id, GBytes *reply);
@@ -81,7 +83,6 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup);
 int64_t control_turn(Member *member, int64_t now_ms);
 void control_take_publication(Member *member, int64_t now_ms, Letter *letter);
 void control_take_commit(Member *member, int64_t now_ms, Letter *letter);
-void control_take_report(Member *member, int64_t now_ms, Letter *letter);
 void control_take_edit(Member *member, int64_t now_ms, Letter *letter);
 void control_send_for_log(Member *member, int64_t now_ms, Letter *letter);
 void control_take_recovery(Member *member, int64_t now_ms, Letter *letter);

@@ -1,1 +1,1 @@
-qsm_library(model qsm_mad qsm_proto)
+qsm_library(model qsm_base qsm_mad qsm_proto)

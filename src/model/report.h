@@ -1,5 +1,5 @@
-/* model/report.h: what the sweep is asked to do, and what it tells in return. A report never changes once it is sent.
- */
+/* model/report.h: what the sweep is asked to do, and what it and the SA tell of the fabric. A report never changes once
+ * it is sent. */
 #pragma once
 #include <glib.h>
 
@@ -48,17 +48,45 @@ const char *severity_name(Severity severity);
 typedef struct {
     uint32_t id;
     Severity severity;
+    bool holds_up; /* While it lasts the fabric lacks what the policy says, and `wait-up` waits. */
 } FaultMark;
+
+/* The faults that stand for one cause, however many ports suffer from it. */
+typedef enum {
+    FAULT_NO_ACTIVE_HOST,
+    FAULT_OWN_PORT_INACTIVE,
+    FAULT_KEYS_HELD_BACK,
+    FAULT_KEYS_LACK_ROOM,
+    FAULT_NO_BROADCAST_GROUP,
+    FAULT_JOIN_RATE,
+    FAULT_JOIN_MTU,
+    FAULT_JOIN_PARAMETERS,
+    FAULT_JOIN_PORT_LIMIT,
+    FAULT_JOIN_SA_LIMIT,
+    FAULT_MULTICAST_TABLES_FULL,
+    FAULT_GROUPS_NOT_CREATED,
+    FAULT_KINDS
+} FaultKind;
+
+/* Its id comes from the first three fields, so it stays while hosts come and go, and an acknowledged warning does not
+ * hide a critical fault. */
+typedef struct {
+    FaultKind kind;
+    uint64_t place; /* What tells it from others of its kind, such as a P_Key. */
+    Severity severity;
+    bool holds_up;
+} Fault;
 
 uint32_t fault_id_of(const char *sentence); /* The same under any master, and never 0. */
 uint32_t fault_id_parse(const char *text);  /* 0 if it is none. */
 
 typedef struct {
-    uint64_t epoch;    /* That the sweep works for, or 0 on a standby. */
-    uint64_t surveys;  /* Completed in this process. When it rises, `managers` is fresh. */
-    uint64_t sweeps;   /* The number of the cluster's last sweep that changed something. */
-    uint64_t revision; /* Of the policy that the fabric was last given. */
-    bool is_up;        /* A whole sweep has ended in this epoch. */
+    uint64_t epoch;           /* That the sweep works for, or 0 on a standby. */
+    uint64_t surveys;         /* Completed in this process. When it rises, `managers` is fresh. */
+    uint64_t sweeps;          /* The number of the cluster's last sweep that changed something. */
+    uint64_t revision;        /* Of the policy that the fabric was last given. */
+    uint64_t groups_revision; /* Of the policy whose groups the SA has committed, as far as it could. */
+    bool is_up;               /* A whole sweep has ended in this epoch. */
     unsigned switches, end_ports;
     unsigned pkey_shortfalls; /* Ports that do not hold the keys that the policy gives them. */
     GArray *pending_ports;    /* Their GUIDs. */
@@ -76,6 +104,10 @@ typedef struct {
 FabricReport *fabric_report_new(void);
 /* Past 100 of one severity, it only says that there are more. */
 void fabric_report_add_fault(FabricReport *report, Severity severity, const char *sentence);
+void fabric_report_add_marked(FabricReport *report, FaultMark mark, const char *sentence);
+void fabric_report_raise(FabricReport *report, Fault fault, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* The sweep's report, with the SA's faults and `groups_revision` if both work for one epoch. The caller unrefs it. */
+FabricReport *fabric_report_join(FabricReport *of_sweep, const FabricReport *of_sa);
 FabricReport *fabric_report_ref(FabricReport *report);
 void fabric_report_unref(FabricReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FabricReport, fabric_report_unref)

@@ -3,6 +3,7 @@
 #include <libsmartcols.h>
 #include <stdlib.h>
 
+#include "api/verdict.h"
 #include "base/text.h"
 
 enum { DIGEST_DIGITS = 8, WHOLE = -1 };
@@ -127,14 +128,36 @@ static void print_mastership(const json_t *status)
     print_line(stdout, line);
 }
 
+Result status_run(const Invocation *invocation)
+{
+    Result result = command_ask(invocation);
+
+    if (request_text(invocation->request, "fabric") && result.exit_status == EXIT_SUCCESS &&
+        verdict_of(result.details) == VERDICT_CRITICAL)
+        result.exit_status = EXIT_FAILURE;
+    return result;
+}
+
+static void print_verdicts(const Result *result)
+{
+    Verdict verdict = verdict_of(result->details);
+    Style style = result->exit_status > EXIT_FAILURE || verdict == VERDICT_CRITICAL ? STYLE_RED
+                  : result->exit_status || verdict != VERDICT_HEALTHY               ? STYLE_YELLOW
+                                                                                    : STYLE_GREEN;
+    /* The program on disk is upgraded before the daemon, and one of 0.2.0 speaks only of the cluster. */
+    bool lacks_verdict = !json_object_get(result->details, "fabric_health") &&
+                         (verdict == VERDICT_CRITICAL || verdict == VERDICT_DEGRADED);
+    g_autofree char *of_fabric = lacks_verdict ? verdict_sentence(result->details) : NULL;
+    g_autofree char *line = g_strjoin(" ", result->message, of_fabric, NULL);
+
+    print_styled_line(style, line);
+}
+
 void status_print(const Result *result)
 {
     const json_t *fabric = json_object_get(result->details, "fabric");
 
-    print_styled_line(!result->exit_status       ? STYLE_GREEN
-                      : result->exit_status == 1 ? STYLE_YELLOW
-                                                 : STYLE_RED,
-                      result->message);
+    print_verdicts(result);
     print_members(json_object_get(result->details, "members"));
     print_mastership(result->details);
     print_strings("", json_object_get(result->details, "differing_files"));

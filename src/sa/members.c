@@ -86,7 +86,8 @@ typedef struct {
     const Port *port;
     Group group;
     bool has_group;
-    GroupMember member; /* As it is before the change. */
+    GroupMember member;   /* As it is before the change. */
+    JoinOutcome *outcome; /* Of a join. */
 } Change;
 
 static SaStatus read_change(Query *query, const DbView *view, Change *change)
@@ -117,14 +118,53 @@ static bool may_change(const Change *change)
            port_membership(requester, change->group.parameters.pkey);
 }
 
+static bool is_broadcast_of(Gid mgid, uint16_t pkey)
+{
+    Gid broadcast = mgid_broadcast(UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL, pkey);
+
+    return mgid.prefix == broadcast.prefix && mgid.id == broadcast.id;
+}
+
+/* For a port that is in the group's partition. Other refusals are of what a port has no right to, and are no fault. */
+static SaStatus refuse(const Change *change, FaultKind kind, SaStatus status)
+{
+    const GroupParameters *group = &change->group.parameters;
+    JoinOutcome *outcome = change->outcome;
+
+    outcome->is_fault = true;
+    outcome->kind = kind;
+    outcome->pkey = group->pkey & PKEY_BASE;
+    outcome->is_broadcast = change->group.is_configured && is_broadcast_of(group->mgid, group->pkey);
+    outcome->mtu = group->mtu;
+    outcome->rate = group->rate;
+    return status;
+}
+
+/* IPoIB joins its broadcast group with too few components to create it. */
+static void note_missing_broadcast(const Change *change)
+{
+    JoinOutcome *outcome = change->outcome;
+    uint16_t pkey = outcome->mgid.prefix >> 16 & PKEY_BASE;
+    const Partition *partition = subnet_partition(change->query->subnet, pkey);
+
+    if (!partition || !is_broadcast_of(outcome->mgid, pkey) || !port_membership(change->port, pkey))
+        return;
+    outcome->is_fault = outcome->is_broadcast = true;
+    outcome->kind = partition_broadcast_group(partition) ? FAULT_MULTICAST_TABLES_FULL : FAULT_NO_BROADCAST_GROUP;
+    outcome->pkey = pkey;
+}
+
 static bool port_carries(const Change *change, uint8_t mtu, uint8_t rate)
 {
+    enum { MAX_PORTS_LOGGED = 20 }; /* The fault counts them all. */
+    GHashTable *warned = change->query->warned;
     const Port *port = change->port;
     Bottleneck most = port_bottleneck(port);
 
     if (port_can_carry(port, mtu, rate))
         return true;
-    if (g_hash_table_add(change->query->warned, g_memdup2(&port->guid, sizeof port->guid)))
+    if (g_hash_table_size(warned) < MAX_PORTS_LOGGED &&
+        g_hash_table_add(warned, g_memdup2(&port->guid, sizeof port->guid)))
         g_warning("join refused port=0x%016" PRIx64 " mgid=%016" PRIx64 ":%016" PRIx64
                   " port_mtu=%u group_mtu=%u port_mbps=%" PRIu32 " group_mbps=%" PRIu32
                   " reason=\"the port's %s is below the group's; check its link, or lower the group's\"",
@@ -133,17 +173,40 @@ static bool port_carries(const Change *change, uint8_t mtu, uint8_t rate)
     return false;
 }
 
-static bool group_is_as_wanted(const Change *change)
+static bool group_is_as_wanted(const Change *change, uint64_t components)
 {
     const SaRequest *request = change->query->request;
     MemberRecord record = record_of(&change->group, (SaGid){0}, (GroupMember){0});
     /* The scope is part of the MGID, whatever the request says beside it. */
-    uint64_t mask =
-        request->mask & ~(uint64_t)(MEMBER_OWN | MEMBER_MGID | MEMBER_SCOPE | (change->has_group ? 0 : MEMBER_MLID));
+    uint64_t mask = request->mask & components &
+                    ~(uint64_t)(MEMBER_OWN | MEMBER_MGID | MEMBER_SCOPE | (change->has_group ? 0 : MEMBER_MLID));
     SaData data;
 
     sa_encode(&member_record_layout, &record, &data);
     return sa_matches(&member_record_layout, mask, &request->data, &data);
+}
+
+static const char *differing_parameter(const Change *change)
+{
+    static const struct {
+        uint64_t components;
+        const char *name;
+    } parameters[] = {
+        {UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU, "MTU"},
+        {UMAD_SA_MCM_COMP_MASK_RATE_SEL | UMAD_SA_MCM_COMP_MASK_RATE, "rate"},
+        {UMAD_SA_MCM_COMP_MASK_QKEY, "Q_Key"},
+        {UMAD_SA_MCM_COMP_MASK_SL, "SL"},
+        {UMAD_SA_MCM_COMP_MASK_TCLASS, "traffic class"},
+        {UMAD_SA_MCM_COMP_MASK_FLOW_LABEL, "flow label"},
+        {UMAD_SA_MCM_COMP_MASK_HOP_LIMIT, "hop limit"},
+        {UMAD_SA_MCM_COMP_MASK_PKEY, "P_Key"},
+        {MEMBER_MLID, "MLID"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        if (!group_is_as_wanted(change, parameters[i].components))
+            return parameters[i].name;
+    return "packet lifetime";
 }
 
 /* The most that the port can carry, within what it asks for. */
@@ -194,15 +257,24 @@ static SaStatus judge_join(Change *change, const DbView *view)
     const GroupParameters *group = &change->group.parameters;
     SaStatus status = change->has_group ? SA_OK : propose_group(change, view);
 
-    if (status != SA_OK)
+    if (status != SA_OK) {
+        note_missing_broadcast(change);
         return status;
+    }
     if (!port_membership(change->port, group->pkey) || !may_change(change))
         return SA_INVALID;
-    if (group_is_as_wanted(change))
-        return port_carries(change, group->mtu, group->rate) ? SA_OK : SA_INVALID;
+    if (group_is_as_wanted(change, SA_ALL_COMPONENTS)) {
+        if (port_carries(change, group->mtu, group->rate))
+            return SA_OK;
+        return refuse(change, group->mtu > port_bottleneck(change->port).mtu ? FAULT_JOIN_MTU : FAULT_JOIN_RATE,
+                      SA_INVALID);
+    }
     if (!change->has_group) /* For the log: it may have asked for more than it can carry. */
         port_carries(change, change->wanted.mtu, change->wanted.rate);
-    return SA_INVALID;
+    if (!change->has_group && !mgid_is_ipoib(group->mgid)) /* It alone chose the parameters that it cannot have. */
+        return SA_INVALID;
+    change->outcome->parameter = differing_parameter(change);
+    return refuse(change, FAULT_JOIN_PARAMETERS, SA_INVALID);
 }
 
 static bool create_group(Change *change, Ledger *ledger)
@@ -234,8 +306,13 @@ SaStatus members_join(Query *query, Write *write)
     Change change;
     SaStatus status = read_change(query, write->view, &change);
 
-    if (status == SA_OK)
-        status = judge_join(&change, write->view);
+    if (status != SA_OK)
+        return status;
+    /* A port speaks only for itself, or it could have a fault laid at another's door. */
+    write->join =
+        (JoinOutcome){query->requester == change.port ? change.port->guid : 0, .mgid = mgid_of(change.wanted.mgid)};
+    change.outcome = &write->join;
+    status = judge_join(&change, write->view);
     if (status != SA_OK)
         return status;
     GroupMember member = change.member;
@@ -248,12 +325,13 @@ SaStatus members_join(Query *query, Write *write)
         return reply(&change, member);
     if (!change.member.join_state) {
         member.is_proxy = query->requester != change.port;
-        if (ledger->memberships >= SA_MAX_MEMBERSHIPS ||
-            tally_size(ledger->groups_by_port, member.port_guid) >= SA_MAX_PORT_GROUPS)
-            return SA_NO_RESOURCES;
+        if (tally_size(ledger->groups_by_port, member.port_guid) >= SA_MAX_PORT_GROUPS)
+            return refuse(&change, FAULT_JOIN_PORT_LIMIT, SA_NO_RESOURCES);
+        if (ledger->memberships >= SA_MAX_MEMBERSHIPS)
+            return refuse(&change, FAULT_JOIN_SA_LIMIT, SA_NO_RESOURCES);
     }
     if (!change.has_group && !create_group(&change, ledger))
-        return SA_NO_RESOURCES;
+        return refuse(&change, FAULT_MULTICAST_TABLES_FULL, SA_NO_RESOURCES);
     ageing_note_join(query->ageing, member.port_guid, change.group.parameters.mgid, false);
     ledger_put_member(ledger, &change.group, member);
     return reply(&change, member);

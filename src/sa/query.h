@@ -3,6 +3,7 @@
 #include "mad/sa_packet.h"
 #include "sa/ageing.h"
 #include "sa/ledger.h"
+#include "sa/refusals.h"
 #include "sa/subnet.h"
 #include "transport/buffer.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     const DbView *view; /* What it is judged against. */
     Ledger *ledger;     /* NULL in a trial, which stops short of any change and sets `would_change`. */
     bool would_change;
+    JoinOutcome join; /* It counts only if this is the answer that is sent. */
 } Write;
 
 /* Gives its reply with query_reply(). */
@@ -41,7 +43,7 @@ struct Query {
     const ib_mad_addr_t *address;
     bool is_trusted;
     int64_t now_ms;
-    GHashTable *warned; /* The GUIDs of ports whose refused join has been logged. */
+    GHashTable *warned; /* The GUIDs of the few ports whose refused join has been logged. */
     Ageing *ageing;
 
     size_t count;      /* Of the records so far. */

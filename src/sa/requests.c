@@ -148,13 +148,11 @@ static SaStatus check_form(const SaRequest *request, const RecordKind *kind)
     return kind->needs_trust && !request->sm_key ? SA_INVALID : SA_OK;
 }
 
-/* True if the write changes nothing in `view`. The query then holds its reply. */
-static bool is_idle_in(const DbView *view, Query *query, SaStatus *status)
+/* True if the write changes nothing in the trial's view. The query then holds its reply. */
+static bool is_idle_in(Write *trial, Query *query, SaStatus *status)
 {
-    Write trial = {.view = view};
-
-    *status = writer_of(query->kind, query->request->method)(query, &trial);
-    return !trial.would_change;
+    *status = writer_of(query->kind, query->request->method)(query, trial);
+    return !trial->would_change;
 }
 
 /* True if the write changes nothing, and would get the same answer after everything that is under way. */
@@ -163,12 +161,18 @@ static bool can_answer_now(Sa *sa, Pending *pending, SaStatus *status)
     Query *query = &pending->query;
     Query later = *query;
     SaStatus later_status;
+    Write trial = {.view = sa->subnet.view};
 
-    if (sa->upkeep.has_partitions || pending_follows_a_write(pending) || !is_idle_in(sa->subnet.view, query, status))
+    if (sa->upkeep.has_partitions || pending_follows_a_write(pending) || !is_idle_in(&trial, query, status))
         return false;
-    return !sa->is_committing ||
-           (is_idle_in(sa->ledger.view, &later, &later_status) && later_status == *status &&
-            (*status != SA_OK || !memcmp(later.record.bytes, query->record.bytes, query->kind->layout->wire_size)));
+    bool is_final =
+        !sa->is_committing ||
+        (is_idle_in(&(Write){.view = sa->ledger.view}, &later, &later_status) && later_status == *status &&
+         (*status != SA_OK || !memcmp(later.record.bytes, query->record.bytes, query->kind->layout->wire_size)));
+
+    if (is_final)
+        refusals_note(&sa->health.refusals, query->now_ms, &trial.join);
+    return is_final;
 }
 
 static SaStatus read_slice(Query *query)
@@ -252,6 +256,7 @@ void requests_apply(Sa *sa, int64_t now_ms)
         if (!take_up(sa, now_ms, pending))
             continue;
         pending->status = writer_of(pending->query.kind, pending->request.method)(&pending->query, &write);
+        refusals_note(&sa->health.refusals, now_ms, &write.join);
         g_queue_push_tail(&sa->applied, pending);
     }
 }

@@ -14,6 +14,7 @@ Sa *sa_new(MadDevice *device, const SaHooks *hooks)
     upkeep_init(&sa->upkeep);
     ageing_init(&sa->ageing);
     reports_init(&sa->reports, device);
+    health_init(&sa->health);
     backlog_init(&sa->backlog);
     sa->warned = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     sa->response = mad_buffer_new(MAD_BYTES);
@@ -28,6 +29,7 @@ void sa_free(Sa *sa)
     upkeep_clear(&sa->upkeep);
     ageing_clear(&sa->ageing);
     reports_clear(&sa->reports);
+    health_clear(&sa->health);
     backlog_clear(&sa->backlog);
     g_hash_table_unref(sa->warned);
     mad_buffer_release(sa->response);
@@ -81,16 +83,25 @@ void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch)
     sa->epoch = epoch;
     requests_drop_all(sa);
     g_hash_table_remove_all(sa->warned);
+    sa->batch_revision = sa->committed_revision = 0;
+    health_clear(&sa->health);
+    health_init(&sa->health);
     reports_abandon(&sa->reports);
     upkeep_note_everything(&sa->upkeep);
     ageing_restart(&sa->ageing, now_ms, epoch && sa->ledger.memberships);
+}
+
+static void end_batch(Sa *sa, int64_t now_ms)
+{
+    sa->committed_revision = sa->batch_revision;
+    requests_answer_applied(sa, now_ms);
 }
 
 void sa_committed(Sa *sa, int64_t now_ms, bool is_committed)
 {
     sa->is_committing = false;
     if (is_committed)
-        requests_answer_applied(sa, now_ms);
+        end_batch(sa, now_ms);
     else if (sa->ledger.epoch == sa->epoch)
         sa_serve(sa, now_ms, 0);
     ledger_follow(&sa->ledger, sa->subnet.view);
@@ -130,6 +141,7 @@ void sa_take_managers(Sa *sa, const GArray *managers)
 static void run_batch(Sa *sa, int64_t now_ms)
 {
     ledger_open(&sa->ledger, sa->subnet.view, sa->epoch);
+    sa->batch_revision = sa->subnet.policy.revision;
     upkeep_run(&sa->upkeep, &sa->subnet, now_ms, &sa->ledger);
     ageing_run(&sa->ageing, &sa->subnet, now_ms, &sa->ledger);
     requests_apply(sa, now_ms);
@@ -138,7 +150,7 @@ static void run_batch(Sa *sa, int64_t now_ms)
 
     if (db_batch_is_empty(batch)) {
         db_batch_free(batch);
-        requests_answer_applied(sa, now_ms);
+        end_batch(sa, now_ms);
         return;
     }
     sa->is_committing = true;
@@ -150,7 +162,7 @@ static int64_t next_batch_ms(const Sa *sa)
 {
     if (sa->is_committing)
         return NEVER;
-    if (backlog_has(&sa->backlog, LANE_WRITES))
+    if (backlog_has(&sa->backlog, LANE_WRITES) || sa->batch_revision != sa->subnet.policy.revision)
         return INT64_MIN;
     return MIN(upkeep_due_ms(&sa->upkeep, &sa->subnet), sa->ageing.due_ms);
 }
@@ -164,7 +176,8 @@ int64_t sa_run(Sa *sa, int64_t now_ms)
     if (next_batch_ms(sa) <= now_ms)
         run_batch(sa, now_ms);
     int64_t reports_ms = reports_run(&sa->reports, &sa->subnet, now_ms, sa->epoch);
-    int64_t due_ms = MIN(next_batch_ms(sa), reports_ms);
+    int64_t health_ms = health_run(sa, now_ms);
+    int64_t due_ms = MIN(next_batch_ms(sa), MIN(reports_ms, health_ms));
 
     return has_queries ? now_ms : MAX(due_ms, now_ms);
 }

@@ -2,6 +2,7 @@
  * writes before it answers them. A standby follows the views too, so that it can answer at once. */
 #pragma once
 #include "db/view.h"
+#include "model/report.h"
 #include "transport/device.h"
 
 typedef struct Sa Sa;
@@ -9,6 +10,8 @@ typedef struct Sa Sa;
 typedef struct {
     /* Takes the batch. Exactly one sa_committed() follows, and no other commit is made before that. */
     void (*commit)(void *user, uint64_t epoch, DbBatch *batch);
+    /* Its faults and `groups_revision`, whenever they change. Borrows the report. */
+    void (*report)(void *user, FabricReport *report);
     void *user;
 } SaHooks;
 

@@ -5,16 +5,18 @@
 #include "base/text.h"
 #include "db/m_keys.h"
 #include "sm/absences.h"
+#include "sm/lft.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
 #include "sm/quarantine.h"
+#include "sm/shared_faults.h"
 #include "sm/traps.h"
 
 typedef struct {
     Severity severity;
     const char *text; /* NULL if nothing is wrong. */
-} Fault;
+} PortFault;
 
 static bool has_manager(const Sm *sm, const Port *port)
 {
@@ -32,7 +34,13 @@ static bool is_slow(const Port *port)
                                    port_capabilities(far) & CAPABILITY_EXTENDED_SPEEDS);
 }
 
-static Fault fault_of(const Sm *sm, Port *port)
+static bool lacks_keys(const Sm *sm, Port *port)
+{
+    return port && pkey_blocks(sm, port) &&
+           (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys);
+}
+
+static PortFault fault_of(const Sm *sm, Port *port)
 {
     static const char *const link_faults[] = {
         [LINK_UNANSWERED] =
@@ -48,45 +56,45 @@ static Fault fault_of(const Sm *sm, Port *port)
     const PortNotes *notes = port_notes(port);
 
     if (notes->fault != LINK_FINE)
-        return (Fault){notes->fault == LINK_UNANSWERED ? SEVERITY_WARNING : SEVERITY_CRITICAL,
-                       link_faults[notes->fault]};
+        return (PortFault){notes->fault == LINK_UNANSWERED ? SEVERITY_WARNING : SEVERITY_CRITICAL,
+                           link_faults[notes->fault]};
     if (notes->is_mute && port_info_may_hide_m_key(&port->answer))
-        return (Fault){
+        return (PortFault){
             SEVERITY_WARNING,
             "has an M_Key that is not known here; it is adopted when the key's lease ends, or after a reboot"};
     if (notes->is_mute)
-        return (Fault){SEVERITY_WARNING,
-                       "does not answer; it keeps its LID and routes, and is asked again with each sweep"};
+        return (PortFault){SEVERITY_WARNING,
+                           "does not answer; it keeps its LID and routes, and is asked again with each sweep"};
     if (notes->would_lose_pkey)
-        return (Fault){
+        return (PortFault){
             SEVERITY_CRITICAL,
             "would lose a P_Key that it uses, since its table or its switch port's is too small, so the takeover "
             "has "
             "stopped; take it out of some partitions, or set part_enforce off"};
     if (!sm->is_up)
-        return (Fault){0};
+        return (PortFault){0};
     if (port->guid && !port->lid)
-        return (Fault){SEVERITY_CRITICAL,
-                       "no LID is left for it; lower the LMC or remove the switch with the smallest table"};
-    if (notes->lacks_pkey_room)
-        return (Fault){SEVERITY_WARNING,
-                       "its P_Key table, or its switch port's, is too small for its partitions, so it lacks some"};
-    if (notes->is_held_back)
-        return (Fault){SEVERITY_WARNING,
-                       "lacks P_Keys that it may be due, since this master's policy may be out of date"};
+        return (PortFault){SEVERITY_CRITICAL,
+                           "no LID is left for it; lower the LMC or remove the switch with the smallest table"};
     if (notes->is_shunned && quarantine_fault(sm, port))
-        return (Fault){quarantine_is_isolated(sm, port) ? SEVERITY_INFO : SEVERITY_WARNING, quarantine_fault(sm, port)};
+        return (PortFault){quarantine_is_isolated(sm, port) ? SEVERITY_INFO : SEVERITY_WARNING,
+                           quarantine_fault(sm, port)};
     if (traps_flood_from(sm, port))
-        return (Fault){SEVERITY_WARNING, "sends a flood of traps; check its cables and error counters"};
+        return (PortFault){SEVERITY_WARNING, "sends a flood of traps; check its cables and error counters"};
     if (is_slow(port))
-        return (Fault){
+        return (PortFault){
             SEVERITY_WARNING,
             "the link runs below the speed or width that both ends have enabled; reseat or replace the cable"};
     if (notes->drops_pkeys)
-        return (Fault){SEVERITY_WARNING, "accepts P_Keys but does not keep them all; check its firmware"};
+        return (PortFault){SEVERITY_WARNING, "accepts P_Keys but does not keep them all; check its firmware"};
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))
-        return (Fault){SEVERITY_WARNING, "the link is up but could not be made Active; see the log for refused SMPs"};
-    return (Fault){0};
+        return (PortFault){SEVERITY_WARNING,
+                           "the link is up but could not be made Active; see the log for refused SMPs"};
+    if ((port->guid || (port->peer && port->peer->guid)) && pkey_blocks(sm, port) && !port->has_pkeys && !is_mute(port))
+        return (PortFault){SEVERITY_WARNING, "has not taken its P_Keys; see the log for refused SMPs"};
+    if (port->node->sw && !port->number && !sm->wants_plan && !lft_is_written(sm, port->node))
+        return (PortFault){SEVERITY_WARNING, "the switch does not have all its routes; see the log for refused SMPs"};
+    return (PortFault){0};
 }
 
 char *port_sentence(const Port *port, const char *text)
@@ -98,17 +106,12 @@ char *port_sentence(const Port *port, const char *text)
 
 static void add_fault(const Sm *sm, FabricReport *report, Port *port)
 {
-    Fault fault = fault_of(sm, port);
+    PortFault fault = fault_of(sm, port);
     g_autofree char *sentence = fault.text ? port_sentence(port, fault.text) : NULL;
 
     if (sentence)
-        fabric_report_add_fault(report, fault.severity, sentence);
-}
-
-static bool lacks_keys(const Sm *sm, Port *port)
-{
-    return port && pkey_blocks(sm, port) &&
-           (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys);
+        fabric_report_add_marked(
+            report, (FaultMark){fault_id_of(sentence), fault.severity, port_notes(port)->would_lose_pkey}, sentence);
 }
 
 static void add_if_manager(Sm *sm, FabricReport *report, Port *port)
@@ -149,11 +152,13 @@ static bool lacks_enforcement(const Sm *sm, const Port *port)
 
 static void add_faults(Sm *sm, FabricReport *report)
 {
+    static const char cut_off[] = "this member's own link is down or its switch does not answer";
     unsigned wide_ports = 0, open_ports = 0;
+    SharedFaults shared = {0};
 
     if (sm->has_started && !sm->is_surveyed)
-        fabric_report_add_fault(report, SEVERITY_CRITICAL,
-                                "this member's own link is down or its switch does not answer");
+        fabric_report_add_marked(report, (FaultMark){fault_id_of(cut_off), SEVERITY_CRITICAL, .holds_up = true},
+                                 cut_off);
     if (report->is_up)
         absences_report(sm, report);
     if (!report->is_up && !report->is_blocked && !report->is_observation)
@@ -162,12 +167,16 @@ static void add_faults(Sm *sm, FabricReport *report)
         node_prefetch(node);
         FOR_EACH_PORT (port, node) {
             add_fault(sm, report, port);
+            if (port->guid)
+                shared_faults_count(&shared, sm, port);
             if (report->is_up && is_pending(sm, port))
                 g_array_append_val(report->pending_ports, port->guid);
             wide_ports += port->peer && port->info.settings.vls > sm->policy.options.max_op_vls;
             open_ports += lacks_enforcement(sm, port);
         }
     }
+    if (report->is_up)
+        shared_faults_report(&shared, report);
     if (report->is_up && open_ports && policy_isolates(&sm->policy)) {
         g_autofree char *sentence = g_strdup_printf(
             "%u switch ports do not enforce partitions, so only their hosts' own adapters do; check the firmware",
@@ -233,7 +242,7 @@ static FabricReport *amend_report(const Sm *sm)
     report->pkey_shortfalls = last->pkey_shortfalls;
     g_array_append_vals(report->pending_ports, last->pending_ports->data, last->pending_ports->len);
     for (unsigned i = 0; i < last->faults->len; i++)
-        fabric_report_add_fault(report, g_array_index(last->marks, FaultMark, i).severity, last->faults->pdata[i]);
+        fabric_report_add_marked(report, g_array_index(last->marks, FaultMark, i), last->faults->pdata[i]);
     return report;
 }
 

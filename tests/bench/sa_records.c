@@ -180,6 +180,10 @@ static int64_t stand_still(MadDevice *device G_GNUC_UNUSED)
     return 0;
 }
 
+static void ignore_report(void *user G_GNUC_UNUSED, FabricReport *report G_GNUC_UNUSED)
+{
+}
+
 static void keep_batch(void *bench, uint64_t epoch G_GNUC_UNUSED, DbBatch *batch)
 {
     ((Bench *)bench)->batch = batch;
@@ -300,7 +304,7 @@ int main(int argc, char **argv)
     list_ends(&bench, view);
     g_array_append_vals(managers, &(SmInfo){.guid = g_array_index(hosts, End, 0).guid, .state = SM_MASTER}, 1);
     fence_move(&bench.device.fence, EPOCH, INT64_MAX);
-    bench.sa = sa_new(&bench.device, &(SaHooks){keep_batch, &bench});
+    bench.sa = sa_new(&bench.device, &(SaHooks){keep_batch, ignore_report, &bench});
     sa_take_managers(bench.sa, managers);
     sa_follow(bench.sa, 0, view);
     sa_serve(bench.sa, 0, EPOCH);

@@ -141,7 +141,8 @@ class Watching(ClusterCase):
         cluster.wait(lambda: self.ask("events", "has vanished")["events"], "the fault")
         page = browser.render(f"http://127.0.0.1:{self.ports['sm2']}/").partition("<script>")[0]
         self.assertEqual((page.count("<rect "), page.count('class="faulty"')), (6, 1))
-        self.assertRegex(page, "(?s)Healthy: sm1 is master.*<td>fault</td>.*<td>master changed</td>")
+        self.assertRegex(page, "(?s)class=\"degraded\">Cluster healthy, fabric degraded: sm1 is master"
+                         ".*<td>fault</td>.*<td>master changed</td>")
         self.assertIn("<td>&lt;img src&gt;</td>", page)
         self.assertNotIn("<img", page)
 

@@ -116,7 +116,7 @@ static void test_a_survivor_that_may_have_missed_a_revision_gives_no_port_a_key(
     assert_int_equal(fab_port_view(sim_host(sim, 1)).pkeys[0], 0x7fff);
     assert_false(sim_holds_tenant(sim, 1, 0));
     assert_says(sim_command(sim, "sm3", "status")->message, "recover --trust-policy");
-    assert_says(sim_command(sim, "sm3", "status")->json, "\\\"h1\\\" port 1: ");
+    assert_says(sim_command(sim, "sm3", "status")->json, "\\\"h1\\\" port 1");
     sim_start_all(sim);
     story_end(state);
 }

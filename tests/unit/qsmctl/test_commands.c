@@ -142,7 +142,7 @@ static void test_status_gives_the_verdict_then_the_evidence(void **state)
           "\"digest\":\"9f3c51ae00112233\",\"version\":\"1.2.0\",\"note\":\"\"}],"
           "\"fabric\":{\"switches\":1,\"end_ports\":35,\"sweeps\":2,\"faults\":[\"mute \\u001b[2J\"]}}");
     assert_ends(bench, 1, "*", "");
-    assert_string_equal(bench->out, "Degraded: sm1 does not answer.\n"
+    assert_string_equal(bench->out, "Degraded: sm1 does not answer. The fabric is degraded, with 1 warning.\n"
                                     "NAME  SM STATE  RAFT ROLE  APPLIED  DIGEST    VERSION  NOTE\n"
                                     "sm1   -         -                -  -         -        silent?for 42 s\n"
                                     "sm2   MASTER    leader       18204  9f3c51ae  1.2.0\n"

@@ -52,6 +52,15 @@ static void keep_batch(void *user, uint64_t epoch, DbBatch *batch)
     rig->batch = batch;
 }
 
+static void keep_faults(void *user, FabricReport *report)
+{
+    Rig *rig = user;
+
+    g_clear_pointer(&rig->faults, fabric_report_unref);
+    rig->faults = fabric_report_ref(report);
+    rig->times_told++;
+}
+
 static void count_warning(const char *domain G_GNUC_UNUSED, GLogLevelFlags level, const char *text, void *user)
 {
     if (level & (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_ERROR))
@@ -230,7 +239,7 @@ void rig_settle(Rig *rig)
 
 Sa *rig_standby(Rig *rig)
 {
-    Sa *sa = sa_new(&rig->device, &(SaHooks){keep_batch, rig});
+    Sa *sa = sa_new(&rig->device, &(SaHooks){keep_batch, keep_faults, rig});
     g_autoptr(GArray) managers = g_array_new(FALSE, FALSE, sizeof(SmInfo));
 
     g_array_append_vals(managers, (SmInfo[]){{GUID(6), 7, 0, 9, SM_MASTER}, {GUID(5), 7, 0, 3, SM_STANDBY}}, 2);
@@ -276,6 +285,7 @@ int rig_teardown(void **state)
     g_log_set_default_handler(g_log_default_handler, NULL);
     sa_free(rig->sa);
     g_clear_pointer(&rig->batch, db_batch_free);
+    g_clear_pointer(&rig->faults, fabric_report_unref);
     db_view_unref(rig->view);
     g_ptr_array_unref(rig->answers);
     g_ptr_array_unref(rig->reports);

@@ -33,6 +33,8 @@ typedef struct {
     DbBatch *batch;               /* The one in flight. */
     GPtrArray *answers, *reports; /* Of MadBuffer. */
     unsigned warnings;
+    FabricReport *faults; /* As last told. */
+    unsigned times_told;
 
     /* Change these, then call rig_publish(). */
     Fabric *fabric;

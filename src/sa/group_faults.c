@@ -1,0 +1,240 @@
+#include "sa/group_faults.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "db/policy.h"
+#include "model/port_list.h"
+#include "sa/members.h"
+
+/* The ports that are refused for one cause. */
+typedef struct {
+    PortList ports;
+    const Port *last;    /* That was added. A port's refusals come one after another. */
+    JoinOutcome example; /* Of the first port that is named. */
+} Cause;
+
+typedef struct {
+    const Subnet *subnet;
+    GTree *causes; /* By kind and place. */
+    Cause without_mlid;
+} Review;
+
+/* The groups that the policy names, and that do not exist. */
+typedef struct {
+    unsigned count;
+    const Partition *partition; /* One that lacks its broadcast group, if any does. */
+    bool has_broadcast;
+} Missing;
+
+static unsigned place_of(const JoinOutcome *outcome)
+{
+    unsigned pkey = outcome->kind == FAULT_JOIN_SA_LIMIT ? 0 : outcome->pkey;
+
+    return pkey << 1 | outcome->is_broadcast;
+}
+
+static int compare_keys(const void *a, const void *b, void *user G_GNUC_UNUSED)
+{
+    return GPOINTER_TO_INT(a) - GPOINTER_TO_INT(b);
+}
+
+static Cause *cause_of(Review *review, const JoinOutcome *outcome)
+{
+    if (outcome->kind == FAULT_MULTICAST_TABLES_FULL)
+        return &review->without_mlid;
+    void *key = GUINT_TO_POINTER((unsigned)outcome->kind << 16 | place_of(outcome));
+    Cause *cause = g_tree_lookup(review->causes, key);
+
+    if (!cause)
+        g_tree_insert(review->causes, key, cause = g_new0(Cause, 1));
+    return cause;
+}
+
+static void add_refusal(const Port *port, const JoinOutcome *outcome, void *user)
+{
+    Review *review = user;
+    const Partition *partition = subnet_partition(review->subnet, outcome->pkey);
+
+    if (!partition || (outcome->kind == FAULT_NO_BROADCAST_GROUP && partition_broadcast_group(partition)))
+        return;
+    Cause *cause = cause_of(review, outcome);
+
+    if (cause->last != port)
+        port_list_add(&cause->ports, port);
+    cause->last = port;
+    if (cause->ports.named[0] == port)
+        cause->example = *outcome;
+}
+
+/* Limited members cannot talk to each other, and the members of the cluster are full ones only to run the SA. */
+static bool has_full_host(const Subnet *subnet, const Partition *partition)
+{
+    if (partition->classes[PORTS_CAS] >= MEMBERSHIP_FULL)
+        return true;
+    g_autoptr(GArray) own = db_member_guids(subnet->view);
+
+    g_array_sort(own, guid_compare);
+    for (unsigned i = 0; i < partition->members->len; i++) {
+        const PartitionMember *member = &g_array_index(partition->members, PartitionMember, i);
+
+        if (member->membership >= MEMBERSHIP_FULL && !g_array_binary_search(own, &member->guid, guid_compare, NULL))
+            return true;
+    }
+    return false;
+}
+
+/* Linux asks for the broadcast group of its first P_Key whether or not the site wants IPoIB. Where all hosts share the
+ * default partition, its lack is an outage. A tenant may well be meant to have none. */
+static Severity severity_of(const Subnet *subnet, const Partition *partition, const JoinOutcome *outcome)
+{
+    if (outcome->kind == FAULT_NO_BROADCAST_GROUP) {
+        if (partition->pkey == PKEY_DEFAULT && partition->classes[PORTS_CAS] >= MEMBERSHIP_FULL)
+            return SEVERITY_CRITICAL;
+        return has_full_host(subnet, partition) ? SEVERITY_WARNING : SEVERITY_INFO;
+    }
+    bool is_own_doing = outcome->kind == FAULT_JOIN_PARAMETERS || outcome->kind == FAULT_JOIN_PORT_LIMIT;
+
+    if (!outcome->is_broadcast || is_own_doing)
+        return SEVERITY_WARNING;
+    return outcome->kind == FAULT_JOIN_SA_LIMIT || has_full_host(subnet, partition) ? SEVERITY_CRITICAL
+                                                                                    : SEVERITY_WARNING;
+}
+
+static char *partition_text(const Partition *partition)
+{
+    g_autofree char *name = text_printable(partition->name);
+
+    return g_strdup_printf("the partition \"%s\" (0x%04x)", name, partition->pkey);
+}
+
+static char *cause_and_remedy(const JoinOutcome *outcome, Severity severity)
+{
+    switch (outcome->kind) {
+    case FAULT_NO_BROADCAST_GROUP:
+        return g_strdup(severity == SEVERITY_INFO
+                            ? "it has no broadcast group; no host is a full member, so it needs the flag ipoib only if "
+                              "hosts are to reach the cluster's members"
+                            : "it has no broadcast group; give it the flag ipoib, or take the hosts' interfaces down");
+    case FAULT_JOIN_RATE:
+        return g_strdup_printf("the link is slower than the group's %g Gb/s; mend the link, or lower the group's rate",
+                               sa_rate_mbps(outcome->rate) / 1000.0);
+    case FAULT_JOIN_MTU:
+        return g_strdup_printf("the link's MTU is below the group's %u; lower the group's mtu",
+                               sa_mtu_bytes(outcome->mtu));
+    case FAULT_JOIN_PARAMETERS:
+        return g_strdup_printf("the join asks for another %s than the group has; give an IPoIB group the parameters of "
+                               "its broadcast group, or correct the program that asks",
+                               outcome->parameter);
+    case FAULT_JOIN_PORT_LIMIT:
+        return g_strdup_printf("a port may be in only %d groups; stop the program that joins so many",
+                               SA_MAX_PORT_GROUPS);
+    default:
+        return g_strdup_printf("the SA holds its limit of %d memberships; qsmctl groups shows where they are",
+                               SA_MAX_MEMBERSHIPS);
+    }
+}
+
+static void report_cause(const Subnet *subnet, const Cause *cause, FabricReport *report)
+{
+    const JoinOutcome *example = &cause->example;
+    const Partition *partition = subnet_partition(subnet, example->pkey);
+    Fault fault = {example->kind, place_of(example), .severity = severity_of(subnet, partition, example)};
+    g_autofree char *ports = port_list_text(&cause->ports), *where = partition_text(partition);
+    g_autofree char *why = cause_and_remedy(example, fault.severity);
+
+    if (example->is_broadcast)
+        fabric_report_raise(report, fault, "%s: no IPoIB in %s, since %s", ports, where, why);
+    else
+        fabric_report_raise(report, fault, "%s: refused the group %016" PRIx64 ":%016" PRIx64 " in %s, since %s", ports,
+                            example->mgid.prefix, example->mgid.id, where, why);
+}
+
+/* Those whose MGID another partition has, or else the others, which lack an MLID. */
+static Missing find_missing(const Subnet *subnet, const Upkeep *upkeep, const Ledger *ledger, bool is_taken)
+{
+    Missing missing = {0};
+    Group other;
+
+    for (unsigned i = 0; upkeep->lacks_groups && i < subnet->policy.partitions->len; i++) {
+        const Partition *partition = subnet->policy.partitions->pdata[i];
+
+        for (unsigned at = 0; bit_is_set(upkeep->partitions, partition->pkey) && at < partition->groups->len; at++) {
+            const GroupParameters *group = &g_array_index(partition->groups, GroupParameters, at);
+
+            if (tally_count(ledger->groups_by_pkey, partition->pkey, group->mgid) ||
+                db_group_get(ledger->view, group->mgid, &other) != is_taken)
+                continue;
+            bool is_broadcast = group == partition_broadcast_group(partition);
+
+            if (!missing.count++ || is_broadcast > missing.has_broadcast)
+                missing.partition = partition;
+            missing.has_broadcast |= is_broadcast;
+        }
+    }
+    return missing;
+}
+
+static const Partition *partition_with_most_groups(const Subnet *subnet, const Ledger *ledger)
+{
+    const Partition *most = NULL;
+
+    for (unsigned i = 0; i < subnet->policy.partitions->len; i++) {
+        const Partition *partition = subnet->policy.partitions->pdata[i];
+
+        if (!most ||
+            tally_size(ledger->groups_by_pkey, partition->pkey) > tally_size(ledger->groups_by_pkey, most->pkey))
+            most = partition;
+    }
+    return most;
+}
+
+static void report_full_tables(const Subnet *subnet, const Ledger *ledger, const PortList *refused, Missing missing,
+                               FabricReport *report)
+{
+    const Partition *most = partition_with_most_groups(subnet, ledger);
+    g_autofree char *ports = port_list_text(refused), *largest = most ? partition_text(most) : NULL;
+    g_autofree char *lacking = missing.count ? partition_text(missing.partition) : NULL;
+    g_autoptr(GString) text = g_string_new(ports);
+
+    g_string_append_printf(text, "%sthe multicast tables are full, with the %u MLIDs that the smallest switch holds",
+                           refused->count ? ": refused a group, since " : "", subnet->mlid_count);
+    if (missing.count)
+        g_string_append_printf(text, "; %s lacks %s, and the policy's groups are %u short", lacking,
+                               missing.has_broadcast ? "its IPoIB broadcast group" : "a group", missing.count);
+    g_string_append(text, "; configure fewer groups, or stop the programs that create them");
+    if (largest)
+        g_string_append_printf(text, ": %s has the most", largest);
+    fabric_report_raise(report,
+                        (Fault){FAULT_MULTICAST_TABLES_FULL, .holds_up = missing.count > 0,
+                                .severity = missing.has_broadcast ? SEVERITY_CRITICAL : SEVERITY_WARNING},
+                        "%s", text->str);
+}
+
+static void report_taken_mgids(Missing missing, FabricReport *report)
+{
+    g_autofree char *lacking = partition_text(missing.partition);
+
+    fabric_report_raise(report,
+                        (Fault){FAULT_GROUPS_NOT_CREATED, .holds_up = true,
+                                .severity = missing.has_broadcast ? SEVERITY_CRITICAL : SEVERITY_WARNING},
+                        "%s lacks a group whose MGID another partition names too; give each MGID to one partition",
+                        lacking);
+}
+
+void group_faults_report(const Subnet *subnet, const Upkeep *upkeep, Ledger *ledger, Refusals *refusals, int64_t now_ms,
+                         FabricReport *report)
+{
+    g_autoptr(GTree) causes = g_tree_new_full(compare_keys, NULL, NULL, g_free);
+    Review review = {.subnet = subnet, .causes = causes};
+    Missing taken = find_missing(subnet, upkeep, ledger, true);
+
+    refusals_review(refusals, subnet, now_ms, add_refusal, &review);
+    if (!ledger_free_mlid(ledger, subnet->mlid_count))
+        report_full_tables(subnet, ledger, &review.without_mlid.ports, find_missing(subnet, upkeep, ledger, false),
+                           report);
+    if (taken.count)
+        report_taken_mgids(taken, report);
+    for (GTreeNode *at = g_tree_node_first(causes); at; at = g_tree_node_next(at))
+        report_cause(subnet, g_tree_node_value(at), report);
+}

@@ -1,0 +1,65 @@
+/* When the subnet administrator looks at its faults, and tells the rest of the member of them. */
+#include "base/clock.h"
+#include "sa/group_faults.h"
+#include "sa/state.h"
+
+enum { REVIEW_MS = 1000 }; /* Hosts that are refused together are named together. */
+
+void health_init(Health *health)
+{
+    *health = (Health){.told = fabric_report_new(), .review_at_ms = NEVER};
+    refusals_init(&health->refusals);
+    relapses_init(&health->relapses);
+}
+
+void health_clear(Health *health)
+{
+    refusals_clear(&health->refusals);
+    relapses_clear(&health->relapses);
+    fabric_report_unref(health->told);
+}
+
+static bool says_the_same(const FabricReport *a, const FabricReport *b)
+{
+    bool is_same = a->groups_revision == b->groups_revision && a->marks->len == b->marks->len;
+
+    for (unsigned i = 0; is_same && i < a->marks->len; i++) {
+        FaultMark of_a = g_array_index(a->marks, FaultMark, i), of_b = g_array_index(b->marks, FaultMark, i);
+
+        is_same = of_a.id == of_b.id && of_a.holds_up == of_b.holds_up &&
+                  g_str_equal(a->faults->pdata[i], b->faults->pdata[i]);
+    }
+    return is_same;
+}
+
+static void review(Sa *sa, int64_t now_ms)
+{
+    Health *health = &sa->health;
+    g_autoptr(FabricReport) report = fabric_report_new();
+
+    report->epoch = sa->epoch;
+    report->groups_revision = sa->committed_revision;
+    group_faults_report(&sa->subnet, &sa->upkeep, &sa->ledger, &health->refusals, now_ms, report);
+    relapses_follow(&health->relapses, now_ms, report);
+    health->review_at_ms = NEVER;
+    if (says_the_same(report, health->told))
+        return;
+    fabric_report_unref(health->told);
+    health->told = fabric_report_ref(report);
+    sa->hooks.report(sa->hooks.user, report);
+}
+
+int64_t health_run(Sa *sa, int64_t now_ms)
+{
+    Health *health = &sa->health;
+
+    if (sa->committed_revision != sa->subnet.policy.revision) /* The groups that it lacks are on their way. */
+        return NEVER;
+    if (now_ms >= health->review_at_ms || health->told->groups_revision != sa->committed_revision)
+        review(sa, now_ms);
+    if (health->review_at_ms == NEVER &&
+        (refusals_exist(&health->refusals) || relapses_are_watched(&health->relapses) ||
+         g_hash_table_size(sa->ledger.groups_by_mlid) >= sa->subnet.mlid_count))
+        health->review_at_ms = now_ms + REVIEW_MS;
+    return health->review_at_ms;
+}

@@ -1,0 +1,81 @@
+#include "sm/shared_faults.h"
+
+#include "sm/report.h"
+
+void shared_faults_count(SharedFaults *shared, const Sm *sm, Port *end_port)
+{
+    const PortNotes *notes = port_notes(end_port);
+
+    if (notes->is_held_back)
+        port_list_add(&shared->held_back, end_port);
+    else if (notes->lacks_pkey_room)
+        port_list_add(&shared->without_room, end_port);
+    if (end_port->node->sw || !end_port->peer)
+        return;
+    bool is_active = end_port->info.state == PORT_ACTIVE && end_port->peer->info.state == PORT_ACTIVE;
+
+    shared->has_held_back_host |= notes->is_held_back;
+    if (end_port == sm->self)
+        shared->is_own_port_inactive = !is_active;
+    else if (shared->has_active_host || is_members_port(sm, end_port))
+        return;
+    else if (is_active)
+        shared->has_active_host = true;
+    else
+        port_list_add(&shared->inactive_hosts, end_port);
+}
+
+/* One host that is not Active is a faulty port, even if it is the only host. */
+static void report_inactive(const SharedFaults *shared, FabricReport *report)
+{
+    if (!shared->has_active_host && shared->inactive_hosts.count > 1) {
+        g_autofree char *hosts = port_list_text(&shared->inactive_hosts);
+
+        fabric_report_raise(report, (Fault){FAULT_NO_ACTIVE_HOST, .severity = SEVERITY_CRITICAL, .holds_up = true},
+                            "%s: no host could be made Active; see the master's log for refused SMPs", hosts);
+    } else if (shared->is_own_port_inactive) {
+        fabric_report_raise(report, (Fault){FAULT_OWN_PORT_INACTIVE, .severity = SEVERITY_CRITICAL, .holds_up = true},
+                            "the master's own port could not be made Active, so no host reaches the SA; see its log "
+                            "for refused SMPs, or run qsmctl failover");
+    }
+}
+
+static void report_held_back(const SharedFaults *shared, FabricReport *report)
+{
+    g_autofree char *ports = port_list_text(&shared->held_back);
+
+    fabric_report_raise(
+        report,
+        (Fault){FAULT_KEYS_HELD_BACK, .holds_up = true,
+                .severity = shared->has_held_back_host ? SEVERITY_CRITICAL : SEVERITY_WARNING},
+        "%s: P_Keys are withheld, since this master's policy may be out of date; restore the quorum, or "
+        "run qsmctl recover --trust-policy",
+        ports);
+}
+
+/* One port that lacks room is a faulty port. Several mean that the policy does not fit the fabric. */
+static void report_lack_of_room(const PortList *list, FabricReport *report)
+{
+    g_autofree char *text =
+        list->count > 1 ? port_list_text(list)
+                        : port_sentence(list->named[0], "its P_Key table, or its switch port's, is too small for its "
+                                                        "partitions, so it lacks some; take it out of some partitions");
+
+    if (list->count == 1)
+        fabric_report_add_fault(report, SEVERITY_WARNING, text);
+    else
+        fabric_report_raise(
+            report, (Fault){FAULT_KEYS_LACK_ROOM, .severity = SEVERITY_CRITICAL, .holds_up = true},
+            "%s: P_Keys are withheld, since these ports' tables, or their switch ports', are too small for "
+            "their partitions; take them out of some partitions",
+            text);
+}
+
+void shared_faults_report(const SharedFaults *shared, FabricReport *report)
+{
+    report_inactive(shared, report);
+    if (shared->held_back.count)
+        report_held_back(shared, report);
+    if (shared->without_room.count)
+        report_lack_of_room(&shared->without_room, report);
+}
