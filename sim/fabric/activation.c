@@ -43,13 +43,11 @@ static void check_switch(FabProcess *process, const FabPort *port)
 {
     const FabNode *node = port->node;
     unsigned last_block = field(node->switch_info, IB_SW_LINEAR_FDB_TOP_F) / 64;
-    bool forwards_multicast =
-        !port_can(port, FAB_CAP_MFT_TOP) || field(node->switch_info, IB_SW_MCAST_FDB_TOP_F) >= FIRST_MLID;
 
     if (node->lft_junk && (unsigned)g_bit_nth_lsf(node->lft_junk, -1) <= last_block)
         fab_blame(process, FAB_RULE_STALE_TABLES, PORT_FORMAT " was set Active with old entries below LinearFDBTop",
                   PORT_NAME(port));
-    else if (node->mft_junk && forwards_multicast)
+    else if (node->mft_junk && fab_switch_mlids(node))
         fab_blame(process, FAB_RULE_STALE_TABLES, PORT_FORMAT " was set Active with old multicast entries",
                   PORT_NAME(port));
     else if (fab_switch_route(node, port_lid(port)) != 0)

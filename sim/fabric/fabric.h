@@ -66,7 +66,10 @@ enum {                              /* What a device accepts but does not store.
        FAB_FORGETS_TIMEOUTS = 1,    /* SubnetTimeout, HOQLife and VLStallCount. */
        FAB_FORGETS_PKEYS = 2,       /* Every P_Key after index 0. */
        FAB_FORGETS_ENFORCEMENT = 4, /* The partition enforcement bits. */
+       FAB_FORGETS_LINK_SIZES = 8,  /* NeighborMTU and OperationalVLs, each time that the link trains. */
 };
+
+enum { FAB_MFT_TOP_TAKEN, FAB_MFT_TOP_REFUSED, FAB_MFT_TOP_SPOILS_SET };
 
 enum { /* Bits of PortInfo's CapabilityMask. */
        FAB_CAP_IS_SM = 1 << 1,
@@ -90,11 +93,23 @@ typedef struct {
     uint32_t enhanced_port0, optimized_sl2vl, ext_port_info; /* 0 or 1. */
     uint32_t junk;                                           /* 1: tables hold junk after power-on. */
     uint32_t forgets;                                        /* FAB_FORGETS bits. */
+    uint32_t lid_ffff;        /* 1: an end port shows 0xFFFF as its LID and the SM's until it is given others. */
+    uint32_t needs_reset;     /* 1: a link carries no data unless it has trained with the MTU and VLs that it shows. */
+    uint32_t refuses_mft_top; /* A FAB_MFT_TOP value. With the last, no other field of that Set is applied either. */
     /* The rest take effect without a power cycle. */
-    uint32_t vl15_buffer;  /* SMPs that can wait for the firmware, with the one that it works on. */
-    uint32_t firmware_us;  /* For each SMP. */
-    uint32_t traps;        /* A FabTrapMode. */
-    uint32_t hides_speeds; /* 1: PortInfo shows extended speeds only to a request that sets modifier bit 31. */
+    uint32_t vl15_buffer;       /* SMPs that can wait for the firmware, with the one that it works on. */
+    uint32_t firmware_us;       /* For each SMP. */
+    uint32_t traps;             /* A FabTrapMode. */
+    uint32_t hides_speeds;      /* 1: PortInfo shows extended speeds only to a request that sets modifier bit 31. */
+    uint32_t hides_port0_state; /* 1: a base port 0 shows PortState 0. */
+    uint32_t activates_itself;  /* 1: an Armed port goes Active when its peer does, and so refuses that step. */
+    uint32_t refuses_above_top; /* 1: a forwarding table's blocks above its top can be neither read nor written. */
+    uint32_t busy;              /* So many more SMPs are discarded with the status Busy. It counts down. */
+    uint32_t busy_percent;      /* And this share of the others. */
+    uint32_t busy_attribute, busy_method; /* Unless 0, only such SMPs are. */
+    uint32_t port0_us;                    /* More time for PortInfo of a switch's port 0. */
+    uint32_t sl2vl_us;                    /* For an SL-to-VL table for all inputs. */
+    uint32_t slow_attribute, slow_us;     /* For any one attribute. */
 } FabLimits;
 
 FabLimits fab_node_limits(const FabNode *node);

@@ -35,7 +35,7 @@ bool fab_port_forwards_multicast(const FabPort *port, unsigned entry)
 
     if (index >= node->mft->len || !(g_array_index(node->mft, uint16_t, index) >> port->number % 16 & 1))
         return false;
-    return !port_can(port, FAB_CAP_MFT_TOP) || FIRST_MLID + entry <= field(node->switch_info, IB_SW_MCAST_FDB_TOP_F);
+    return entry < fab_switch_mlids(node);
 }
 
 GPtrArray *fab_multicast_reach(const FabPort *from, uint16_t mlid)
@@ -134,10 +134,7 @@ uint64_t fab_tables_digest(const Fab *fab)
         if (node->type != FAB_SWITCH)
             continue;
         size_t lids = fab_switch_entries(node);
-        size_t masks = node->mft->len;
-        if (port_can(node->ports, FAB_CAP_MFT_TOP))
-            masks = MIN(masks, (MAX(field(node->switch_info, IB_SW_MCAST_FDB_TOP_F) + 1, FIRST_MLID) - FIRST_MLID) *
-                                   mft_groups(node));
+        size_t masks = MIN(node->mft->len, fab_switch_mlids(node) * mft_groups(node));
         digest = add_table(digest, node->lft->data, lids, NO_ROUTE);
         digest = add_table(digest, node->mft->data, 2 * masks, 0);
     }

@@ -43,6 +43,7 @@ typedef struct {
     uint64_t mads, sets, traps;           /* Sent by clients; applied; sent by devices. */
     uint64_t lost, unroutable, overflows; /* To noise; to tables, links or P_Keys; to a full VL15 buffer. */
     uint64_t mkey_violations, reregisters;
+    uint64_t busy; /* SMPs that were answered so. */
 } FabCounters;
 
 FabCounters fab_counters(const Fab *fab);

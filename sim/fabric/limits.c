@@ -26,10 +26,24 @@ static const struct {
     {LIMIT(ext_port_info), 0, 1},
     {LIMIT(junk), 0, 1},
     {LIMIT(hides_speeds), 0, 1},
-    {LIMIT(forgets), 0, 7},
+    {LIMIT(forgets), 0, 15},
+    {LIMIT(lid_ffff), 0, 1},
+    {LIMIT(needs_reset), 0, 1},
+    {LIMIT(refuses_mft_top), FAB_MFT_TOP_TAKEN, FAB_MFT_TOP_SPOILS_SET},
     {LIMIT(vl15_buffer), 1, 65536},
     {LIMIT(firmware_us), 0, 60000000},
     {LIMIT(traps), FAB_TRAPS_ONCE, FAB_TRAPS_REPEATED},
+    {LIMIT(hides_port0_state), 0, 1},
+    {LIMIT(activates_itself), 0, 1},
+    {LIMIT(refuses_above_top), 0, 1},
+    {LIMIT(busy), 0, UINT32_MAX},
+    {LIMIT(busy_percent), 0, 100},
+    {LIMIT(busy_attribute), 0, UINT16_MAX},
+    {LIMIT(busy_method), 0, METHOD_SET},
+    {LIMIT(port0_us), 0, 60000000},
+    {LIMIT(sl2vl_us), 0, 60000000},
+    {LIMIT(slow_attribute), 0, UINT16_MAX},
+    {LIMIT(slow_us), 0, 60000000},
 };
 
 FabLimits fab_default_limits(FabNodeType type)
@@ -52,7 +66,6 @@ FabLimits fab_default_limits(FabNodeType type)
                        .ext_port_info = 1,
                        .vl15_buffer = is_switch ? 8 : 64,
                        .firmware_us = 10,
-                       .hides_speeds = 1,
                        .traps = is_switch ? FAB_TRAPS_REPEATED : FAB_TRAPS_LIMITED};
 }
 

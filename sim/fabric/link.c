@@ -57,6 +57,18 @@ void fab_port_degrade(FabPort *port, bool is_narrow, bool is_slow)
     port->trains_slow = is_slow;
 }
 
+static void take_up_link_sizes(FabPort *port)
+{
+    const FabLimits *limits = &port->node->limits;
+
+    if (limits->forgets & FAB_FORGETS_LINK_SIZES) {
+        set_field(port->info, IB_PORT_NEIGHBOR_MTU_F, limits->mtu);
+        set_field(port->info, IB_PORT_OPER_VLS_F, limits->vls);
+    }
+    port->trained_mtu = (uint8_t)field(port->info, IB_PORT_NEIGHBOR_MTU_F);
+    port->trained_vls = (uint8_t)field(port->info, IB_PORT_OPER_VLS_F);
+}
+
 static void raise_end(FabPort *port)
 {
     unsigned enabled = shared(port, IB_PORT_LINK_WIDTH_ENABLED_F), width = 0;
@@ -70,6 +82,7 @@ static void raise_end(FabPort *port)
         set_field(port->info, IB_PORT_LINK_WIDTH_ACTIVE_F, 1);
     if (port->trains_slow || port->peer->trains_slow)
         set_field(port->info, IB_PORT_LINK_SPEED_EXT_ACTIVE_F, 0);
+    take_up_link_sizes(port);
     set_field(port->info, IB_PORT_PHYS_STATE_F, PHYSICAL_UP);
     fab_port_enter_state(port, FAB_INIT);
 }

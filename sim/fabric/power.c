@@ -38,6 +38,10 @@ static void reset_end(FabPort *port)
     set_field(port->info, IB_PORT_GUID_CAP_F, limits->guid_cap);
     set_field(port->info, IB_PORT_SUBN_TIMEOUT_F, 18);
     set_field(port->info, IB_PORT_RESP_TIME_VAL_F, 16);
+    if (limits->lid_ffff) {
+        set_field(port->info, IB_PORT_LID_F, PERMISSIVE_LID);
+        set_field(port->info, IB_PORT_SMLID_F, PERMISSIVE_LID);
+    }
     g_clear_pointer(&end->aliases, g_free);
     end->lid_writer = NULL;
     end->mkey_lease_end_us = end->next_trap_us = 0;
@@ -90,7 +94,7 @@ static void fill_with_junk(FabNode *node)
     for (unsigned i = 0; i < mlids * mft_groups(node); i++)
         g_array_index(node->mft, uint16_t, i) = (uint16_t)g_rand_int(random);
     node->mft_junk = (1U << mft_groups(node)) - 1;
-    if (node->limits.capabilities & FAB_CAP_MFT_TOP)
+    if (node->limits.capabilities & FAB_CAP_MFT_TOP && !node->limits.refuses_mft_top)
         set_field(node->switch_info, IB_SW_MCAST_FDB_TOP_F, FIRST_MLID + mlids - 1);
 }
 

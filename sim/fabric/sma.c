@@ -130,6 +130,37 @@ static void answer(FabPacket *packet, bool hides_mkey)
         fab_unlink(g_steal_pointer(&node->unlink_after_switch_info));
 }
 
+static bool is_busy(FabNode *node, const uint8_t *mad)
+{
+    FabLimits *limits = &node->limits;
+
+    if ((limits->busy_attribute && limits->busy_attribute != load16(mad + AT_ATTRIBUTE)) ||
+        (limits->busy_method && limits->busy_method != mad[AT_METHOD]))
+        return false;
+    if (limits->busy) {
+        limits->busy--;
+        return true;
+    }
+    return limits->busy_percent && (uint32_t)g_rand_int_range(node->fab->random, 0, 100) < limits->busy_percent;
+}
+
+static int64_t service_us(const FabPacket *packet)
+{
+    const FabNode *node = packet->at->node;
+    const FabLimits *limits = &node->limits;
+    uint16_t attribute = load16(packet->mad + AT_ATTRIBUTE);
+    uint64_t modifier = load(packet->mad + AT_MODIFIER, 4);
+    int64_t us = limits->firmware_us;
+
+    if (fab_relayed_hops(packet))
+        return us;
+    if (node->type == FAB_SWITCH && attribute == IB_ATTR_PORT_INFO && (uint8_t)modifier == 0)
+        us += limits->port0_us;
+    if (node->type == FAB_SWITCH && attribute == IB_ATTR_SLVL_TABLE && modifier & ALL_INPUTS)
+        us += limits->sl2vl_us;
+    return attribute == limits->slow_attribute ? us + limits->slow_us : us;
+}
+
 static void serve(FabTimer *timer)
 {
     FabPacket *packet = CONTAINER_OF(timer, FabPacket, timer);
@@ -150,6 +181,10 @@ static void serve(FabTimer *timer)
         g_free(packet);
     } else if (load16(packet->mad + AT_ATTRIBUTE) == IB_ATTR_SMINFO) {
         fab_kernel_receive(packet);
+    } else if (is_busy(node, packet->mad)) {
+        node->fab->counters.busy++;
+        make_get_response(packet->mad, STATUS_BUSY);
+        fab_packet_answer(packet);
     } else {
         answer(packet, verdict == MKEY_HIDDEN);
     }
@@ -166,6 +201,6 @@ void fab_sma_receive(FabPacket *packet)
         return;
     }
     node->waiting_smps++;
-    node->firmware_free_us = MAX(node->firmware_free_us, fab->now_us) + node->limits.firmware_us;
+    node->firmware_free_us = MAX(node->firmware_free_us, fab->now_us) + service_us(packet);
     fab_timer_start(fab, &packet->timer, node->firmware_free_us - fab->now_us, serve);
 }

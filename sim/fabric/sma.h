@@ -2,6 +2,8 @@
 #pragma once
 #include "fabric/state.h"
 
+enum { ALL_OUTPUTS = 1 << 16, ALL_INPUTS = 1 << 17 }; /* In the modifier of a switch's SL-to-VL table. */
+
 typedef struct {
     FabNode *node;
     FabPort *entry;     /* The port that it came in by. */

@@ -181,6 +181,8 @@ static void set_state(FabSmp *smp, FabPort *port, bool changed_other_fields)
             fab_check_activation(smp->blamed, port);
         port->was_armed = true;
         fab_port_enter_state(port, wanted);
+        if (wanted == FAB_ACTIVE && port->peer && port->peer->node->limits.activates_itself)
+            fab_port_enter_state(port->peer, FAB_ACTIVE);
     }
 }
 
@@ -246,6 +248,8 @@ void fab_sma_port_info(FabSmp *smp)
     set_field(smp->out, IB_PORT_LOCAL_PORT_F, smp->entry->number);
     if (smp->is_set)
         set_field(smp->out, IB_PORT_CLIENT_REREG_F, field(smp->in, IB_PORT_CLIENT_REREG_F));
+    if (port_is_base0(port) && smp->node->limits.hides_port0_state)
+        set_field(smp->out, IB_PORT_STATE_F, 0);
     if (smp->hides_mkey)
         store(smp->out, 8, 0);
     if (smp->node->limits.hides_speeds && !(smp->modifier & WANTS_EXTENDED_SPEEDS))

@@ -9,6 +9,14 @@ static bool block_exists(FabSmp *smp, const char *table, unsigned block, unsigne
     return smp->status == 0;
 }
 
+/* No rule says that the top must rise first, so this refusal blames nobody. */
+static bool is_below_top(FabSmp *smp, unsigned first, unsigned entries)
+{
+    if (smp->node->limits.refuses_above_top && first >= entries)
+        smp->status = STATUS_INVALID;
+    return smp->status == 0;
+}
+
 static void refuse_entry(FabSmp *smp, const char *table, unsigned index, unsigned cap)
 {
     REFUSE(smp, FAB_RULE_BEYOND_CAP, "entry %u is beyond the %u entries of the %s table of \"%s\"", index, cap, table,
@@ -22,6 +30,12 @@ static void set_switch_info(FabSmp *smp)
     FabNode *node = smp->node;
     unsigned top = field(smp->in, IB_SW_LINEAR_FDB_TOP_F), mft_top = field(smp->in, IB_SW_MCAST_FDB_TOP_F);
 
+    if (mft_top && node->limits.refuses_mft_top) {
+        smp->status = STATUS_INVALID;
+        mft_top = 0;
+        if (node->limits.refuses_mft_top == FAB_MFT_TOP_SPOILS_SET)
+            return;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(plain); i++)
         set_field(node->switch_info, plain[i], field(smp->in, plain[i]));
     if (field(smp->in, IB_SW_STATE_CHANGE_F))
@@ -71,7 +85,8 @@ static void set_lft(FabSmp *smp, unsigned first)
 
 void fab_sma_lft(FabSmp *smp)
 {
-    if (!block_exists(smp, "unicast", smp->modifier, 64, smp->node->limits.lft_cap))
+    if (!block_exists(smp, "unicast", smp->modifier, 64, smp->node->limits.lft_cap) ||
+        !is_below_top(smp, smp->modifier * 64, field(smp->node->switch_info, IB_SW_LINEAR_FDB_TOP_F) + 1))
         return;
     unsigned first = smp->modifier * 64;
     if (smp->is_set)
@@ -89,7 +104,8 @@ void fab_sma_mft(FabSmp *smp)
 
     if (group >= groups)
         REFUSE(smp, FAB_RULE_BEYOND_CAP, "\"%s\" has no port in multicast group position %u", node->name, group);
-    if (!block_exists(smp, "multicast", block, 32, node->limits.mft_cap))
+    if (!block_exists(smp, "multicast", block, 32, node->limits.mft_cap) ||
+        !is_below_top(smp, block * 32, fab_switch_mlids(node)))
         return;
     if (smp->is_set)
         g_array_set_size(node->mft, MAX(node->mft->len, (block + 1) * 32 * groups));
@@ -184,7 +200,7 @@ static uint8_t *sl2vl_row(FabPort *out, unsigned in)
 
 void fab_sma_sl2vl(FabSmp *smp)
 {
-    enum { ALL_OUTPUTS = 1 << 16, ALL_INPUTS = 1 << 17, DROP = 15 };
+    enum { DROP = 15 };
     FabNode *node = smp->node;
     uint32_t modifier = node->type == FAB_SWITCH ? smp->modifier : 0;
     const FabPort *in = fab_smp_port(smp, modifier >> 8 & 0xFF);

@@ -77,6 +77,7 @@ struct FabPort { /* What a passing packet needs comes first: a large fabric wait
     unsigned number;
     uint8_t info[SMP_DATA_BYTES]; /* PortInfo, as on the wire. */
     FabPort *last_peer;
+    uint8_t trained_mtu, trained_vls; /* What it showed when its link last came up. */
     uint8_t cable_speed, cable_width;
     bool is_fdr10_enabled, was_armed;
     bool trains_narrow, trains_slow;
@@ -148,10 +149,17 @@ static inline bool port_is_up(const FabPort *port)
     return port_state(port) >= FAB_INIT;
 }
 
+static inline bool port_awaits_reset(const FabPort *port)
+{
+    return port->node->limits.needs_reset && (port->trained_mtu != field(port->info, IB_PORT_NEIGHBOR_MTU_F) ||
+                                              port->trained_vls != field(port->info, IB_PORT_OPER_VLS_F));
+}
+
 /* An Armed port receives data but sends none. */
 static inline bool port_carries_data(const FabPort *out)
 {
-    return out->peer && port_state(out) == FAB_ACTIVE && port_state(out->peer) >= FAB_ARMED;
+    return out->peer && port_state(out) == FAB_ACTIVE && port_state(out->peer) >= FAB_ARMED &&
+           !port_awaits_reset(out) && !port_awaits_reset(out->peer);
 }
 
 /* The port that holds this one's LID, key and capabilities. */
@@ -160,9 +168,12 @@ static inline FabPort *port_owner(const FabPort *port)
     return port->end ? (FabPort *)port : port->node->ports;
 }
 
+/* 0 if it has none, whatever it shows. */
 static inline uint16_t port_lid(const FabPort *port)
 {
-    return load16(port_owner(port)->info + 16);
+    uint16_t lid = load16(port_owner(port)->info + 16);
+
+    return lid == PERMISSIVE_LID ? 0 : lid;
 }
 
 static inline uint16_t port_lmc_mask(const FabPort *port)
@@ -200,6 +211,14 @@ static inline void port_gid(const FabPort *port, uint8_t *gid)
 static inline unsigned fab_switch_entries(const FabNode *node)
 {
     return MIN(node->lft->len, load16(node->switch_info + 6) + 1U);
+}
+
+/* How many MLIDs a switch forwards. A MulticastFDBTop of 0 is not in use, and bounds nothing. */
+static inline unsigned fab_switch_mlids(const FabNode *node)
+{
+    unsigned top = field(node->switch_info, IB_SW_MCAST_FDB_TOP_F);
+
+    return top && port_can(node->ports, FAB_CAP_MFT_TOP) ? MAX(top + 1, FIRST_MLID) - FIRST_MLID : node->limits.mft_cap;
 }
 
 static inline unsigned mft_groups(const FabNode *node)

@@ -15,14 +15,15 @@ static void send_trap(FabTimer *timer)
 
     if (port->node->limits.traps == FAB_TRAPS_REPEATED)
         fab_timer_start(fab, timer, subnet_timeout_us(port), send_trap);
-    if (port->node->is_mute)
+    /* A trap for the port's own SM has the source LID 0, and the mlx5 driver swallows those. */
+    if (port->node->is_mute || port_has_lid(port, (uint16_t)field(port->info, IB_PORT_SMLID_F)))
         return;
     start_mad(mad, CLASS_SMP, METHOD_TRAP, IB_SA_ATTR_NOTICE, end->trap_tid);
     memcpy(mad + AT_SMP_DATA, end->notice, SMP_DATA_BYTES);
 
     FabPacket *packet = fab_packet_new(port, mad, sizeof mad);
     packet->dlid = (uint16_t)field(port->info, IB_PORT_SMLID_F);
-    packet->slid = port_has_lid(port, packet->dlid) ? 0 : port_lid(port);
+    packet->slid = port_lid(port);
     fab->counters.traps++;
     fab_packet_send(packet);
 }

@@ -58,7 +58,7 @@ class ToolsTest(unittest.TestCase):
     maxDiff = 4000
 
     def setUp(self):
-        self.fabric = self.enterContext(SaFabric("ft2 4", "Limit * hides_speeds=0"))
+        self.fabric = self.enterContext(SaFabric("ft2 4"))
 
     def output(self, *command):
         result = self.fabric.run("h1", command)

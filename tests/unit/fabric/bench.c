@@ -213,7 +213,7 @@ void prepare_port_info(Bench *bench, const FabPort *to)
     assert_int_equal(get(bench, to, IB_ATTR_PORT_INFO, fab_port_number(to)), 0);
     set_field(bench->data, IB_PORT_STATE_F, 0);
     set_field(bench->data, IB_PORT_PHYS_STATE_F, 0);
-    if (field(bench->data, IB_PORT_SMLID_F) == 0)
+    if (field(bench->data, IB_PORT_SMLID_F) == 0 || field(bench->data, IB_PORT_SMLID_F) == PERMISSIVE_LID)
         set_field(bench->data, IB_PORT_SMLID_F, LID_SM1);
 }
 

@@ -104,7 +104,7 @@ static void test_base_port_0_is_active_and_an_enhanced_one_must_be_made_so(void 
     assert_int_equal(field(bench->data, IB_PORT_NEIGHBOR_MTU_F), 3);
 }
 
-static void test_link_runs_at_the_slower_ends_rate_and_hides_extended_speeds(void **state)
+static void test_link_runs_at_the_slower_ends_rate_and_may_hide_extended_speeds(void **state)
 {
     Bench *bench = *state;
     FabPort *facing = port(bench, "s2", 1);
@@ -119,6 +119,9 @@ static void test_link_runs_at_the_slower_ends_rate_and_hides_extended_speeds(voi
         get(bench, facing, IB_ATTR_MLNX_EXT_PORT_INFO, 1);
         assert_int_equal(field(bench->data, IB_MLNX_EXT_PORT_LINK_SPEED_ACTIVE_F), speed == FAB_FDR10);
     }
+    get(bench, facing, IB_ATTR_PORT_INFO, 1);
+    assert_int_equal(field(bench->data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F), 8);
+    limit(bench, "s2", "hides_speeds=1");
     get(bench, facing, IB_ATTR_PORT_INFO, 1);
     assert_int_equal(field(bench->data, IB_PORT_LINK_SPEED_EXT_ACTIVE_F), 0);
     assert_int_equal(field(bench->data, IB_PORT_LINK_SPEED_ACTIVE_F), 4);
@@ -322,7 +325,7 @@ int main(void)
         UP(test_link_set_down_answers_and_takes_its_time_to_train),
         UP(test_set_that_disables_its_own_path_gets_no_answer),
         COLD(test_base_port_0_is_active_and_an_enhanced_one_must_be_made_so),
-        COLD(test_link_runs_at_the_slower_ends_rate_and_hides_extended_speeds),
+        COLD(test_link_runs_at_the_slower_ends_rate_and_may_hide_extended_speeds),
         UP(test_rebooted_switch_loses_its_lid_and_tables),
         UP(test_mkey_guards_by_level_until_its_lease_runs_out),
         COLD(test_some_fields_are_accepted_but_not_stored),

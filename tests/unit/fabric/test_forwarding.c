@@ -45,9 +45,13 @@ static void test_limited_members_reach_only_full_ones(void **state)
 
     set_pkeys(bench, bench->sm->port, 0x7FFF, 0);
     send_mad(host, &request);
+    assert_int_equal(expect(bench, host).umad.status, ETIMEDOUT);
+
+    request = sa_request(bench, host, METHOD_GET, IB_SA_ATTR_PATHRECORD);
+    request.umad.addr.lid = htobe16(LID_H1);
+    send_mad(host, &request);
     Mad trap = expect(bench, bench->sm);
     assert_int_equal(field(trap.mad + AT_SMP_DATA, IB_NOTICE_TRAP_NUMBER_F), 257);
-    assert_int_equal(expect(bench, host).umad.status, ETIMEDOUT);
 }
 
 static void test_switch_enforces_partitions_each_way_only_when_told_to(void **state)

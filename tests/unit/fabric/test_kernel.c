@@ -160,14 +160,15 @@ static void test_issm_has_one_holder_and_ends_with_the_process(void **state)
     assert_false(fab_port_view(h2).capabilities & FAB_CAP_IS_SM);
 }
 
-static void test_trap_from_the_local_port_has_source_lid_0(void **state)
+static void test_trap_from_the_local_port_is_swallowed(void **state)
 {
     Bench *bench = *state;
 
     fab_client_hold_issm(bench->sm->client);
-    Mad trap = expect(bench, bench->sm), repress = reply_to(&trap);
-    assert_int_equal(trap.umad.addr.lid, 0);
-    assert_int_equal(send_mad(bench->sm, &repress), 0);
+    run_ms(bench, 10);
+    assert_int_equal(bench->sm->inbox->len, 0);
+    fab_client_hold_issm(program_open(bench, port(bench, "h2", 1), true)->client);
+    assert_int_equal(be16toh(expect(bench, bench->sm).umad.addr.lid), LID_H2);
 }
 
 static void test_sm_info_reaches_the_process_whole_and_its_answer_returns(void **state)
@@ -246,7 +247,7 @@ int main(void)
         UP(test_lost_table_blocks_its_twin_and_is_resent_only_with_retries),
         UP(test_reply_needs_the_requests_qp_and_grh_to_arrive),
         UP(test_issm_has_one_holder_and_ends_with_the_process),
-        UP(test_trap_from_the_local_port_has_source_lid_0),
+        UP(test_trap_from_the_local_port_is_swallowed),
         UP(test_sm_info_reaches_the_process_whole_and_its_answer_returns),
         UP(test_port_down_ends_no_registration_but_removal_does),
         UP(test_observer_learns_who_sent_each_set_and_sa_response),
