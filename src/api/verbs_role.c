@@ -19,17 +19,6 @@ static GBytes *report_master(const Commands *commands, const char *lead)
                      "%s%s is master (epoch %" PRIu64 ").", lead, name, epoch);
 }
 
-static GBytes *wait_up(Commands *commands, Command *command)
-{
-    if (status_is_up(commands->role))
-        return report_master(commands, "The subnet is up. ");
-    if (!command->is_overdue)
-        return NULL;
-    if (status_master(commands->role) < 0)
-        return reply_no_master(commands);
-    return reply_new(EXIT_REFUSED, NULL, "The subnet is not up yet; see qsmctl status and the master's log.");
-}
-
 GBytes *reply_no_such_member(const char *name)
 {
     return reply_new(EXIT_REFUSED, NULL, "No member is called \"%s\"; qsmctl status lists them.", name);
@@ -261,7 +250,15 @@ static GBytes *trace(Commands *commands, Command *command)
 }
 
 const Verb role_verbs[] = {
-    {"status", 0, status},         {"wait-up", 0, wait_up},   {"failover", 0, failover}, {"trace", 1, trace},
-    {"drain", 1, drain},           {"undrain", 1, undrain},   {"pause", 0, set_paused},  {"resume", 0, set_paused},
-    {"ok-to-stop", 1, ok_to_stop}, {"priority", 2, priority}, {"recover", 0, recover},   {0},
+    {"status", 0, status},
+    {"failover", 0, failover},
+    {"trace", 1, trace},
+    {"drain", 1, drain},
+    {"undrain", 1, undrain},
+    {"pause", 0, set_paused},
+    {"resume", 0, set_paused},
+    {"ok-to-stop", 1, ok_to_stop},
+    {"priority", 2, priority},
+    {"recover", 0, recover},
+    {0},
 };

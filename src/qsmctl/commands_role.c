@@ -34,8 +34,11 @@ static Result run_recover(const Invocation *invocation)
 }
 
 const Command role_commands[] = {
-    {"status", "", 5, command_ask, status_print, "Show the members and the fabric", "status\nstatus --json"},
-    {"wait-up", "", 300, run_wait_up, NULL, "Wait for the daemon, and until the subnet is up", "wait-up --timeout 60"},
+    {"status", "[--fabric]", 5, status_run, status_print,
+     "Show the members and the fabric; with --fabric, a critical fault also makes it exit 1",
+     "status\nstatus --fabric\nstatus --json"},
+    {"wait-up", "", 300, run_wait_up, NULL, "Wait for the daemon, and until the fabric has what the policy says",
+     "wait-up --timeout 60"},
     {"failover", "[--to NAME]", 60, command_ask, NULL, "Move the master's role; returns when the new one serves",
      "failover\nfailover --to sm2"},
     {"drain", "NAME", 60, command_ask, NULL, "Keep the role away from a member; returns when it is not master",
