@@ -1,6 +1,7 @@
 #include "api/backup.h"
 
 #include "base/error.h"
+#include "db/isolation.h"
 #include "db/machine.h"
 #include "ha/log/seal.h"
 
@@ -45,4 +46,5 @@ void backup_restore(DbBatch *batch, const DbView *backup)
     g_autoptr(DbView) nothing = db_view_new(NULL);
 
     db_compare_all(nothing, backup, restore_record, batch);
+    db_delete(batch, DB_ISOLATION_KEY); /* The new cluster may be of a format that does not keep it up. */
 }

@@ -13,7 +13,16 @@ struct Commands {
     uint64_t last_id;
     int64_t now_ms;
     FabricReport *report;
+    uint64_t isolation_edit; /* The id of the edit that api/first_isolation.c has under way, or 0. */
+    int64_t isolation_rest_until_ms;
 };
+
+/* Of the first change that isolates. */
+typedef struct {
+    bool has_begun, wants_announcement;
+    int64_t began_ms;
+    char *must_wipe; /* The members that it goes ahead without, or NULL. */
+} Isolating;
 
 typedef struct {
     uint64_t id;
@@ -25,9 +34,11 @@ typedef struct {
     int forwarded_to; /* Or NOBODY. */
     bool has_begun;
     bool follows_apply;    /* An offer of the files as they were when a command applied some. */
+    bool awaits_members;   /* An offer that was refused until every member can store it. */
     uint64_t epoch;        /* When it began. */
     int64_t until_unix_ms; /* Of the acknowledgement that it waits for. */
     EditResult *edit;
+    Isolating isolating;
     GBytes *answer; /* The inquirer's. */
 } Command;
 
@@ -43,6 +54,7 @@ extern const Verb role_verbs[], fault_verbs[], upgrade_verbs[], member_verbs[], 
 
 GBytes *verb_advance(Commands *commands, Command *command);
 GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */
+void command_send_to_editor(Commands *commands, Command *command, uint32_t prepared_round);
 GBytes *reply_no_master(const Commands *commands);
 GBytes *reply_no_such_member(const char *name);
 GBytes *reply_unknown_if_overdue(const Command *command);

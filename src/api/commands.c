@@ -1,4 +1,5 @@
 #include "api/command.h"
+#include "api/first_isolation.h"
 #include "api/offers.h"
 #include "base/clock.h"
 #include "base/message.h"
@@ -13,6 +14,7 @@ static void command_free(void *data)
     message_clear(&command->request);
     g_clear_pointer(&command->edit, edit_result_free);
     g_bytes_unref(command->answer);
+    g_free(command->isolating.must_wipe);
     g_free(command);
 }
 
@@ -59,8 +61,16 @@ void command_forward(Commands *commands, Command *command, int member)
 }
 
 /* False if the offer should be made again. */
-static bool conclude_offer(const Pb__Reply *reply)
+static bool conclude_offer(Command *command, const Pb__Reply *reply)
 {
+    json_auto_t *details = json_loads(reply->json, 0, NULL);
+
+    if (json_object_get(details, AWAITS_MEMBERS)) {
+        if (!command->awaits_members)
+            g_warning("files not adopted yet reason=\"%s\"", reply->message);
+        command->awaits_members = true;
+        return false;
+    }
     if (reply->exit_status == EXIT_REFUSED)
         g_warning("files not adopted reason=\"%s\"", reply->message);
     else if (reply->exit_status == EXIT_DONE)
@@ -83,7 +93,7 @@ static void finish(Commands *commands, Command *command, GBytes *bytes)
     else if (command->client)
         commands->hooks.reply(commands->hooks.user, command->client, bytes);
     else
-        is_over = conclude_offer(reply);
+        is_over = conclude_offer(command, reply);
     g_bytes_unref(bytes);
     if (is_over) {
         g_queue_remove(&commands->pending, command);
@@ -91,8 +101,10 @@ static void finish(Commands *commands, Command *command, GBytes *bytes)
         return;
     }
     g_clear_pointer(&command->edit, edit_result_free);
+    g_free(command->isolating.must_wipe);
     *command = (Command){.id = ++commands->last_id,
                          .request = command->request,
+                         .awaits_members = command->awaits_members,
                          .follows_apply = command->follows_apply,
                          .rest_until_ms = commands->now_ms + FORWARD_GRACE_MS,
                          .deadline_ms = commands->now_ms + OFFER_TIMEOUT_MS,
@@ -219,7 +231,7 @@ void commands_link_lost(Commands *commands, unsigned member)
 
 void commands_edited(Commands *commands, EditResult *result)
 {
-    Command *command = find(commands, result->id);
+    Command *command = first_isolation_take_result(commands, result) ? NULL : find(commands, result->id);
 
     if (command)
         command->edit = result;
@@ -268,5 +280,6 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
             deadline_ms =
                 MIN(deadline_ms, command->rest_until_ms > now_ms ? command->rest_until_ms : command->deadline_ms);
     }
+    first_isolation_run(commands);
     return deadline_ms;
 }

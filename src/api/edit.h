@@ -5,6 +5,14 @@
 #include "db/policy.h"
 #include "model/fabric.h"
 
+#define MASTER_CHANGED "The master changed meanwhile; run the command again."
+
+/* What api/first_isolation.c asks of the editor. */
+#define VERB_JUDGE_ISOLATION "isolation judge"
+#define VERB_ANNOUNCE_ISOLATION "isolation announce"
+#define VERB_CALL_OFF_ISOLATION "isolation call-off"
+#define PREPARED_ROUND "prepared-round" /* An argument: the announcement that the members have answered. */
+
 typedef struct {
     const Pb__Request *request;
     const Policy *policy; /* As it is. */
@@ -24,7 +32,7 @@ typedef struct {
 } EditVerb;
 
 /* Each family is a file, and ends with a verb that has no name. */
-extern const EditVerb partition_edits[], policy_edits[], port_edits[];
+extern const EditVerb partition_edits[], policy_edits[], port_edits[], isolation_edits[];
 
 const EditVerb *edit_verb_find(const Pb__Request *request); /* NULL if it is not the editor's. */
 bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request);
@@ -35,5 +43,7 @@ void edit_give(Edit *edit, const char *key, json_t *value);             /* Adds 
 bool edit_put_file(DbBatch *batch, PolicyFile file, const char *name, GBytes *text, GError **error);
 json_t *partition_summary_json(const Partition *partition);
 bool edit_check_size(const Partition *partition, GError **error);
+/* For every change, with the policy that it leads to. */
+bool edit_guard_isolation(Edit *edit, const Policy *after, GError **error);
 /* Weighs the files of the member that the request names. With `only_records`, none is adopted. */
 bool edit_weigh_offer(Edit *edit, bool only_records, GError **error);

@@ -8,8 +8,6 @@
 #include "db/history.h"
 #include "db/imports.h"
 
-#define MASTER_CHANGED "The master changed meanwhile; run the command again."
-
 typedef struct {
     uint64_t id;
     Pb__Request *request;
@@ -138,7 +136,7 @@ void edit_give(Edit *edit, const char *key, json_t *value)
 
 const EditVerb *edit_verb_find(const Pb__Request *request)
 {
-    static const EditVerb *const families[] = {partition_edits, policy_edits, port_edits};
+    static const EditVerb *const families[] = {partition_edits, policy_edits, port_edits, isolation_edits};
 
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
         for (const EditVerb *verb = families[i]; verb->name; verb++)
@@ -161,6 +159,7 @@ void editor_committed(Editor *editor, bool is_committed)
         editor->epoch = 0;
     if (result && !is_committed) {
         result->status = EXIT_UNKNOWN;
+        result->awaits_members = false;
         json_object_set_new(result->json, "changed", json_null());
         edit_say(&(Edit){.result = result}, MASTER_CHANGED);
     }
@@ -203,7 +202,8 @@ static bool finish_change(Editor *editor, Edit *edit, GError **error)
     if (count)
         db_options_put(batch, revision, &options);
     decode(&editor->proposed, batch->view);
-    if (!changes_forecast(edit, &editor->proposed.policy, error))
+    if (!changes_forecast(edit, &editor->proposed.policy, error) ||
+        !edit_guard_isolation(edit, &editor->proposed.policy, error))
         return false;
     if (count) {
         g_autofree char *summary = g_strdup_printf(count > 1 ? "%s, and %zu more" : "%s",

@@ -12,8 +12,9 @@ typedef struct {
     ExitStatus status;
     char *message;
     json_t *json;
-    uint64_t revision; /* That the fabric must have before the command returns, or 0. */
-    GArray *concerned; /* The sorted GUIDs of the present ports that it is about. NULL: any port. */
+    uint64_t revision;   /* That the fabric must have before the command returns, or 0. */
+    GArray *concerned;   /* The sorted GUIDs of the present ports that it is about. NULL: any port. */
+    bool awaits_members; /* It is the first change that isolates, and was not made. See api/first_isolation.h. */
 } EditResult;
 
 void edit_result_free(EditResult *result);

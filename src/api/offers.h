@@ -6,10 +6,11 @@
 #include "config/policy_files.h"
 #include "db/view.h"
 
-#define VERB_OFFER "reload"       /* The request of a member that has read its files. */
-#define ONLY_RECORD "only-record" /* An argument: the cluster is to know of the files, and not to adopt them. */
-#define OFFERED_BY "offered-by"   /* An argument: the member whose own files these are. */
-#define OWN_FILES "own-files"     /* An argument that asks the daemon to read its files and attach them. */
+#define VERB_OFFER "reload"         /* The request of a member that has read its files. */
+#define ONLY_RECORD "only-record"   /* An argument: the cluster is to know of the files, and not to adopt them. */
+#define ONLY_COMPARE "only-compare" /* An argument: this dry run asks what differs, not whether it may be applied. */
+#define OFFERED_BY "offered-by"     /* An argument: the member whose own files these are. */
+#define OWN_FILES "own-files"       /* An argument that asks the daemon to read its files and attach them. */
 
 Pb__Request *offers_new(const PolicyFiles *files, const char *member);
 /* Adds the files to a request, with who sends them and when, unless it says so. `author` may be NULL. */

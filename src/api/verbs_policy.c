@@ -1,12 +1,27 @@
 /* The way of a request to the editor of the right member, and of its result to the fabric and back. */
 #include "api/command.h"
 #include "api/edit.h"
+#include "api/first_isolation.h"
 
 enum { REFUSE_WITHOUT_QUORUM_MS = 5000 }; /* Enough for an election. */
 
-static void send_to_editor(Commands *commands, Command *command)
+/* The round goes before the client's arguments, so that none of those can stand in for it. */
+void command_send_to_editor(Commands *commands, Command *command, uint32_t prepared_round)
 {
-    g_autoptr(GBytes) packed = message_pack(&command->request->base);
+    Pb__Request request = *command->request;
+    Pb__Request__Argument round = PB__REQUEST__ARGUMENT__INIT;
+    g_autofree char *number = g_strdup_printf("%u", prepared_round);
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
+
+    round.name = PREPARED_ROUND;
+    round.text = number;
+    g_ptr_array_add(arguments, &round);
+    for (size_t i = 0; i < request.n_arguments; i++)
+        g_ptr_array_add(arguments, request.arguments[i]);
+    request.arguments = (Pb__Request__Argument **)arguments->pdata;
+    request.n_arguments = arguments->len;
+
+    g_autoptr(GBytes) packed = message_pack(&request.base);
 
     command->has_begun = true;
     commands->hooks.edit(commands->hooks.user, command->id, packed);
@@ -56,12 +71,45 @@ static bool has_lost_quorum(const Commands *commands, const Command *command, in
             command_waited_ms(commands, command) >= REFUSE_WITHOUT_QUORUM_MS);
 }
 
+static void tell_whom_to_wipe(Command *command)
+{
+    g_autofree char *names = g_steal_pointer(&command->isolating.must_wipe);
+    EditResult *edit = command->edit;
+
+    if (!names || edit->status == EXIT_REFUSED || edit->status == EXIT_NO_MASTER)
+        return;
+    g_autofree char *outcome = edit->message;
+
+    g_warning("policy isolates without every member remedy=\"wipe the data folder of %s before qsmd starts there\"",
+              names);
+    edit->message = g_strdup_printf("%s Wipe the data folder of %s before qsmd starts there again: alone, it would "
+                                    "open the fabric.",
+                                    outcome, names);
+}
+
+/* Asking again would only have the master parse the files for nothing. */
+static bool is_offer_held_up(const Commands *commands, const Command *command)
+{
+    g_autofree char *refusal = command->awaits_members && !request_text(command->request, ONLY_RECORD)
+                                   ? first_isolation_refusal(commands, command->request)
+                                   : NULL;
+
+    return refusal != NULL;
+}
+
 static GBytes *change(Commands *commands, Command *command)
 {
     int holder = role_holder(commands->role);
 
-    if (command->edit)
+    if (command->edit && command->edit->awaits_members)
+        return first_isolation_advance(commands, command);
+    if (command->edit) {
+        tell_whom_to_wipe(command);
         return await_fabric(commands, command);
+    }
+    if (!command->has_begun &&
+        (is_offer_held_up(commands, command) || (command->awaits_members && command->is_overdue)))
+        return reply_unknown_if_overdue(command);
     if (command->has_begun)
         return command->is_overdue
                    ? reply_new(EXIT_UNKNOWN, NULL, "The change is not committed yet, but may be; see qsmctl status.")
@@ -74,7 +122,7 @@ static GBytes *change(Commands *commands, Command *command)
         return NULL;
     command->epoch = role_epoch(commands->role);
     if (holder == (int)commands->cluster->self)
-        send_to_editor(commands, command);
+        command_send_to_editor(commands, command, 0);
     else
         command_forward(commands, command, holder);
     return NULL;
@@ -84,7 +132,12 @@ static GBytes *change(Commands *commands, Command *command)
 static GBytes *ask(Commands *commands, Command *command)
 {
     int holder = role_holder(commands->role);
+    bool would_isolate =
+        command->edit && command->edit->awaits_members && !request_text(command->request, ONLY_COMPARE);
+    g_autofree char *refusal = would_isolate ? first_isolation_refusal(commands, command->request) : NULL;
 
+    if (refusal)
+        return reply_new(EXIT_REFUSED, json_incref(command->edit->json), "It would be refused: %s", refusal);
     if (command->edit)
         return report(command->edit, command->edit->status,
                       holder < 0 && command->edit->status == EXIT_DONE
@@ -95,7 +148,7 @@ static GBytes *ask(Commands *commands, Command *command)
     if (command->has_begun)
         return NULL;
     if (holder < 0 || holder == (int)commands->cluster->self || command->from_member != NOBODY)
-        send_to_editor(commands, command);
+        command_send_to_editor(commands, command, 0);
     else
         command_forward(commands, command, holder);
     return NULL;

@@ -25,7 +25,7 @@ void db_history_add(DbBatch *batch, const Pb__Revision *note)
     g_autoptr(DbView) steady = db_view_new(batch->view);
 
     for (size_t i = 0; keeper.revision > 1 && i < G_N_ELEMENTS(kinds); i++)
-        db_compare(batch->base, steady, DB_KEY(kinds[i], 0), 0, keep_replaced, &keeper);
+        db_compare(batch->base, steady, DB_KEY(kinds[i], 0), kinds[i] != DB_PARTITION, keep_replaced, &keeper);
     db_put_message(batch, DB_KEY(DB_REVISION, keeper.revision), &note->base);
     if (keeper.revision > HISTORY_REVISIONS) {
         db_delete(batch, DB_KEY(DB_REVISION, keeper.revision - HISTORY_REVISIONS));

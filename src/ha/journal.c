@@ -179,9 +179,9 @@ static DbView *working_view(const Journal *journal)
 static void publish(Journal *journal)
 {
     g_autoptr(DbView) working = working_view(journal);
-    JournalState state = {journal->machine.view, working,         journal->log,
-                          journal->logged_epoch, journal->resets, journal->overlay != NULL,
-                          journal->is_stalled};
+    JournalState state = {journal->machine.view, working,           journal->log,
+                          journal->logged_epoch, journal->resets,   journal->overlay != NULL,
+                          journal->is_stalled,   journal->isolation};
 
     if (journal->unreadable_index) {
         state.log.role = LOG_STOPPED;
@@ -237,6 +237,7 @@ void journal_free(Journal *journal)
     g_array_unref(journal->settled);
     g_bytes_unref(journal->members_record);
     g_bytes_unref(journal->format_record);
+    g_bytes_unref(journal->isolation_record);
     db_machine_clear(&journal->machine);
     g_free(journal);
 }
@@ -328,6 +329,7 @@ int64_t journal_run(Journal *journal, int64_t now_ms)
     int64_t deadline_ms = consensus_run(journal->consensus, now_ms);
 
     replica_follow_members(journal, now_ms);
+    replica_follow_isolation(journal, now_ms);
     if (journal->has_progress)
         proposals_note_progress(&journal->proposals, now_ms);
     settle_proposals(journal, now_ms);

@@ -2,7 +2,7 @@
  * commits through changes of leader. When they stop landing it holds over: they go into an overlay, which is committed
  * as one difference when the quorum returns. A core with one owner: the thread that runs Raft. */
 #pragma once
-#include "db/view.h"
+#include "db/isolation.h"
 #include "ha/log/consensus.h"
 
 typedef struct Journal Journal;
@@ -14,7 +14,8 @@ typedef struct {
     uint64_t logged_epoch; /* The highest in the log when it was loaded, committed or not. */
     uint64_t resets;       /* Times that the database has gone back to empty, to be applied or copied again. */
     bool is_holding_over;
-    bool is_stalled; /* A commit is taking long, and holdover may follow. */
+    bool is_stalled;     /* A commit is taking long, and holdover may follow. */
+    Isolation isolation; /* Of `committed`. */
 } JournalState;
 
 /* An unbroken time as master. */

@@ -122,7 +122,10 @@ void record_tend(Role *role)
     draft_init(&draft, role);
     Pb__Mastership__Acknowledgement ordered;
     g_autoptr(GPtrArray) acknowledgements = faults_next_acknowledgements(role, &ordered);
+    g_autoptr(GPtrArray) outsiders = seats_next_trusting_outsiders(role);
 
+    draft.record.trusting_outsiders = (char **)outsiders->pdata;
+    draft.record.n_trusting_outsiders = outsiders->len;
     draft.record.acknowledgements = (Pb__Mastership__Acknowledgement **)acknowledgements->pdata;
     draft.record.n_acknowledgements = acknowledgements->len;
     draft.record.n_predecessors = 0;

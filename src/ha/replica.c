@@ -124,28 +124,42 @@ void replica_open(Journal *journal, int64_t now_ms, LogStore *store)
                                                          .user = journal});
 }
 
+/* True if it differs from `last`, which it then replaces. */
+static bool has_new_record(const Journal *journal, const DbKey *key, GBytes **last)
+{
+    GBytes *record = db_get(journal->machine.view, key);
+
+    if (record == *last)
+        return false;
+    g_bytes_unref(*last);
+    *last = record ? g_bytes_ref(record) : NULL;
+    return true;
+}
+
 void replica_follow_members(Journal *journal, int64_t now_ms)
 {
-    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MEMBERS, 0));
     Cluster listed;
 
-    if (!record || record == journal->members_record)
-        return;
-    g_bytes_unref(journal->members_record);
-    journal->members_record = g_bytes_ref(record);
-    if (db_cluster_get(journal->machine.view, &listed))
+    if (has_new_record(journal, DB_KEY(DB_MEMBERS, 0), &journal->members_record) &&
+        db_cluster_get(journal->machine.view, &listed))
         consensus_hear_members(journal->consensus, now_ms, &listed);
+}
+
+void replica_follow_isolation(Journal *journal, int64_t now_ms)
+{
+    if (has_new_record(journal, DB_ISOLATION_KEY, &journal->isolation_record))
+        journal->isolation = db_isolation_get(journal->machine.view);
+
+    LogTrust wanted = {journal->isolation.stage == ISOLATION_NEVER ? TRUST_STORED : TRUST_ERASED,
+                       journal->isolation.round};
+
+    consensus_keep_trust(journal->consensus, now_ms, journal->unreadable_index ? (LogTrust){0} : wanted);
 }
 
 unsigned replica_format(Journal *journal)
 {
-    GBytes *record = db_get(journal->machine.view, DB_KEY(DB_MASTERSHIP, 0));
-
-    if (!record || record != journal->format_record) {
-        g_bytes_unref(journal->format_record);
-        journal->format_record = record ? g_bytes_ref(record) : NULL;
+    if (has_new_record(journal, DB_KEY(DB_MASTERSHIP, 0), &journal->format_record) || !journal->format)
         journal->format = db_stored_format(journal->machine.view);
-    }
     return journal->format;
 }
 

@@ -8,8 +8,9 @@ struct Journal {
     JournalHooks hooks;
     Consensus *consensus;
     Cluster cluster;
-    GBytes *members_record, *format_record; /* As last read. */
+    GBytes *members_record, *format_record, *isolation_record; /* As last read. */
     unsigned format;
+    Isolation isolation;
     DbMachine machine;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
@@ -29,6 +30,7 @@ struct Journal {
 
 void replica_open(Journal *journal, int64_t now_ms, LogStore *store);
 void replica_follow_members(Journal *journal, int64_t now_ms);
+void replica_follow_isolation(Journal *journal, int64_t now_ms);
 unsigned replica_format(Journal *journal); /* As db_stored_format(), without decoding a record for each commit. */
 /* After a restart without a quorum, all but the snapshot is still in the log. */
 DbView *replica_view_with_tail(Journal *journal);

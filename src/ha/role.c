@@ -104,6 +104,8 @@ void role_follow(Role *role, const JournalState *state)
 
     if (state->resets != role->journal.resets)
         tenure_lose_claim(role);
+    if (state->log.let_go & ~role->journal.log.let_go)
+        role->let_go_ms = role->now_ms;
     role->journal = *state;
     db_view_ref(state->committed);
     db_view_ref(state->working);

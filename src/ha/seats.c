@@ -4,6 +4,9 @@
 #include "ha/restart.h"
 #include "ha/roster.h"
 #include "ha/tenure.h"
+#include "ha/trust.h"
+
+enum { FAREWELL_PATIENCE_MS = 2000 };
 
 static void stand_aside(Role *role)
 {
@@ -98,10 +101,34 @@ uint32_t role_voters(const Role *role)
     return role->journal.log.voters & cluster_seats(role->cluster);
 }
 
+static bool is_giving_up_trust(const Role *role, unsigned seat)
+{
+    return trust_may_outlast_seat(role, seat) && role_member_trust(role, seat) > MEMBER_UNABLE &&
+           role->now_ms - role->let_go_ms < FAREWELL_PATIENCE_MS;
+}
+
 /* A master that is leaving waits for its successor to do it. */
 static uint32_t seats_to_vacate(const Role *role)
 {
-    return role->journal.log.let_go & cluster_seats(role->cluster) & ~(1U << role->cluster->self);
+    uint32_t seats = 0;
+
+    FOR_EACH_MEMBER (seat, role->cluster)
+        if (role->journal.log.let_go >> seat & 1 && seat != role->cluster->self && !is_giving_up_trust(role, seat))
+            seats |= 1U << seat;
+    return seats;
+}
+
+GPtrArray *seats_next_trusting_outsiders(const Role *role)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    for (size_t i = 0; isolation_is_ahead(role_isolation(role)) && i < role->record->n_trusting_outsiders; i++)
+        g_ptr_array_add(names, role->record->trusting_outsiders[i]);
+    FOR_EACH_MEMBER (seat, role->cluster)
+        if (seats_to_vacate(role) >> seat & 1 && trust_may_outlast_seat(role, seat) &&
+            !g_ptr_array_find_with_equal_func(names, roster_name(role, seat), g_str_equal, NULL))
+            g_ptr_array_add(names, (char *)roster_name(role, seat));
+    return names;
 }
 
 /* The lost members may have a later list, which this one must outrank before they return. */

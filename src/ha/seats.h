@@ -15,6 +15,7 @@ uint32_t role_voters(const Role *role); /* A bit for each seat. */
 /* For the rest of ha/. */
 bool seats_have_news(const Role *role);
 void seats_put_news(const Role *role, DbBatch *batch);
+GPtrArray *seats_next_trusting_outsiders(const Role *role); /* For the same commit. It borrows the names. */
 
 typedef enum {
     SENDER_MEMBER,   /* Or one that was added since this member last heard. */

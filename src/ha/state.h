@@ -105,6 +105,7 @@ struct Role {
     FabricOptions options;
     uint64_t revision, discarded_index;
     int64_t leader_seen_ms;
+    int64_t let_go_ms; /* When the log last let go of a member that is leaving. */
     FabricReport *report;
 
     OwnPort port;

@@ -7,6 +7,7 @@
 #include "ha/record.h"
 #include "ha/rivals.h"
 #include "ha/roster.h"
+#include "ha/trust.h"
 
 enum {
     VOUCHED_MS = 3000, /* No other manager can have taken the fabric over within this. */
@@ -148,7 +149,7 @@ static void start(Role *role)
     role->overlay_until_ms = 0;
     role->overruled_revision = 0;
     role->has_met_writer = role->has_met_sleeper = role->awaits_flush = false;
-    if (role->tenure.is_policy_stale)
+    if (role->tenure.is_policy_stale && !role->journal.log.has_trust)
         warn_of_stale_policy();
     role->hooks.serve(role->hooks.user, role->tenure);
     rivals_start(role, is_committed && role->now_ms - role->fabric_vouched_ms < VOUCHED_MS &&
@@ -247,10 +248,22 @@ static void doubt_policy_if_outdated(Role *role)
     set_policy_stale(role, true);
 }
 
+/* A tenure begins in doubt, since only its overlay shows what the whole log holds. That comes before the survey ends.
+ */
+static void trust_policy_if_never_isolating(Role *role)
+{
+    if (role->tenure.is_policy_stale && role->journal.is_holding_over && newest_revision(role) <= role->revision &&
+        trust_covers_policy(role)) {
+        g_message("policy trusted without a quorum reason=\"it has never isolated\"");
+        set_policy_stale(role, false);
+    }
+}
+
 static void serve(Role *role)
 {
     bool is_master = role->rivals.state == SM_MASTER;
 
+    trust_policy_if_never_isolating(role);
     doubt_policy_if_outdated(role);
     if (is_master && role->has_met_writer) {
         g_warning("another member was managing the fabric too, so all of it is read again");

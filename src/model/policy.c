@@ -91,6 +91,37 @@ void policy_clear(Policy *policy)
     g_clear_pointer(&policy->qos_policy, g_bytes_unref);
 }
 
+static bool has_every_host_in_full(const Partition *partition)
+{
+    /* The members' own ports are always full members of the default partition. */
+    bool limits_self = partition->classes[PORTS_SELF] == MEMBERSHIP_LIMITED && partition->pkey != PKEY_DEFAULT;
+
+    for (unsigned i = 0; i < partition->members->len; i++)
+        if (g_array_index(partition->members, PartitionMember, i).membership == MEMBERSHIP_LIMITED)
+            return false;
+    return partition->classes[PORTS_CAS] >= MEMBERSHIP_FULL && !limits_self;
+}
+
+bool partitions_isolate(const GPtrArray *partitions)
+{
+    for (unsigned i = 0; i < partitions->len; i++)
+        if (!has_every_host_in_full(partitions->pdata[i]))
+            return true;
+    return false;
+}
+
+bool policy_needs_enforcement(const Policy *policy)
+{
+    return fabric_options_enforcement(&policy->options) && partitions_isolate(policy->partitions);
+}
+
+bool policy_limits_only_by_guid(const Policy *policy)
+{
+    const Partition *only = policy->partitions->len == 1 ? policy->partitions->pdata[0] : NULL;
+
+    return only && only->classes[PORTS_CAS] >= MEMBERSHIP_FULL && policy_needs_enforcement(policy);
+}
+
 bool policy_isolates(const Policy *policy)
 {
     const Partition *only = policy->partitions->len == 1 ? policy->partitions->pdata[0] : NULL;

@@ -103,5 +103,10 @@ typedef struct {
 
 void policy_clear(Policy *policy); /* Frees what it holds. */
 
+/* By their text alone: true unless every host is a full member of each. Hosts' own adapters hold to that. */
+bool partitions_isolate(const GPtrArray *partitions);
+bool policy_needs_enforcement(const Policy *policy); /* It isolates, and switches are to see to that. */
+/* It needs enforcement only because its one partition lists limited members. Formats before 3 take that for open. */
+bool policy_limits_only_by_guid(const Policy *policy);
 /* False if every host may talk to every other, or enforcement is off. */
 bool policy_isolates(const Policy *policy);

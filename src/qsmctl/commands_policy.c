@@ -9,6 +9,7 @@
 enum { PORTS_SHOWN = 40 };
 
 #define FILES "[-F FILE] [-P FILE] [-Y FILE]"
+#define MAY_ISOLATE "[--dry-run] [--without MEMBER]... "
 
 static Result send_change(const Invocation *invocation, PolicyFiles *files)
 {
@@ -73,6 +74,7 @@ static Result run_policy_diff(const Invocation *invocation)
     g_free(request->verb);
     request->verb = g_strdup("policy apply");
     request_add(request, "dry-run", "", NULL);
+    request_add(request, ONLY_COMPARE, "", NULL);
     return run_policy_apply(invocation);
 }
 
@@ -160,17 +162,17 @@ const Command policy_commands[] = {
     {"partition list", "", 60, command_ask, print_partitions, "List the partitions", "partition list"},
     {"partition show", "NAME", 60, command_ask, print_partition, "Show one, and whether its ports have its key",
      "partition show blue"},
-    {"partition add", "[--dry-run] NAME[=PKEY][,FLAG] [PORT...]", 60, run_change, print_change,
+    {"partition add", MAY_ISOLATE "NAME[=PKEY][,FLAG] [PORT...]", 60, run_change, print_change,
      "Add a partition, with flags and ports as in partitions.conf; ports are full members unless told",
      "partition add blue=0x10,ipoib 0x0002c90300a1b2c3\npartition add storage=0x20,mtu=5 ALL_CAS=limited"},
     {"partition remove", "[--dry-run] NAME", 60, run_change, print_change, "Remove a partition",
      "partition remove blue"},
-    {"partition grant", "[--dry-run] NAME PORT...", 60, run_change, print_change,
+    {"partition grant", MAY_ISOLATE "NAME PORT...", 60, run_change, print_change,
      "Add ports to a partition; PORT=limited or PORT=both gives another membership than full",
      "partition grant blue 0x0002c90300a1b2c4 0x0002c90300a1b2c5=limited"},
-    {"partition revoke", "[--dry-run] NAME PORT...", 60, run_change, print_change, "Take ports out of a partition",
+    {"partition revoke", MAY_ISOLATE "NAME PORT...", 60, run_change, print_change, "Take ports out of a partition",
      "partition revoke blue 0x0002c90300a1b2c4"},
-    {"partition apply", "[--dry-run] FILE", 60, run_partition_apply, print_change,
+    {"partition apply", MAY_ISOLATE "FILE", 60, run_partition_apply, print_change,
      "Replace the partitions; returns when the fabric has them",
      "partition apply --dry-run partitions.conf\npartition apply partitions.conf"},
     {"port replace", "[--dry-run] OLD NEW", 60, run_change, print_change,
@@ -182,7 +184,7 @@ const Command policy_commands[] = {
     {"policy diff", "[--files] " FILES " [FROM] [TO]", 60, run_policy_diff, print_change,
      "Compare revisions (default: the last two), or the policy with the member's files or with those given",
      "policy diff 3\npolicy diff --files"},
-    {"policy apply", "[--dry-run] " FILES, 60, run_policy_apply, print_change,
+    {"policy apply", MAY_ISOLATE FILES, 60, run_policy_apply, print_change,
      "Replace the options, partitions or QoS policy in one step (default: with the member's own files)",
      "policy apply\npolicy apply --dry-run -F opensm.conf"},
     {"policy rollback", "[--dry-run] [REVISION]", 60, run_change, print_change,

@@ -177,6 +177,7 @@ static void describe(Consensus *consensus, LogStatus *status)
         forming_describe(&consensus->forming, status->problem, sizeof status->problem);
     }
     healing_describe(consensus, status->problem, sizeof status->problem);
+    trust_describe(consensus, status);
 }
 
 static void publish_status(Consensus *consensus)
@@ -194,7 +195,8 @@ static void publish_status(Consensus *consensus)
     if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
         status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
         status->voters != old.voters || status->let_go != old.let_go || status->is_loaded != old.is_loaded ||
-        status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0)
+        status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0 ||
+        status->has_trust != old.has_trust || memcmp(status->trusts, old.trusts, sizeof old.trusts) != 0)
         shim->hooks.changed(shim->hooks.user, status);
 }
 

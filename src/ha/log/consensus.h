@@ -14,6 +14,16 @@ enum { CONSENSUS_MAX_ENTRY_BYTES = 8 << 20 };
 
 typedef enum { LOG_FORMING, LOG_JOINING, LOG_FOLLOWER, LOG_CANDIDATE, LOG_LEADER, LOG_STOPPED } LogRole;
 
+typedef enum { TRUST_UNKNOWN, TRUST_STORED, TRUST_ERASED } TrustState;
+
+/* What a member's folder holds of the note that lets it trust its policy when it is alone. */
+typedef struct {
+    TrustState state;
+    uint32_t round; /* The owner's number for the reason. */
+} LogTrust;
+
+#define TRUST_FOR_GOOD UINT32_MAX /* The round of a member that has erased the note because it is being removed. */
+
 typedef struct {
     LogRole role;
     int leader; /* An index into the Cluster, or -1. */
@@ -25,6 +35,9 @@ typedef struct {
     bool is_loaded;      /* The folder has been read, or has failed. */
     bool is_new;         /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
     char problem[200];   /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
+
+    bool has_trust;                       /* In this member's folder. */
+    LogTrust trusts[CLUSTER_MAX_MEMBERS]; /* Unknown for a member without a link, a running log or a working disk. */
 } LogStatus;
 
 typedef struct {
@@ -65,6 +78,11 @@ void consensus_propose(Consensus *consensus, int64_t now_ms, GBytes *entry);
 /* Reports, in order, the entries in this member's own log after the last applied one. They may never commit. Once the
  * log has stopped, it reports those that it had. Unlike the rest, a hook may call this. */
 void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
+
+/* Stores or erases the note, durably, and then tells the others. Call it after each consensus_run(), with what the
+ * applied entries ask for. It leaves the note alone until this member has caught up, and for TRUST_UNKNOWN. A discarded
+ * log takes the note with it. */
+void consensus_keep_trust(Consensus *consensus, int64_t now_ms, LogTrust wanted);
 
 /* This member's state is wrong. It goes on as before, with `why` as its problem, until the others are a quorum without
  * it. Then it yields, moves its log aside, calls `reset` and rejoins under a new id. A restart forgets the request. */

@@ -84,6 +84,7 @@ static bool unpack_identity(const Pb__LogIdentity *stored, LogIdentity *identity
     lineage_unpack_recoveries(&identity->lineage, stored->recoveries);
     identity->state = (FolderState)stored->state;
     identity->is_removed = stored->is_removed;
+    identity->has_trust = stored->has_trust;
     return true;
 }
 
@@ -214,6 +215,7 @@ static GBytes *pack_identity(LogIdentity identity)
     stored.recoveries = &recoveries;
     stored.state = identity.state;
     stored.is_removed = identity.is_removed;
+    stored.has_trust = identity.has_trust;
     g_autoptr(GBytes) packed = message_pack(&stored.base);
     return seal(identity.cluster.revision || identity.is_removed ? &folder_format : &founders_format, packed);
 }

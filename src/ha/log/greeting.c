@@ -59,6 +59,8 @@ void greeting_send(Consensus *consensus, unsigned member)
     greeting.seen_index = consensus->witnesses[member].index;
     greeting.seen_leaving = consensus->reports[member].conduct.is_leaving;
     greeting.revision = consensus->cluster.revision;
+    greeting.trust_state = consensus->trust.own.state;
+    greeting.trust_round = consensus->trust.own.round;
     cluster_record_init(&list, &consensus->cluster);
     greeting.list = consensus->reports[member].revision < greeting.revision ? &list.members : NULL;
     message.body_case = PB__LOG_MESSAGE__BODY_GREETING;
@@ -157,13 +159,14 @@ void greeting_receive(Consensus *consensus, unsigned member, const Pb__LogGreeti
         return;
     consensus->election.standings[member] =
         (Standing){greeting->last_term, greeting->last_index, greeting->knows_leader};
-    consensus->reports[member] =
-        (Report){consensus->shim.now_ms,
-                 {greeting->is_running, greeting->is_voter, greeting->knows_leader, greeting->is_leaving},
-                 greeting->voters,
-                 {greeting->seen_id, greeting->seen_term, greeting->seen_index},
-                 greeting->seen_leaving,
-                 greeting->revision};
+    consensus->reports[member] = (Report){
+        consensus->shim.now_ms,
+        {greeting->is_running, greeting->is_voter, greeting->knows_leader, greeting->is_leaving},
+        greeting->voters,
+        {greeting->seen_id, greeting->seen_term, greeting->seen_index},
+        greeting->seen_leaving,
+        greeting->revision,
+        {greeting->trust_state <= TRUST_ERASED ? greeting->trust_state : TRUST_UNKNOWN, greeting->trust_round}};
     if (forming_is_fellow(forming, member)) {
         witness(&consensus->witnesses[member], (Witness){greeting->id, greeting->term, greeting->kept_index});
         check_own_id(&consensus->shim, greeting);

@@ -2,7 +2,7 @@
  *
  *   consensus.c  events, proposals and status      startup.c  opening the folder, forming and starting
  *   greeting.c   what members tell each other      healing.c  retrying, discarding and recovering the log
- *   seating.c    changes of the list of members */
+ *   seating.c    changes of the list of members      trust.c    the note of trust in the policy */
 #pragma once
 #include "ha/log/election.h"
 #include "ha/log/forming.h"
@@ -31,7 +31,14 @@ typedef struct {
     Witness of_receiver;
     bool knows_receiver_leaves;
     uint32_t revision; /* Of its list of members. */
+    LogTrust trust;
 } Report;
+
+typedef struct {
+    LogTrust own;
+    bool is_unwritten; /* The last write failed, so the folder may hold either. */
+    int64_t retry_ms;
+} Trust;
 
 typedef struct {
     char wish[100];   /* Why the owner asked for a discard. */
@@ -49,6 +56,7 @@ struct Consensus {
     Election election;
     Membership membership;
     Healing healing;
+    Trust trust;
     LogStatus status, told_status;
 
     bool is_linked[CLUSTER_MAX_MEMBERS];
@@ -70,6 +78,9 @@ bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GE
 
 /* seating.c */
 void seating_note_founding(Consensus *consensus);
+
+/* trust.c */
+void trust_describe(const Consensus *consensus, LogStatus *status);
 
 /* greeting.c */
 void greeting_send(Consensus *consensus, unsigned member);

@@ -25,6 +25,7 @@ typedef struct {
     FolderState state;
     Cluster cluster; /* As this member last knew it. */
     bool is_removed; /* From the cluster. It must not start again. */
+    bool has_trust;  /* See consensus_keep_trust(). */
 } LogIdentity;
 
 typedef struct {

@@ -256,6 +256,8 @@ static void test_two_members_and_a_witness_survive_either_one(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){.last_is_witness = true});
 
+    sim_change_tenant(sim, "sm1", 1, 6); /* The first tenant needs every member. */
+    assert_int_equal(sim_await_tenants(sim), 0);
     assert_reply(sim, "sm3", "status", 0);
     sim_kill(sim, "sm1");
     sim_await_master(sim, "sm2", 100);

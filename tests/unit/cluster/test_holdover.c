@@ -228,6 +228,8 @@ static void test_a_folder_that_is_wiped_damaged_or_restored_from_an_old_copy_hea
         Sim *sim = story_begin(state, (SimSetup){.snapshot_entries = 4});
         Disk *disk = sim_disk(sim, "sm1"), *copy = sim_spare_disk(sim);
 
+        sim_change_tenant(sim, "sm1", 1, 6); /* The first tenant needs every member. */
+        assert_int_equal(sim_await_tenants(sim), 0);
         disk_copy(copy, disk);
         for (unsigned group = 0; group < SIM_GROUPS; group++) {
             sim_join(sim, 1, group);
@@ -270,6 +272,8 @@ static void test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member(voi
 {
     Sim *sim = story_begin(state, (SimSetup){0});
 
+    sim_change_tenant(sim, "sm1", 1, 6); /* The first tenant needs every member. */
+    assert_int_equal(sim_await_tenants(sim), 0);
     sim_join(sim, 1, 0);
     sim_run_ms(sim, 100);
     assert_reply(sim, "sm3", "recover", 1);

@@ -156,6 +156,7 @@ static void test_a_member_that_missed_every_change_follows_the_newcomers(void **
     assert_int_equal(sim_sets_sent(sim, "sm3"), 0);
     sim_heal_ethernet(sim);
     sim_settle(sim);
+    sim_run_ms(sim, 200); /* It dials the newcomers only once it has the list. */
     assert_quorum(sim, "sm3", "3 of 3 answer");
     story_end(state);
 }
@@ -183,6 +184,8 @@ static void test_a_recovered_survivor_outranks_its_own_removal_which_it_had_miss
 {
     Sim *sim = story_begin(state, (SimSetup){0});
 
+    sim_change_tenant(sim, "sm1", 1, 6); /* The first tenant needs every member. */
+    assert_int_equal(sim_await_tenants(sim), 0);
     sim_power_off(sim, "sm3");
     sim_run_ms(sim, 3000);
     drop(sim, "sm1", "sm3");

@@ -288,7 +288,7 @@ static void test_wrong_usage_exits_64(void **state)
     start(bench, "--socket s --nonsense --json");
     assert_ends(bench, 64, "{\"message\": \"*--nonsense*\"}\n", "");
     start(bench, "--help");
-    assert_ends(bench, 0, "*partition apply [--dry-run] FILE*Examples:*", "");
+    assert_ends(bench, 0, "*partition apply [--dry-run] [--without MEMBER]... FILE*Examples:*", "");
 }
 
 static void test_help_describes_one_command_or_one_family(void **state)
@@ -296,7 +296,9 @@ static void test_help_describes_one_command_or_one_family(void **state)
     Bench *bench = *state;
 
     start(bench, "partition grant --help");
-    assert_ends(bench, 0, "Usage:*partition grant [--dry-run] NAME PORT...*Examples:*  qsmctl partition grant blue*",
+    assert_ends(bench, 0,
+                "Usage:*partition grant [--dry-run] [--without MEMBER]... NAME PORT...*Examples:*  qsmctl partition "
+                "grant blue*",
                 "");
     assert_null(strstr(bench->out, "revoke"));
     start(bench, "help partition");
