@@ -1,4 +1,4 @@
-/* fabric/host.h: a Linux host, as hosts.c (its SA queries) and ipoib.c share it. Private to the model. */
+/* fabric/host.h: a Linux host, as hosts.c (its SA queries), ipoib.c and neighbours.c share it. Private to the model. */
 #pragma once
 #include "fabric/state.h"
 
@@ -9,8 +9,10 @@ enum { /* Offsets in an MCMemberRecord. */
        MEMBER_QKEY = 32,
        MEMBER_MLID = 36,
        MEMBER_MTU = 38,
+       MEMBER_TRAFFIC_CLASS = 39,
        MEMBER_PKEY = 40,
        MEMBER_RATE = 42,
+       MEMBER_SL_AND_FLOW = 44,
        MEMBER_STATE = 48,
 };
 
@@ -26,15 +28,22 @@ struct FabHost {
     GHashTable *queries; /* By TID. */
     GArray *joins;
     GPtrArray *groups; /* IPoIB's. */
-    FabTimer asking;
+    GArray *peers;
+    FabTimer asking, asking_class;
+    bool joins_late;
     FabHostView view;
     char *last_error;
 };
 
 /* `done` may be NULL. It is not called if the host forgets its groups first. */
 void fab_host_send_join(FabHost *host, const uint8_t *record, uint64_t components, FabQueryDone done, void *user);
-void fab_host_ask_any_path(FabHost *host);
+/* Forgets the joins of that partition, and what it has asked for there, without leaving. With 0, of all. */
+void fab_host_forget_groups(FabHost *host, uint16_t pkey);
+
+void fab_neighbours_start(FabHost *host); /* When the parent interface gets its carrier. */
+void fab_neighbours_flush(FabHost *host); /* When it loses that. */
 
 void fab_ipoib_start(FabHost *host); /* Brings up each interface that is not yet up. */
 void fab_ipoib_stop(FabHost *host);
 void fab_ipoib_follow_pkeys(FabHost *host);
+unsigned fab_ipoib_count_unjoined(const FabHost *host);

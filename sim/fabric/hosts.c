@@ -2,7 +2,8 @@
 #include "fabric/host.h"
 #include "fabric/outside.h"
 
-enum { JOIN_TIMEOUT_MS = 3000, PATH_TIMEOUT_MS = 1000, LEAVE_REPEATS = 3, SENDS = 10, PATH_RECORD_BYTES = 64 };
+enum { JOIN_TIMEOUT_MS = 3000, PATH_TIMEOUT_MS = 1000, LEAVE_REPEATS = 3, RESENDS = 10, PATH_RECORD_BYTES = 64 };
+enum { CLASS_INFO_DELAY_MS = 1000, CLASS_INFO_TIMEOUT_MS = 2000, PATH_DLID = 40 };
 #define SA_WELL_KNOWN_GUID UINT64_C(0x0200000000000002)
 
 typedef struct {
@@ -12,20 +13,28 @@ typedef struct {
     uint8_t record[PATH_RECORD_BYTES];
     unsigned repeats;
     FabQueryDone done;
+    FabPathDone path_done;
+    const FabPort *target;
     void *user;
 } Query;
+
+static unsigned timeout_ms(const Query *query)
+{
+    if (query->attribute == CLASS_PORT_INFO)
+        return CLASS_INFO_TIMEOUT_MS;
+    return query->attribute == IB_SA_ATTR_PATHRECORD ? PATH_TIMEOUT_MS : JOIN_TIMEOUT_MS;
+}
 
 static void send_query(FabHost *host, const Query *query)
 {
     uint64_t buffer[(sizeof(struct ib_user_mad) + MAD_BYTES) / 8] = {0};
     struct ib_user_mad *umad = (void *)buffer;
-    unsigned sends = host->options.is_old_kernel ? 1 : SENDS;
 
     if (port_state(host->port) != FAB_ACTIVE)
         return;
     umad->agent_id = host->agent_id;
-    umad->timeout_ms = (query->attribute == IB_SA_ATTR_PATHRECORD ? PATH_TIMEOUT_MS : JOIN_TIMEOUT_MS) / sends;
-    umad->retries = sends - 1;
+    umad->retries = host->options.is_old_kernel ? 0 : RESENDS;
+    umad->timeout_ms = timeout_ms(query) / MAX(umad->retries, 1);
     umad->addr = host->sa;
     start_mad(umad->data, CLASS_SA, query->method, query->attribute, ++host->last_tid);
     store(umad->data + AT_SA_MASK, 8, query->components);
@@ -42,12 +51,24 @@ static int find_join(const FabHost *host, const uint8_t *mgid)
     return -1;
 }
 
+static int index_of_partition(const FabHost *host, uint16_t pkey)
+{
+    return fab_pkey_index(host->port, pkey | PKEY_FULL);
+}
+
 static void note_join(FabHost *host, const uint8_t *asked, const uint8_t *answer)
 {
     static const uint8_t any_group[16];
     FabJoin join = {.pkey = load16(asked + MEMBER_PKEY),
                     .mlid = load16(answer + MEMBER_MLID),
                     .join_state = asked[MEMBER_STATE] & 0xF,
+                    .mtu = answer[MEMBER_MTU] & 0x3F,
+                    .rate = answer[MEMBER_RATE] & 0x3F,
+                    .sl = answer[MEMBER_SL_AND_FLOW] >> 4,
+                    .traffic_class = answer[MEMBER_TRAFFIC_CLASS],
+                    .qkey = (uint32_t)load(answer + MEMBER_QKEY, 4),
+                    .flow_label = (uint32_t)load(answer + MEMBER_SL_AND_FLOW, 3) & 0xFFFFF,
+                    .pkey_index = index_of_partition(host, load16(asked + MEMBER_PKEY)),
                     .acknowledged_us = host->port->node->fab->now_us,
                     .is_held = true};
 
@@ -83,6 +104,8 @@ static void receive(void *user, const struct ib_user_mad *umad, G_GNUC_UNUSED si
     if (!g_hash_table_steal_extended(host->queries, GUINT_TO_POINTER(load(umad->data + AT_TID + 4, 4)), NULL,
                                      (void **)&query))
         return;
+    if (query->attribute == CLASS_PORT_INFO) /* It only tells the kernel what the SA can do. */
+        return;
     if (has_failed)
         note_failure(host, query, umad);
     else if (query->method == METHOD_SET)
@@ -93,6 +116,8 @@ static void receive(void *user, const struct ib_user_mad *umad, G_GNUC_UNUSED si
         send_query(host, query);
     else if (query->done)
         query->done(query->user, has_failed ? NULL : umad->data + SA_HEADER_END);
+    else if (query->path_done)
+        query->path_done(query->user, query->target, has_failed ? 0 : load16(umad->data + SA_HEADER_END + PATH_DLID));
 }
 
 void fab_host_send_join(FabHost *host, const uint8_t *record, uint64_t components, FabQueryDone done, void *user)
@@ -130,7 +155,7 @@ void fab_host_leave(FabHost *host, const uint8_t mgid[16])
     send_query(host, &query);
 }
 
-void fab_host_ask_path(FabHost *host, const FabPort *target, FabPathUser user)
+static Query path_query(const FabHost *host, const FabPort *target, uint16_t pkey, FabPathUser user)
 {
     enum { AT_DGID = 8, AT_SGID = 24, AT_PATH_COUNT = 49, AT_PKEY = 50, REVERSIBLE = 0x80 };
     static const uint64_t components[] = {
@@ -141,28 +166,31 @@ void fab_host_ask_path(FabHost *host, const FabPort *target, FabPathUser user)
     port_gid(port_owner(target), query.record + AT_DGID);
     port_gid(host->port, query.record + AT_SGID);
     query.record[AT_PATH_COUNT] = user == FAB_PATH_RDMA_CM ? REVERSIBLE | 1 : 1;
-    store(query.record + AT_PKEY, 2, host->port->pkeys[0] | PKEY_FULL);
+    store(query.record + AT_PKEY, 2, pkey | PKEY_FULL);
+    return query;
+}
+
+void fab_host_ask_path(FabHost *host, const FabPort *target, FabPathUser user)
+{
+    Query query = path_query(host, target, host->port->pkeys[0], user);
+
     send_query(host, &query);
 }
 
-static void ask_again(FabTimer *timer)
+void fab_host_resolve(FabHost *host, const FabPort *target, uint16_t pkey, FabPathDone done, void *user)
 {
-    fab_host_ask_any_path(CONTAINER_OF(timer, FabHost, asking));
+    Query query = path_query(host, target, pkey, FAB_PATH_IPOIB);
+
+    query.path_done = done;
+    query.target = target;
+    query.user = user;
+    send_query(host, &query);
 }
 
-/* A host learns of another from its ARP answer, so only those with a carrier are asked about. */
-void fab_host_ask_any_path(FabHost *host)
+static void ask_class_info(FabTimer *timer)
 {
-    Fab *fab = host->port->node->fab;
-    const FabHost *other = fab->hosts->pdata[g_rand_int_range(fab->random, 0, (int)fab->hosts->len)];
-
-    if (!host->view.has_carrier)
-        return;
-    if (!other->view.has_carrier || fab_pkey_index(other->port, host->port->pkeys[0]) < 0)
-        other = host;
-    fab_host_ask_path(host, other->port, FAB_PATH_IPOIB);
-    if (host->options.path_interval_us > 0)
-        fab_timer_start(fab, &host->asking, host->options.path_interval_us, ask_again);
+    send_query(CONTAINER_OF(timer, FabHost, asking_class),
+               &(Query){.method = METHOD_GET, .attribute = CLASS_PORT_INFO});
 }
 
 static void read_sa_address(FabHost *host)
@@ -178,17 +206,36 @@ static void read_sa_address(FabHost *host)
     store(host->sa.gid + 8, 8, SA_WELL_KNOWN_GUID);
 }
 
-static gboolean is_join(G_GNUC_UNUSED void *tid, void *query, G_GNUC_UNUSED void *user)
+static bool is_in_partition(uint16_t key, uint16_t pkey)
 {
-    return ((Query *)query)->method == METHOD_SET;
+    return !pkey || !((key ^ pkey) & PKEY_BASE);
 }
 
-static void forget_groups(FabHost *host)
+static gboolean is_join_in(G_GNUC_UNUSED void *tid, void *pointer, void *pkey)
 {
-    g_hash_table_foreach_remove(host->queries, is_join, NULL);
+    const Query *query = pointer;
+
+    return query->method == METHOD_SET && is_in_partition(load16(query->record + MEMBER_PKEY), *(uint16_t *)pkey);
+}
+
+void fab_host_forget_groups(FabHost *host, uint16_t pkey)
+{
+    g_hash_table_foreach_remove(host->queries, is_join_in, &pkey);
     for (unsigned i = 0; i < host->joins->len; i++)
-        g_array_index(host->joins, FabJoin, i).is_held = false;
-    fab_ipoib_stop(host);
+        if (is_in_partition(g_array_index(host->joins, FabJoin, i).pkey, pkey))
+            g_array_index(host->joins, FabJoin, i).is_held = false;
+}
+
+/* The kernel gives up, and does not leave, each group whose key is no longer at the index that it had. */
+static void follow_pkeys(FabHost *host)
+{
+    for (unsigned i = 0; i < host->joins->len; i++) {
+        const FabJoin *join = &g_array_index(host->joins, FabJoin, i);
+
+        if (join->is_held && index_of_partition(host, join->pkey) != join->pkey_index)
+            fab_host_forget_groups(host, join->pkey);
+    }
+    fab_ipoib_follow_pkeys(host);
 }
 
 void fab_host_notify(FabPort *port, FabHostEvent event)
@@ -201,14 +248,24 @@ void fab_host_notify(FabPort *port, FabHostEvent event)
         return;
     read_sa_address(host);
     host->view.reregisters += event == HOST_REREGISTER;
-    if (event == HOST_PKEYS_CHANGED)
-        fab_ipoib_follow_pkeys(host);
-    else
-        forget_groups(host);
-    if (port_state(port) == FAB_ACTIVE)
-        fab_ipoib_start(host);
-    else
+    if (event == HOST_PKEYS_CHANGED) {
+        follow_pkeys(host);
+    } else {
+        fab_host_forget_groups(host, 0);
+        fab_ipoib_stop(host);
+    }
+    if (port_state(port) != FAB_ACTIVE) {
         g_array_set_size(host->joins, 0);
+        return;
+    }
+    fab_ipoib_start(host);
+    if (!host->options.is_old_kernel)
+        fab_timer_start(port->node->fab, &host->asking_class, CLASS_INFO_DELAY_MS * FAB_MS, ask_class_info);
+}
+
+void fab_host_delay_joins(FabHost *host, bool is_late)
+{
+    host->joins_late = is_late;
 }
 
 FabHost *fab_host_start(FabPort *port, const FabHostOptions *options)
@@ -225,6 +282,7 @@ FabHost *fab_host_start(FabPort *port, const FabHostOptions *options)
                       .options = *options,
                       .queries = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                       .joins = g_array_new(false, false, sizeof(FabJoin)),
+                      .peers = g_array_new(false, false, sizeof(FabPeer)),
                       .groups = g_ptr_array_new_with_free_func(g_free)};
     fab_client_open(fab_model_process(fab, "kernel"), port, &(FabClientCalls){.receive = receive, .user = host},
                     &host->client);
@@ -247,10 +305,12 @@ void fab_host_free(void *pointer)
     FabHost *host = pointer;
 
     fab_ipoib_stop(host);
+    fab_timer_stop(host->port->node->fab, &host->asking_class);
     fab_client_close(host->client);
     host->port->end->host = NULL;
     g_hash_table_unref(host->queries);
     g_array_unref(host->joins);
+    g_array_unref(host->peers);
     g_ptr_array_unref(host->groups);
     g_free(host->last_error);
     g_free(host);
@@ -269,5 +329,9 @@ FabHostView fab_host_view(const FabHost *host)
     view.last_error = host->last_error;
     view.joins = (const FabJoin *)(void *)host->joins->data;
     view.join_count = host->joins->len;
+    view.peers = (const FabPeer *)(void *)host->peers->data;
+    view.peer_count = host->peers->len;
+    view.unjoined_groups = fab_ipoib_count_unjoined(host);
+    view.options = host->options;
     return view;
 }

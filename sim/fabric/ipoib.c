@@ -7,12 +7,18 @@ typedef struct {
     FabHost *host;
     uint8_t record[MEMBER_RECORD_BYTES];
     unsigned pkey_index;
-    bool is_broadcast, is_dropped;
+    bool is_broadcast, is_joined;
     int64_t backoff_s;
     FabTimer retrying;
 } Group;
 
 static void join(FabTimer *timer);
+
+static void back_off(Group *group)
+{
+    group->backoff_s = MIN(2 * group->backoff_s, LONGEST_BACKOFF_S);
+    fab_timer_start(group->host->port->node->fab, &group->retrying, group->backoff_s * FAB_SECOND, join);
+}
 
 static void add_group(FabHost *host, const Group *model, uint16_t signature, uint64_t high, uint64_t low, uint8_t state)
 {
@@ -28,7 +34,10 @@ static void add_group(FabHost *host, const Group *model, uint16_t signature, uin
     store(group->record + 8, 8, low);
     group->record[MEMBER_STATE] = state;
     g_ptr_array_add(host->groups, group);
-    fab_timer_start(host->port->node->fab, &group->retrying, 0, join);
+    if (group->is_broadcast && host->joins_late)
+        back_off(group);
+    else
+        fab_timer_start(host->port->node->fab, &group->retrying, 0, join);
 }
 
 static void join_others(const Group *broadcast, const uint8_t *answer)
@@ -49,7 +58,7 @@ static void join_others(const Group *broadcast, const uint8_t *answer)
     }
     if (broadcast->pkey_index == 0) {
         host->view.has_carrier = true;
-        fab_host_ask_any_path(host);
+        fab_neighbours_start(host);
     }
 }
 
@@ -57,14 +66,11 @@ static void joined(void *user, const uint8_t *answer)
 {
     Group *group = user;
 
-    if (group->is_dropped)
-        return;
-    if (!answer) {
-        group->backoff_s = MIN(2 * group->backoff_s, LONGEST_BACKOFF_S);
-        fab_timer_start(group->host->port->node->fab, &group->retrying, group->backoff_s * FAB_SECOND, join);
-    } else if (group->is_broadcast) {
+    group->is_joined = answer != NULL;
+    if (!answer)
+        back_off(group);
+    else if (group->is_broadcast)
         join_others(group, answer);
-    }
 }
 
 static void join(FabTimer *timer)
@@ -80,7 +86,7 @@ static bool has_interface(const FabHost *host, unsigned pkey_index)
     for (unsigned i = 0; i < host->groups->len; i++) {
         const Group *group = host->groups->pdata[i];
 
-        if (group->pkey_index == pkey_index && !group->is_dropped)
+        if (group->pkey_index == pkey_index)
             return true;
     }
     return false;
@@ -99,34 +105,46 @@ void fab_ipoib_start(FabHost *host)
     }
 }
 
-static void drop(Group *group)
+/* No query may still point to the group. */
+static void drop(FabHost *host, unsigned number)
 {
-    FabHost *host = group->host;
+    Group *group = host->groups->pdata[number];
 
-    group->is_dropped = true; /* It stays in memory, since a query may still point to it. */
     fab_timer_stop(host->port->node->fab, &group->retrying);
     if (group->pkey_index == 0) {
         host->view.has_carrier = false;
-        fab_timer_stop(host->port->node->fab, &host->asking);
+        fab_neighbours_flush(host);
     }
+    g_ptr_array_remove_index(host->groups, number);
 }
 
 void fab_ipoib_follow_pkeys(FabHost *host)
 {
-    for (unsigned i = 0; i < host->groups->len; i++) {
-        Group *group = host->groups->pdata[i];
+    for (unsigned i = host->groups->len; i-- > 0;) {
+        const Group *group = host->groups->pdata[i];
+        uint16_t pkey = load16(group->record + MEMBER_PKEY);
 
-        if (!group->is_dropped &&
-            (host->port->pkeys[group->pkey_index] | PKEY_FULL) != load16(group->record + MEMBER_PKEY)) {
-            drop(group);
-            fab_host_leave(host, group->record);
+        if ((host->port->pkeys[group->pkey_index] | PKEY_FULL) != pkey) {
+            fab_host_forget_groups(host, pkey);
+            drop(host, i);
         }
     }
 }
 
 void fab_ipoib_stop(FabHost *host)
 {
-    for (unsigned i = 0; i < host->groups->len; i++)
-        drop(host->groups->pdata[i]);
-    g_ptr_array_set_size(host->groups, 0);
+    while (host->groups->len)
+        drop(host, host->groups->len - 1);
+}
+
+unsigned fab_ipoib_count_unjoined(const FabHost *host)
+{
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < host->groups->len; i++) {
+        const Group *group = host->groups->pdata[i];
+
+        count += !group->is_broadcast && !group->is_joined;
+    }
+    return count;
 }

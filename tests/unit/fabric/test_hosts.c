@@ -22,6 +22,11 @@ static Mad grant(Bench *bench, Program *sa, uint8_t method, uint64_t components)
     return request;
 }
 
+static void grant_class_info(Bench *bench, Program *sa)
+{
+    assert_int_equal(load16(grant(bench, sa, METHOD_GET, 0).mad + AT_ATTRIBUTE), CLASS_PORT_INFO);
+}
+
 static FabHost *start_joined(Bench *bench)
 {
     FabHost *host = fab_host_start(port(bench, "h2", 1), &(FabHostOptions){0});
@@ -29,6 +34,7 @@ static FabHost *start_joined(Bench *bench)
     grant(bench, bench->sm, METHOD_SET, 0x10083);
     grant(bench, bench->sm, METHOD_GET, 0x340C);
     grant(bench, bench->sm, METHOD_SET, 0x173F7);
+    grant_class_info(bench, bench->sm);
     return host;
 }
 
@@ -73,22 +79,24 @@ static void test_host_keeps_the_old_sa_until_reregister_then_forgets_without_lea
     grant(bench, successor, METHOD_SET, 0x10083);
     grant(bench, successor, METHOD_GET, 0x340C);
     grant(bench, successor, METHOD_SET, 0x173F7);
+    grant_class_info(bench, successor);
     run_ms(bench, 60000);
     assert_int_equal(bench->sm->inbox->len + successor->inbox->len, 0);
     FabHostView view = fab_host_view(host);
     assert_true(view.joins[0].is_held && view.joins[1].is_held && !view.joins[2].is_held);
 }
 
-static void test_new_kernel_sends_ten_times_with_one_tid_and_an_old_one_once(void **state)
+static void test_new_kernel_sends_eleven_times_with_one_tid_and_an_old_one_once(void **state)
 {
     Bench *bench = *state;
     FabHost *host = fab_host_start(port(bench, "h2", 1), &(FabHostOptions){0});
     Mad first = expect(bench, bench->sm);
+    unsigned copies = 0;
 
-    run_ms(bench, 3000);
-    assert_int_equal(bench->sm->inbox->len, 9);
+    run_ms(bench, 3300);
     for (Mad copy; take(bench->sm, &copy);)
-        assert_memory_equal(copy.mad, first.mad, MAD_BYTES);
+        copies += memcmp(copy.mad, first.mad, MAD_BYTES) == 0;
+    assert_int_equal(copies, 10);
     assert_int_equal(fab_host_view(host).timeouts, 1);
 
     fab_host_start(port(bench, "h2", 1), &(FabHostOptions){.is_old_kernel = true});
@@ -101,7 +109,7 @@ static void test_any_status_fails_a_join_at_once_and_ipoib_backs_off(void **stat
 {
     static const int64_t waits_s[] = {0, 2, 4, 8, 16, 16};
     Bench *bench = *state;
-    FabHost *host = fab_host_start(port(bench, "h2", 1), &(FabHostOptions){0});
+    FabHost *host = fab_host_start(port(bench, "h2", 1), &(FabHostOptions){.is_old_kernel = true});
 
     for (size_t i = 0; i < G_N_ELEMENTS(waits_s); i++) {
         int64_t start_us = fab_now(bench->fab);
@@ -127,6 +135,16 @@ static void test_failed_leave_is_repeated_three_times(void **state)
     assert_int_equal(fab_host_view(host).timeouts, 4);
 }
 
+static unsigned count_held(const FabHost *host)
+{
+    FabHostView view = fab_host_view(host);
+    unsigned held = 0;
+
+    for (unsigned i = 0; i < view.join_count; i++)
+        held += view.joins[i].is_held;
+    return held;
+}
+
 static void test_limited_member_sets_the_top_bit_and_a_child_follows_its_key(void **state)
 {
     Bench *bench = *state;
@@ -144,7 +162,8 @@ static void test_limited_member_sets_the_top_bit_and_a_child_follows_its_key(voi
     assert_int_equal(grant(bench, bench->sm, METHOD_SET, 0x173F7).mad[AT_STATE], 8);
 
     set_pkeys(bench, h2, 0x7FFF, 0);
-    assert_int_equal(fab_host_view(host).join_count, 2);
+    assert_int_equal(count_held(host), 2);
+    assert_int_equal(bench->sm->inbox->len, 0); /* It leaves none. */
     assert_true(fab_host_view(host).has_carrier);
     fab_unlink(h2);
     assert_int_equal(fab_host_view(host).join_count, 0);
@@ -223,7 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         UP(test_host_uses_the_kernels_masks),
         UP(test_host_keeps_the_old_sa_until_reregister_then_forgets_without_leaving),
-        UP(test_new_kernel_sends_ten_times_with_one_tid_and_an_old_one_once),
+        UP(test_new_kernel_sends_eleven_times_with_one_tid_and_an_old_one_once),
         UP(test_any_status_fails_a_join_at_once_and_ipoib_backs_off),
         UP(test_failed_leave_is_repeated_three_times),
         UP(test_limited_member_sets_the_top_bit_and_a_child_follows_its_key),
