@@ -81,7 +81,7 @@ static void load_port(Follower *follower, Port *port, const Pb__Node__Port *reco
     port->qos_plan = record->qos_plan;
     port->has_qos = record->has_qos;
     port->must_reregister = record->must_reregister;
-    port->lapses_seen = record->lapses_seen;
+    port->lapse_seen = record->lapse_seen;
     if (record->peer_node)
         g_array_append_val(follower->cables, ((Cable){port, record->peer_node, record->peer_port}));
 }
@@ -176,7 +176,7 @@ static Pb__Node__Port port_record(const Port *port, uint32_t *pkeys)
     record.qos_plan = port->qos_plan;
     record.has_qos = port->has_qos;
     record.must_reregister = port->must_reregister;
-    record.lapses_seen = port->lapses_seen;
+    record.lapse_seen = port->lapse_seen;
     return record;
 }
 

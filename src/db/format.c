@@ -9,3 +9,10 @@ unsigned db_format(const DbView *view)
 
     return record ? MAX(record->format, 1) : CLUSTER_FORMAT;
 }
+
+bool db_format_differs(const DbView *before, const DbView *after)
+{
+    const DbKey *key = DB_KEY(DB_MASTERSHIP, 0);
+
+    return before && db_get(before, key) != db_get(after, key) && db_format(before) != db_format(after);
+}

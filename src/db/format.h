@@ -10,3 +10,4 @@ enum {
 };
 
 unsigned db_format(const DbView *view); /* CLUSTER_FORMAT until the first master is on record. */
+bool db_format_differs(const DbView *before, const DbView *after); /* `before` may be NULL. */

@@ -9,6 +9,11 @@
 #define MEMBER_KEY(group, guid)                                                                                        \
     DB_KEY(DB_GROUP_MEMBER, (group)->mlid, (group)->parameters.mgid.prefix, (group)->parameters.mgid.id, guid)
 
+bool group_parameters_differ(const GroupParameters *a, const GroupParameters *b)
+{
+    return memcmp(&a->qkey, &b->qkey, offsetof(GroupParameters, scope) + 1 - offsetof(GroupParameters, qkey)) != 0;
+}
+
 bool db_group_of(GBytes *value, Group *group)
 {
     scoped_message Pb__Group *record = value ? message_unpack(&pb__group__descriptor, value) : NULL;
@@ -112,7 +117,7 @@ static void report_member(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes
     const MlidScan *scan = user;
     GroupMember member = db_member_of(key, after);
 
-    scan->found(member.alias_of ? member.alias_of : member.port_guid, member.join_state & (JOIN_FULL | JOIN_NON_MEMBER),
+    scan->found(member_port_guid(&member), member.join_state & (JOIN_FULL | JOIN_NON_MEMBER),
                 scan->user);
 }
 

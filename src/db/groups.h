@@ -18,6 +18,13 @@ typedef struct {
     uint64_t alias_of;  /* The port's own GUID, or 0 if that is `port_guid`. */
 } GroupMember;
 
+static inline uint64_t member_port_guid(const GroupMember *member)
+{
+    return member->alias_of ? member->alias_of : member->port_guid;
+}
+
+bool group_parameters_differ(const GroupParameters *a, const GroupParameters *b); /* In more than the MGID. */
+
 bool db_group_of(GBytes *value, Group *group); /* False if `value` is NULL or no group. */
 bool db_group_get(const DbView *view, Gid mgid, Group *group);
 void db_group_scan(const DbView *view, void (*found)(const Group *group, void *user), void *user);

@@ -21,9 +21,10 @@ typedef enum {
     DB_ALIAS_BLOCK = 15,   /* port GUID, block                      pb.AliasBlock */
     DB_ALIAS = 16,         /* alias GUID                            pb.Alias */
     DB_SUBSCRIPTION = 17,  /* port GUID, number                     pb.Subscription */
-    DB_LAPSES = 18,        /* port GUID                             pb.Lapses */
+    DB_LAPSE = 18,         /* port GUID                             pb.Lapse */
     /* Up to 29 are kept for the SA, and 31 to 39 for QoS. */
     DB_QOS_TABLE = 30,  /* node GUID, attribute, port, part      the attribute's wire bytes */
+    DB_PKEY_HOMES = 44, /* port GUID                             pb.PkeyHomes */
     DB_QUARANTINE = 48, /* node GUID, port                       pb.Quarantine */
     DB_ABSENCE = 56,    /* node GUID, port or 0 for the switch   pb.Absence */
     DB_MEMBERS = 60,    /*                                       pb.Members */

@@ -1,7 +1,9 @@
 #include "db/overlay.h"
 
+#include "db/format.h"
 #include "db/groups.h"
 #include "db/heirs.h"
+#include "db/lapses.h"
 #include "db/policy.h"
 
 enum { DB_LAST_SA_KIND = 29 };
@@ -21,7 +23,7 @@ static bool is_policy(uint32_t kind)
 
 static bool is_given_out(uint32_t kind)
 {
-    return kind == DB_LID || (kind >= DB_GROUP && kind <= DB_LAST_SA_KIND);
+    return kind == DB_LID || kind == DB_PKEY_HOMES || (kind >= DB_GROUP && kind <= DB_LAST_SA_KIND);
 }
 
 static void merge_record(const DbKey *key, GBytes *committed G_GNUC_UNUSED, GBytes *overlaid, void *user)
@@ -61,6 +63,27 @@ static void rehouse_member(const DbKey *key, GBytes *before G_GNUC_UNUSED, GByte
         db_member_put(merge->merged, &group, db_member_of(key, value));
 }
 
+/* Hosts believe what the overlay's master told them last. */
+static void stamp_lapse(const DbKey *key, GBytes *overlaid, GBytes *merged, void *user)
+{
+    Merge *merge = user;
+    Group group, now;
+
+    if (!overlaid)
+        return;
+    if (key->kind == DB_GROUP_MEMBER) {
+        GroupMember member = db_member_of(key, overlaid);
+
+        if (member.join_state & ~db_member_of(key, merged).join_state)
+            db_lapse_put(merge->merged, member_port_guid(&member));
+    } else if (key->kind == DB_ALIAS_BLOCK || key->kind == DB_SUBSCRIPTION) {
+        db_lapse_put(merge->merged, key->id[0]);
+    } else if (key->kind == DB_GROUP && db_group_of(overlaid, &group) && db_group_of(merged, &now) &&
+               group_parameters_differ(&group.parameters, &now.parameters)) {
+        db_lapse_put_members(merge->merged, merge->overlay, &group);
+    }
+}
+
 DbView *db_overlay_merge(const DbView *committed, const DbView *base, const DbView *overlay)
 {
     g_autoptr(DbView) start = db_view_new(committed);
@@ -74,5 +97,10 @@ DbView *db_overlay_merge(const DbView *committed, const DbView *base, const DbVi
 
     db_group_scan(steady, note_mlid, used_mlids);
     db_scan(steady, DB_KEY(DB_GROUP_MEMBER, 0), 0, rehouse_member, &merge);
+
+    g_autoptr(DbView) result = db_view_new(merged->view);
+
+    if (db_format(result) >= FORMAT_WITH_HOST_CARE)
+        db_compare_all(overlay, result, stamp_lapse, &merge);
     return db_view_ref(merged->view);
 }

@@ -39,7 +39,7 @@ struct Port {
     uint64_t qos_plan;        /* A hash of its QoS tables, which have records of their own. 0 if it has none. */
 
     bool must_reregister; /* Its host believes something that the SA does not hold, and has not been told. */
-    uint64_t lapses_seen; /* The count of db/lapses.h that this takes into account. */
+    uint64_t lapse_seen;  /* The stamp of db/lapses.h that this takes into account. */
 };
 
 typedef struct {

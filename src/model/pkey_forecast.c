@@ -79,6 +79,14 @@ static uint16_t key_for_index0(const GArray *grants)
     return 0;
 }
 
+static uint16_t default_key(const GArray *grants)
+{
+    for (unsigned i = 0; i < grants->len; i++)
+        if ((g_array_index(grants, PkeyGrant, i).pkey & PKEY_BASE) == PKEY_DEFAULT)
+            return g_array_index(grants, PkeyGrant, i).pkey;
+    return 0;
+}
+
 GArray *pkey_forecast(const Fabric *fabric, const Policy *before, const Policy *after, const GArray *member_guids)
 {
     GArray *changes = g_array_new(FALSE, FALSE, sizeof(PkeyChange));
@@ -100,7 +108,7 @@ GArray *pkey_forecast(const Fabric *fabric, const Policy *before, const Policy *
         PkeyChange change = {guid, port, keys_not_in(new, old), keys_not_in(old, new), .wanted = new->len};
 
         if (key_for_index0(new) != key_for_index0(old))
-            change.new_index0 = key_for_index0(new);
+            change.new_index0 = key_for_index0(new) ? key_for_index0(new) : default_key(new);
         if (port) {
             change.room = pkey_room(&after->options, port, new);
             change.overflows =

@@ -18,6 +18,11 @@ int pkey_table_find(const uint16_t *keys, unsigned size, uint16_t pkey)
     return -1;
 }
 
+bool pkey_table_has_partition(const uint16_t *keys, unsigned size, uint16_t pkey)
+{
+    return pkey_table_find(keys, size, pkey) >= 0 || pkey_table_find(keys, size, pkey ^ PKEY_FULL) >= 0;
+}
+
 static void note_freed(Seating *seating, unsigned slot)
 {
     if (!seating->table->freed || seating->is_freed[slot])
@@ -44,8 +49,8 @@ static void recall_freed(Seating *seating)
         g_array_set_size(table->freed, kept);
     while (top && !table->keys[top - 1])
         top--;
-    for (unsigned slot = 0; slot < top; slot++)
-        if (!table->keys[slot])
+    for (unsigned slot = 0; slot < table->size; slot++)
+        if (!table->keys[slot] && (slot < top || (table->homes && table->homes[slot])))
             note_freed(seating, slot);
 }
 
@@ -68,18 +73,28 @@ static void unseat(Seating *seating, unsigned slot)
     note_freed(seating, slot);
 }
 
-/* With `flip` as PKEY_FULL, this seats the keys whose membership changes. */
-static void keep_held(Seating *seating, uint16_t flip)
+/* Seats the grants that `keys` has at a slot which is still free. With `flip` as PKEY_FULL, it has them with the other
+ * membership. `is_admitted` may be NULL. */
+static void seat_matches(Seating *seating, const uint16_t *keys, uint16_t flip, const bool *is_admitted)
 {
     for (unsigned slot = 0; slot < seating->table->size && seating->count; slot++) {
-        PkeyGrant held = {seating->table->keys[slot] ^ flip, false};
+        PkeyGrant held = {keys[slot] ^ flip, false};
         const PkeyGrant *match = held.pkey & PKEY_BASE && !seating->grant_at[slot]
                                      ? bsearch(&held, seating->grants, seating->count, sizeof held, pkey_grant_compare)
                                      : NULL;
+        unsigned grant = match ? (unsigned)(match - seating->grants) : 0;
 
-        if (match && !seating->slot_of[match - seating->grants])
-            seat(seating, (unsigned)(match - seating->grants), slot);
+        if (match && !seating->slot_of[grant] && (!is_admitted || is_admitted[grant]))
+            seat(seating, grant, slot);
     }
+}
+
+static void seat_as_in(Seating *seating, const uint16_t *keys, const bool *is_admitted)
+{
+    if (!keys)
+        return;
+    seat_matches(seating, keys, 0, is_admitted);
+    seat_matches(seating, keys, PKEY_FULL, is_admitted);
 }
 
 /* Marks the grants that there is room for. */
@@ -101,7 +116,15 @@ static void admit(const Seating *seating, unsigned room, unsigned fallback, bool
         }
 }
 
-/* Of several keys that ask for index 0, the one that has it stays. */
+static void move_to_index0(Seating *seating, unsigned grant)
+{
+    if (seating->slot_of[grant])
+        unseat(seating, seating->slot_of[grant] - 1);
+    unseat(seating, 0);
+    seat(seating, grant, 0);
+}
+
+/* Of several keys that ask for index 0, the one that has it stays. IPoIB's parent interface uses that index. */
 static void fill_index0(Seating *seating, unsigned fallback, const bool *is_admitted)
 {
     unsigned holder = seating->grant_at[0], grant = 0;
@@ -110,14 +133,11 @@ static void fill_index0(Seating *seating, unsigned fallback, const bool *is_admi
         return;
     while (grant < seating->count && !(seating->grants[grant].wants_index0 && is_admitted[grant]))
         grant++;
-    if (grant < seating->count) {
-        if (seating->slot_of[grant])
-            unseat(seating, seating->slot_of[grant] - 1);
-        unseat(seating, 0);
-        seat(seating, grant, 0);
-    } else if (!holder && fallback < seating->count && is_admitted[fallback] && !seating->slot_of[fallback]) {
-        seat(seating, fallback, 0);
-    }
+    if (grant < seating->count)
+        move_to_index0(seating, grant);
+    else if (fallback < seating->count && is_admitted[fallback] && holder <= fallback &&
+             (seating->table->default_takes_index0 || (!holder && !seating->slot_of[fallback])))
+        move_to_index0(seating, fallback);
 }
 
 static unsigned free_slot(Seating *seating)
@@ -140,13 +160,14 @@ bool pkey_table_arrange(const PkeyTable *table, unsigned room, const GArray *wan
         fallback--;
     room = MIN(room, table->size);
     recall_freed(&seating);
-    keep_held(&seating, 0);
-    keep_held(&seating, PKEY_FULL);
+    seat_as_in(&seating, table->keys, NULL);
     admit(&seating, room, fallback, is_admitted);
     for (unsigned slot = 0; slot < table->size; slot++)
         if (table->keys[slot] && !(seating.grant_at[slot] && is_admitted[seating.grant_at[slot] - 1]))
             unseat(&seating, slot);
+    seat_as_in(&seating, table->homes, is_admitted);
     fill_index0(&seating, fallback, is_admitted);
+    seat_as_in(&seating, table->homes, is_admitted); /* For the key that has just lost index 0. */
     for (unsigned grant = 0; grant < wanted->len; grant++)
         if (is_admitted[grant] && !seating.slot_of[grant])
             seat(&seating, grant, free_slot(&seating));
@@ -155,11 +176,20 @@ bool pkey_table_arrange(const PkeyTable *table, unsigned room, const GArray *wan
     return wanted->len <= room;
 }
 
+void pkey_table_note_homes(const uint16_t *keys, unsigned size, uint16_t *homes)
+{
+    for (unsigned slot = 0; slot < size; slot++)
+        if (keys[slot] || (homes[slot] && pkey_table_has_partition(keys, size, homes[slot])))
+            homes[slot] = keys[slot];
+}
+
 void pkey_table_withdraw(const uint16_t *found, const uint16_t *planned, unsigned size, uint16_t *between)
 {
     for (unsigned i = 0; i < size; i++) {
-        if (found[i])
-            between[i] = (found[i] ^ planned[i]) & PKEY_BASE ? 0 : found[i] & planned[i];
+        if (found[i] && !((found[i] ^ planned[i]) & PKEY_BASE))
+            between[i] = found[i] & planned[i];
+        else if (found[i] && i > 0)
+            between[i] = 0;
         else /* A key that only moves is not left out meanwhile. */
             between[i] = planned[i] && pkey_table_find(found, size, planned[i]) >= 0 ? planned[i] : 0;
     }

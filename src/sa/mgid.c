@@ -44,6 +44,13 @@ bool mgid_is_ipoib(Gid mgid)
     return signature(mgid) == SIGNATURE_IPV4 || signature(mgid) == SIGNATURE_IPV6;
 }
 
+bool mgid_is_broadcast(Gid mgid)
+{
+    Gid broadcast = mgid_broadcast(mgid_scope(mgid), (uint16_t)(mgid.prefix >> 16));
+
+    return mgid.prefix == broadcast.prefix && mgid.id == broadcast.id;
+}
+
 bool mgid_is_solicited_node(Gid mgid)
 {
     return signature(mgid) == SIGNATURE_IPV6 && !(uint16_t)mgid.prefix && mgid.id >> 24 == 0x1ff;

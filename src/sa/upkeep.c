@@ -1,9 +1,7 @@
 #include "sa/upkeep.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "sa/mgid.h"
+#include "db/format.h"
+#include "sa/configured.h"
 
 void upkeep_init(Upkeep *upkeep)
 {
@@ -50,114 +48,14 @@ void upkeep_note(Upkeep *upkeep, const Subnet *subnet, const DbView *next)
 {
     db_compare(subnet->view, next, DB_KEY(DB_NODE, 0), 0, note_node, &(Noter){upkeep, subnet->fabric});
     db_compare(subnet->view, next, DB_KEY(DB_PARTITION, 0), 0, note_partition, upkeep);
+    if (db_format_differs(subnet->view, next))
+        upkeep_note_everything(upkeep);
     upkeep->has_partitions |= upkeep->lacks_groups; /* An MLID may have come free. */
 }
 
 int64_t upkeep_due_ms(const Upkeep *upkeep, const Subnet *subnet)
 {
     return upkeep->has_partitions || upkeep->ports->len ? INT64_MIN : leases_next_end(subnet->leases);
-}
-
-static int compare_mgid(const void *key, const void *group)
-{
-    const Gid *a = key, *b = &((const GroupParameters *)group)->mgid;
-
-    if (a->prefix != b->prefix)
-        return a->prefix < b->prefix ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
-}
-
-static const GroupParameters *configured_group(const Partition *partition, Gid mgid)
-{
-    const GArray *groups = partition->groups;
-
-    return groups->len ? bsearch(&mgid, groups->data, groups->len, sizeof(GroupParameters), compare_mgid) : NULL;
-}
-
-static void drop_groups(const Subnet *subnet, Ledger *ledger, uint16_t pkey)
-{
-    const Partition *partition = subnet_partition(subnet, pkey);
-    g_autoptr(GArray) mgids = tally_items(ledger->groups_by_pkey, pkey);
-    Group group;
-
-    for (unsigned i = 0; i < mgids->len; i++) {
-        if (!db_group_get(ledger->view, g_array_index(mgids, Gid, i), &group))
-            continue;
-        if (!partition || (group.is_configured && !configured_group(partition, group.parameters.mgid)))
-            ledger_delete_group(ledger, &group);
-        else
-            ledger_end_if_deserted(ledger, &group);
-    }
-}
-
-/* A switch would drop what is too large for such a member, and a slow one would hold up every sender. */
-static void drop_weak_members(const Subnet *subnet, Ledger *ledger, const Group *group)
-{
-    const GroupParameters *parameters = &group->parameters;
-    g_autoptr(GArray) members = db_members_get(ledger->view, group);
-    unsigned count = 0;
-    uint64_t last = 0;
-
-    for (unsigned i = 0; i < members->len; i++) {
-        const GroupMember *member = &g_array_index(members, GroupMember, i);
-        const Port *port = fabric_port(subnet->fabric, member->alias_of ? member->alias_of : member->port_guid);
-
-        if (port && !port_can_carry(port, parameters->mtu, parameters->rate)) {
-            ledger_remove_member(ledger, group, member->port_guid);
-            last = port->guid;
-            count++;
-        }
-    }
-    if (count)
-        g_warning("group members dropped mgid=%016" PRIx64 ":%016" PRIx64 " count=%u port=0x%016" PRIx64
-                  " group_mtu=%u group_mbps=%" PRIu32 " reason=\"the group's MTU or rate was raised above theirs\"",
-                  parameters->mgid.prefix, parameters->mgid.id, count, last, sa_mtu_bytes(parameters->mtu),
-                  sa_rate_mbps(parameters->rate));
-}
-
-/* False if it has to wait: for an MLID, or for another partition to give up the MGID. */
-static bool configure_group(const Subnet *subnet, Ledger *ledger, uint16_t pkey, const GroupParameters *parameters)
-{
-    Group group = {.parameters = *parameters, .is_configured = true}, old;
-    bool exists = db_group_get(ledger->view, parameters->mgid, &old);
-
-    if (exists && (old.parameters.pkey & PKEY_BASE) != pkey) {
-        if (old.is_configured)
-            return false;
-        ledger_delete_group(ledger, &old); /* Its members belong to another partition. */
-        exists = false;
-    }
-    group.parameters.pkey = pkey | PKEY_FULL;
-    group.mlid = exists ? old.mlid : ledger_free_mlid(ledger, subnet->mlid_count);
-    if (group.mlid)
-        ledger_put_group(ledger, &group);
-    if (exists &&
-        (parameters->mtu > old.parameters.mtu || sa_rate_mbps(parameters->rate) > sa_rate_mbps(old.parameters.rate)))
-        drop_weak_members(subnet, ledger, &group);
-    return group.mlid;
-}
-
-static unsigned configure_groups(const Subnet *subnet, Ledger *ledger, const Partition *partition)
-{
-    unsigned lacking = 0;
-
-    for (unsigned i = 0; i < partition->groups->len; i++)
-        lacking +=
-            !configure_group(subnet, ledger, partition->pkey, &g_array_index(partition->groups, GroupParameters, i));
-    return lacking;
-}
-
-/* Hosts need it most, and tools expect it at the first MLID. */
-static void configure_default_broadcast(const Subnet *subnet, Ledger *ledger)
-{
-    const Partition *partition = subnet_partition(subnet, PKEY_DEFAULT);
-
-    for (uint8_t scope = 0; partition && scope < 16; scope++) {
-        const GroupParameters *broadcast = configured_group(partition, mgid_broadcast(scope, PKEY_DEFAULT));
-
-        if (broadcast)
-            configure_group(subnet, ledger, PKEY_DEFAULT, broadcast);
-    }
 }
 
 typedef struct {
@@ -184,15 +82,16 @@ static void check_partitions(Upkeep *upkeep, const Subnet *subnet, Ledger *ledge
             continue;
         has_any_gone |= !subnet_partition(subnet, pkey);
         if (tally_size(ledger->groups_by_pkey, pkey))
-            drop_groups(subnet, ledger, pkey);
+            configured_drop_groups(subnet, ledger, pkey);
     }
     if (has_any_gone) /* Or the next tenant of that P_Key would find them. */
         db_scan(subnet->view, DB_KEY(DB_SERVICE, 0), 0, check_service, &(Check){subnet, ledger});
-    configure_default_broadcast(subnet, ledger);
+    if (bit_is_set(upkeep->partitions, PKEY_DEFAULT))
+        configured_put_default_broadcast(subnet, ledger);
     for (unsigned i = 0; i < subnet->policy.partitions->len; i++) {
         const Partition *partition = subnet->policy.partitions->pdata[i];
         unsigned count =
-            bit_is_set(upkeep->partitions, partition->pkey) ? configure_groups(subnet, ledger, partition) : 0;
+            bit_is_set(upkeep->partitions, partition->pkey) ? configured_put_groups(subnet, ledger, partition) : 0;
 
         bit_set(unfinished, partition->pkey, count > 0);
         lacking += count;
@@ -224,7 +123,7 @@ static void check_aliases(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes
             ledger_leave_groups(check->ledger, aliases.guids[i], holds_its_key, port);
 }
 
-static void check_subscription(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
+static void drop_if_absent(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
 {
     const Check *check = user;
 
@@ -236,7 +135,8 @@ static void check_subscription(const DbKey *key, GBytes *before G_GNUC_UNUSED, G
 static void check_belongings(Check *check, uint64_t guid, unsigned ids)
 {
     db_scan(check->subnet->view, DB_KEY(DB_ALIAS_BLOCK, guid), ids, check_aliases, check);
-    db_scan(check->subnet->view, DB_KEY(DB_SUBSCRIPTION, guid), ids, check_subscription, check);
+    db_scan(check->subnet->view, DB_KEY(DB_SUBSCRIPTION, guid), ids, drop_if_absent, check);
+    db_scan(check->subnet->view, DB_KEY(DB_LAPSE, guid), ids, drop_if_absent, check);
 }
 
 static void check_ports(const Upkeep *upkeep, const Subnet *subnet, Ledger *ledger)

@@ -1,19 +1,24 @@
 #include <inttypes.h>
 
+#include "db/format.h"
+#include "db/pkey_homes.h"
 #include "model/pkey_table.h"
 #include "sm/pkeys.h"
 #include "sm/plan.h"
+#include "sm/reregister.h"
 #include "sm/steps.h"
 
 typedef struct {
     Sm *sm;
     GArray *members, *wanted;
     PkeyGrants *grants;
+    bool may_move_homes; /* Not by a policy that may be out of date, and not before the cluster's format has them. */
 } Planner;
 
 static Planner planner_start(Sm *sm, const GArray *only)
 {
-    Planner planner = {sm, g_array_copy(sm->member_guids), g_array_new(FALSE, FALSE, sizeof(PkeyGrant)), NULL};
+    Planner planner = {sm, g_array_copy(sm->member_guids), g_array_new(FALSE, FALSE, sizeof(PkeyGrant)), NULL,
+                       db_format(sm->view) >= FORMAT_WITH_HOST_CARE && !sm->view->holdover.is_policy_stale};
 
     g_array_append_val(planner.members, sm->self->guid);
     planner.grants = pkey_grants_new(&sm->policy, planner.members, only);
@@ -53,21 +58,60 @@ static void note_work(Sm *sm, Node *node)
     node_notes(node)->has_pkey_work = true;
 }
 
-static bool plan_table(Sm *sm, Port *port, unsigned room, const GArray *wanted)
+/* The SA ends a port's memberships when the plan takes its key. A host that never loses the key does not know. */
+static void tell_of_unseen_return(Sm *sm, Port *port, const uint16_t *before, const PkeyTable *table)
 {
-    PortNotes *notes = port_notes(port);
-    g_autofree uint16_t *before = pkeys_as_planned(sm, port), *keys = starting_table(sm, port);
+    const uint16_t *found = port_notes(port)->found_pkeys;
 
-    if (port->guid && !port->freed_pkey_slots)
+    for (unsigned i = 0; i < table->size && !port->has_pkeys && port->info.state == PORT_ACTIVE; i++) {
+        uint16_t key = table->keys[i];
+
+        if (key && !pkey_table_has_partition(before, table->size, key) &&
+            (!found || pkey_table_has_partition(found, table->size, key))) {
+            reregister_later(sm, port);
+            return;
+        }
+    }
+}
+
+static bool arrange_end_port(const Planner *planner, Port *port, uint16_t *keys, unsigned room)
+{
+    Sm *sm = planner->sm;
+    unsigned size = pkey_capacity(&sm->policy.options, port);
+    g_autofree uint16_t *before = pkeys_as_planned(sm, port), *homes = pkeys_as_planned(sm, port);
+
+    db_pkey_homes_get(sm->view, port->guid, homes, size);
+    if (!port->freed_pkey_slots)
         port->freed_pkey_slots = g_array_new(FALSE, FALSE, sizeof(uint16_t));
-    PkeyTable table = {keys, pkey_capacity(&sm->policy.options, port), port->freed_pkey_slots};
-    bool fits = pkey_table_arrange(&table, room, wanted);
+    /* Tables leave the factory with the default key at index 0, which says nothing of where it belongs. */
+    if (port->info.state != PORT_ACTIVE && (keys[0] & PKEY_BASE) == PKEY_DEFAULT &&
+        pkey_table_has_partition(homes, size, PKEY_DEFAULT) && (homes[0] & PKEY_BASE) != PKEY_DEFAULT)
+        keys[0] = 0;
+    PkeyTable table = {keys, size, port->freed_pkey_slots, homes, planner->may_move_homes};
+    bool fits = pkey_table_arrange(&table, room, planner->wanted);
+
+    tell_of_unseen_return(sm, port, before, &table);
+    if (planner->may_move_homes && port->lid) {
+        pkey_table_note_homes(keys, size, homes);
+        db_pkey_homes_put(sm->batch, port->guid, homes, size);
+    }
+    return fits;
+}
+
+static bool plan_table(const Planner *planner, Port *port, unsigned room)
+{
+    Sm *sm = planner->sm;
+    PortNotes *notes = port_notes(port);
+    unsigned size = pkey_capacity(&sm->policy.options, port);
+    g_autofree uint16_t *before = pkeys_as_planned(sm, port), *keys = starting_table(sm, port);
+    bool fits = port->guid ? arrange_end_port(planner, port, keys, room)
+                           : pkey_table_arrange(&(PkeyTable){.keys = keys, .size = size}, room, planner->wanted);
 
     if (port->has_pkeys && memcmp(keys, before, table_bytes(sm, port)) == 0)
         return fits;
     if (port->has_pkeys)
         notes->found_pkeys = g_steal_pointer(&before);
-    port_set_pkeys(port, keys, table.size);
+    port_set_pkeys(port, keys, size);
     port->has_pkeys = notes->found_pkeys && memcmp(keys, notes->found_pkeys, table_bytes(sm, port)) == 0;
     notes->drops_pkeys = false;
     if (port->has_pkeys)
@@ -157,14 +201,14 @@ static void plan_end_port(Planner *planner, Port *port)
     port_notes(port)->is_held_back = false;
     if (sm->view->holdover.is_policy_stale && hold_back(planner, port))
         return;
-    port_notes(port)->lacks_pkey_room = !plan_table(sm, port, pkey_room(&sm->policy.options, port, wanted), wanted);
+    port_notes(port)->lacks_pkey_room = !plan_table(planner, port, pkey_room(&sm->policy.options, port, wanted));
     if (port_notes(port)->lacks_pkey_room) {
         sm->has_pkey_shortfall = true;
         drop_unplaced(wanted, port);
     }
     if (facing && pkey_blocks(sm, facing)) {
         pkey_grants_for_switch(wanted);
-        plan_table(sm, facing, UINT_MAX, wanted);
+        plan_table(planner, facing, UINT_MAX);
     } else if (facing && (facing->has_pkeys || facing->pkey_count)) {
         port_set_pkeys(facing, NULL, 0);
         facing->has_pkeys = false;
@@ -225,11 +269,6 @@ void pkeys_forget_work(Sm *sm)
     g_ptr_array_set_size(sm->pkey_nodes, 0);
 }
 
-static bool holds_partition(const uint16_t *keys, unsigned size, uint16_t pkey)
-{
-    return pkey_table_find(keys, size, pkey) >= 0 || pkey_table_find(keys, size, pkey ^ PKEY_FULL) >= 0;
-}
-
 static bool would_lose_key(Planner *planner, Port *port)
 {
     const FabricOptions *options = &planner->sm->policy.options;
@@ -243,12 +282,12 @@ static bool would_lose_key(Planner *planner, Port *port)
     g_autofree uint16_t *keys = starting_table(planner->sm, port);
     unsigned size = pkey_capacity(options, port);
 
-    if (pkey_table_arrange(&(PkeyTable){keys, size, NULL}, pkey_room(options, port, wanted), wanted))
+    if (pkey_table_arrange(&(PkeyTable){.keys = keys, .size = size}, pkey_room(options, port, wanted), wanted))
         return false;
     for (unsigned i = 0; i < wanted->len; i++) {
         uint16_t pkey = g_array_index(wanted, PkeyGrant, i).pkey;
 
-        if (holds_partition(found, size, pkey) && !holds_partition(keys, size, pkey))
+        if (pkey_table_has_partition(found, size, pkey) && !pkey_table_has_partition(keys, size, pkey))
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "db/fabric.h"
+#include "db/pkey_homes.h"
 #include "sm/absences.h"
 #include "sm/focus.h"
 #include "sm/lft.h"
@@ -10,6 +11,7 @@
 #include "sm/pkeys.h"
 #include "sm/qos_plan.h"
 #include "sm/quarantine.h"
+#include "sm/reregister.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 #include "sm/unicast.h"
@@ -115,6 +117,8 @@ static void plan_all(Sm *sm)
     quarantine_plan(sm);
     absences_plan(sm);
     unicast_plan(sm);
+    reregister_plan(sm);
+    db_pkey_homes_prune(sm->batch);
     pkeys_plan_sweep(sm);
     m_keys_plan(sm);
     qos_plan(sm);

@@ -1,5 +1,6 @@
 #include "sm/policy_changes.h"
 
+#include "db/format.h"
 #include "db/heirs.h"
 #include "db/policy.h"
 #include "model/pkey_grants.h"
@@ -76,6 +77,7 @@ bool policy_follow(Sm *sm)
     bool has_new_policy = db_policy_follow(&sm->policy, sm->policy_view, sm->view);
     bool has_new_options = memcmp(old_options, (const uint8_t *)&sm->policy.options, sizeof old_options) != 0;
     bool has_new_heirs = has_new_policy && db_heirs_digest(sm->policy_view) != db_heirs_digest(sm->view);
+    bool has_new_format = db_format_differs(sm->policy_view, sm->view);
 
     g_clear_pointer(&sm->policy_view, db_view_unref);
     sm->policy_view = db_view_ref(sm->view);
@@ -87,7 +89,7 @@ bool policy_follow(Sm *sm)
     sm->wants_pkeys |= has_new_members || has_new_policy;
     if (has_new_heirs)
         sm->wants_survey = sm->wants_plan = true;
-    if (has_new_options || (has_new_policy && sm->is_blocked))
+    if (has_new_options || has_new_format || (has_new_policy && sm->is_blocked))
         sm->replans_ports = sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
     return has_new_members || has_new_policy;
 }

@@ -1,7 +1,9 @@
 #include "sm/reregister.h"
 
+#include "base/message.h"
 #include "db/lapses.h"
 #include "model/pkey_grants.h"
+#include "proto/records.pb-c.h"
 #include "sm/ports.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
@@ -35,7 +37,7 @@ static void note_lapse(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
 
 void reregister_follow(Sm *sm, const DbView *before, const DbView *after)
 {
-    db_compare(before, after, DB_KEY(DB_LAPSES, 0), 0, note_lapse, sm);
+    db_compare(before, after, DB_KEY(DB_LAPSE, 0), 0, note_lapse, sm);
 }
 
 void reregister_load(Sm *sm)
@@ -47,14 +49,49 @@ void reregister_load(Sm *sm)
                 list_port(sm, port->guid);
 }
 
+static uint32_t lid_of(GBytes *value)
+{
+    scoped_message Pb__Lid *record = value ? message_unpack(&pb__lid__descriptor, value) : NULL;
+
+    return record ? record->lid : 0;
+}
+
+static void note_new_lid(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes *after, void *is_renumbered)
+{
+    *(bool *)is_renumbered |= before && after && lid_of(before) != lid_of(after);
+}
+
+static bool loses_live_lid(const Port *port)
+{
+    return port->guid && port->lid && !port->node->sw && port->info.state == PORT_ACTIVE &&
+           port->info.settings.lid != port->lid;
+}
+
+/* IPoIB keeps a path until it is told to register again, and any host may have one to a port that is renumbered. */
+void reregister_plan(Sm *sm)
+{
+    bool is_renumbered = false;
+
+    db_compare(sm->batch->base, sm->batch->view, DB_KEY(DB_LID, 0), 0, note_new_lid, &is_renumbered);
+    FOR_EACH_IN (node, sm->unsettled)
+        FOR_EACH_PORT (port, node)
+            is_renumbered |= !sm->is_up && loses_live_lid(port); /* An earlier master may have told of that one. */
+    if (!is_renumbered)
+        return;
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (port->guid && port->info.state == PORT_ACTIVE)
+                reregister_later(sm, port);
+}
+
 /* False once nothing is owed. */
 static bool review_debt(Sm *sm, Port *port)
 {
-    uint64_t lapses = db_lapses_get(sm->view, port->guid);
+    uint64_t lapse = db_lapse_get(sm->view, port->guid);
 
-    if (lapses != port->lapses_seen) {
-        port->lapses_seen = lapses;
-        port->must_reregister |= lapses && port->info.capabilities & CAPABILITY_REREGISTER;
+    if (lapse != port->lapse_seen) {
+        port->lapse_seen = lapse;
+        port->must_reregister |= lapse && port->info.capabilities & CAPABILITY_REREGISTER;
         touch(sm, port->node);
     }
     /* Going Active tells a host to start afresh. A mute port may have done so already, unseen. */

@@ -12,7 +12,7 @@ static bool arrange(uint16_t *table, unsigned size, unsigned room, const unsigne
 
     for (; *keys; keys++)
         g_array_append_val(wanted, ((PkeyGrant){(uint16_t)*keys, *keys & INDEX0}));
-    return pkey_table_arrange(&(PkeyTable){table, size, freed}, room, wanted);
+    return pkey_table_arrange(&(PkeyTable){table, size, freed, NULL, true}, room, wanted);
 }
 
 #define ARRANGE(table, room, ...) arrange(table, SIZE, room, (unsigned[]){__VA_ARGS__, 0})
@@ -48,6 +48,45 @@ static void test_indx0_is_obeyed(void **state G_GNUC_UNUSED)
 
     assert_true(ARRANGE(table, SIZE, 0x8001, 0x8002 | INDEX0, 0xffff));
     assert_table(table, 0x8002, 0x8001, 0xffff);
+}
+
+static void test_the_default_key_returns_to_index0_without_a_moment_of_absence(void **state G_GNUC_UNUSED)
+{
+    uint16_t found[SIZE] = {0x8002, 0x8001, 0xffff}, table[SIZE], between[SIZE];
+
+    memcpy(table, found, sizeof table);
+    assert_true(ARRANGE(table, SIZE, 0x8001, 0xffff));
+    assert_table(table, 0xffff, 0x8001);
+    pkey_table_withdraw(found, table, SIZE, between);
+    assert_table(between, 0xffff, 0x8001);
+}
+
+static void test_an_empty_table_gets_each_key_at_its_last_index(void **state G_GNUC_UNUSED)
+{
+    enum { SLOTS = 8, KEYS = 6 };
+    GRand *random = g_rand_new_with_seed(test_seed());
+    GArray *wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+    GArray *freed = g_array_new(FALSE, FALSE, sizeof(uint16_t));
+    uint16_t table[SLOTS] = {0}, homes[SLOTS] = {0};
+
+    for (unsigned round = 0; round < 2000; round++) {
+        uint16_t rebooted[SLOTS] = {0};
+
+        g_array_set_size(wanted, 0);
+        for (uint16_t key = 1; key <= KEYS; key++)
+            if (g_rand_boolean(random))
+                g_array_append_val(wanted, ((PkeyGrant){g_rand_boolean(random) ? key : key | PKEY_FULL,
+                                                        g_rand_int_range(random, 0, 6) == 0}));
+        g_array_append_val(wanted, ((PkeyGrant){0xffff, false}));
+        pkey_table_arrange(&(PkeyTable){table, SLOTS, freed, homes, true}, SLOTS, wanted);
+        pkey_table_note_homes(table, SLOTS, homes);
+        pkey_table_arrange(&(PkeyTable){rebooted, SLOTS, freed, homes, true}, SLOTS, wanted);
+        assert_memory_equal(rebooted, table, sizeof table);
+        assert_int_not_equal(table[0], 0);
+    }
+    g_array_unref(freed);
+    g_array_unref(wanted);
+    g_rand_free(random);
 }
 
 static void test_a_table_holds_only_wanted_keys_and_survivors_never_move(void **state G_GNUC_UNUSED)
@@ -99,6 +138,8 @@ int main(void)
         cmocka_unit_test(test_a_slot_that_is_freed_is_reused_last),
         cmocka_unit_test(test_without_room_the_default_and_held_keys_come_first),
         cmocka_unit_test(test_indx0_is_obeyed),
+        cmocka_unit_test(test_the_default_key_returns_to_index0_without_a_moment_of_absence),
+        cmocka_unit_test(test_an_empty_table_gets_each_key_at_its_last_index),
         cmocka_unit_test(test_a_table_holds_only_wanted_keys_and_survivors_never_move),
         cmocka_unit_test(test_of_two_keys_that_ask_for_index0_the_holder_stays),
         cmocka_unit_test(test_withdrawing_takes_rights_away_and_gives_none),
