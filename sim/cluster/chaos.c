@@ -1,6 +1,7 @@
 #include "cluster/chaos.h"
 
 #include "cluster/mishaps.h"
+#include "cluster/site.h"
 
 /* The next fault comes at once, or in the middle of what the last one set off, or after it. */
 static void pause_between(Sim *sim)
@@ -20,7 +21,8 @@ static SimSetup draw_setup(uint32_t seed)
     SimSetup setup = {.seed = seed,
                       .shape = shapes[seed % G_N_ELEMENTS(shapes)],
                       .members = sizes[seed % G_N_ELEMENTS(sizes)],
-                      .snapshot_entries = seed % 5 < 3 ? 16 : 0};
+                      .snapshot_entries = seed % 5 < 3 ? 16 : 0,
+                      .flags = seed % 13 < 3 ? "--qos" : NULL};
 
     setup.last_is_witness = setup.members == 3 && seed % 11 == 0;
     return setup;
@@ -32,6 +34,7 @@ static Sim *run(SimSetup setup, void (*special)(Sim *sim, Mishaps *mishaps))
     Sim *sim = sim_new(&setup);
     Mishaps *mishaps = mishaps_new(sim, &setup);
 
+    site_vary_hosts(sim);
     sim_start_all(sim);
     if (sim_random(sim, 0, 3))
         sim_await_master(sim, NULL, 5000);

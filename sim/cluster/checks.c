@@ -30,7 +30,8 @@ static bool has_usable_port(const Process *process)
     return process->port && fab_port_view(process->port).state > FAB_DOWN;
 }
 
-/* A port that leaves the fabric leaves its groups. So does one that the member who is master cannot reach. */
+/* A port that leaves the fabric leaves its groups. So does one that the member who is master cannot reach, but its host
+ * must then be told: see beliefs.c. */
 static void forget_joins_of_lost_hosts(Sim *sim)
 {
     for (unsigned host = 0; host < sim->hosts->len; host++) {
@@ -68,9 +69,27 @@ void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms)
 {
     sim_note(sim, "%s reboots", fab_node_name(node));
     fab_node_reboot(node, down_ms * FAB_MS);
+    g_hash_table_add(sim->rebooted, node);
     sim->rebooted_us = agenda_now(sim->agenda) + down_ms * FAB_MS;
     checks_review_reach(sim);
     sim_run_ms(sim, down_ms + 1);
+    checks_review_reach(sim);
+}
+
+void sim_switch_off(Sim *sim, FabNode *node)
+{
+    sim_note(sim, "%s is switched off", fab_node_name(node));
+    checks_note_power_loss(sim, fab_port(node, fab_node_type(node) != FAB_SWITCH));
+    fab_node_reboot(node, FAB_NEVER);
+    checks_review_reach(sim);
+}
+
+void sim_switch_on(Sim *sim, FabNode *node)
+{
+    sim_note(sim, "%s is switched on", fab_node_name(node));
+    fab_node_reboot(node, 0);
+    if (fab_node_type(node) == FAB_SWITCH)
+        sim->rebooted_us = agenda_now(sim->agenda);
     checks_review_reach(sim);
 }
 
@@ -108,16 +127,15 @@ static void check_join(Process *process, const struct umad_sa_mcmember_record *r
     const DbView *committed = journal_committed(process->member->journal);
     unsigned group = record->mgid[15];
     uint8_t mgid[16];
-    uint64_t guid, halves[2];
+    uint64_t guid;
     Group stored;
 
     group_mgid(group, mgid);
     if (group >= SIM_GROUPS || memcmp(mgid, record->mgid, sizeof mgid) != 0)
         return;
     memcpy(&guid, record->portgid + 8, sizeof guid);
-    memcpy(halves, mgid, sizeof halves);
 
-    bool is_committed = db_group_get(committed, (Gid){be64toh(halves[0]), be64toh(halves[1])}, &stored) &&
+    bool is_committed = db_group_get(committed, gid_of_bytes(mgid), &stored) &&
                         db_member_get(committed, &stored, be64toh(guid)).join_state;
 
     for (unsigned host = 0; host < sim->hosts->len; host++) {
@@ -147,11 +165,11 @@ void check_send(Process *process, const MadBuffer *mad)
         check_join(process, (const struct umad_sa_mcmember_record *)packet->data);
 }
 
-/* A switch forgets its LID when it reboots, and a master with no quorum may have missed the record of it. */
+/* A device forgets its LID when it loses power, and a master with no quorum may have missed the record of it. */
 static bool may_not_know_lid(const Sim *sim, const FabPort *port)
 {
     return sim->writer && sim->writer->member && journal_is_holding_over(sim->writer->member->journal) &&
-           fab_node_type(fab_port_node(port)) == FAB_SWITCH && sim->rebooted_us > 0 &&
+           g_hash_table_contains(sim->rebooted, fab_port_node(port)) &&
            !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_LID, fab_port_view(port).guid));
 }
 
@@ -164,11 +182,14 @@ void checks_forget_lid(Sim *sim, FabPort *port)
 {
     g_hash_table_remove(sim->lid_owners, g_hash_table_lookup(sim->lids, port));
     g_hash_table_remove(sim->lids, port);
+    if (host_number(sim, port) >= 0)
+        memset(sim->places[host_number(sim, port)], 0, sizeof *sim->places);
 }
 
 /* Before a cluster's first commit of LIDs, the port itself is the only lasting record of its own. */
 void checks_note_power_loss(Sim *sim, FabPort *port)
 {
+    g_hash_table_add(sim->rebooted, fab_port_node(port));
     for (unsigned i = 0; i < sim->setup.members; i++)
         sim->has_committed_lids |= has_committed_lids(&sim->processes[i]);
     if (!sim->has_committed_lids)
@@ -209,6 +230,8 @@ static void check_pkeys(Sim *sim, FabPort *port)
             sim_fail(sim, "%s gets P_Key 0x%04x, which the policy does not give it", fab_node_name(fab_port_node(port)),
                      view.pkeys[i]);
     g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
+    if (host_number(sim, port) >= 0)
+        indexes_check(sim, sim->writer, (unsigned)host_number(sim, port));
 }
 
 /* No manager can defend a table against a write that arrives after it was given up for lost. The audit mends it. */
@@ -264,6 +287,7 @@ void checks_begin(Sim *sim)
 {
     sim->rebooted_us = INT64_MIN / 2;
     sim->lids = g_hash_table_new(NULL, NULL);
+    sim->rebooted = g_hash_table_new(NULL, NULL);
     sim->lid_owners = g_hash_table_new(NULL, NULL);
     sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .user = sim});
@@ -272,6 +296,7 @@ void checks_begin(Sim *sim)
 void checks_end(Sim *sim)
 {
     g_hash_table_unref(sim->lids);
+    g_hash_table_unref(sim->rebooted);
     g_hash_table_unref(sim->lid_owners);
     g_hash_table_unref(sim->pkeys);
 }

@@ -56,16 +56,8 @@ static void reseat_uplink(Churn *churn)
 
 static void switch_off(Churn *churn, FabPort *port)
 {
-    sim_note(churn->sim, "%s is switched off", fab_node_name(fab_port_node(port)));
-    fab_node_reboot(fab_port_node(port), FAB_NEVER);
-    sim_fabric_changed(churn->sim);
+    sim_switch_off(churn->sim, fab_port_node(port));
     wait_a_while(churn);
-}
-
-static void switch_on(Churn *churn, FabPort *port)
-{
-    fab_node_reboot(fab_port_node(port), 0);
-    sim_fabric_changed(churn->sim);
 }
 
 static void reboot_host(Churn *churn)
@@ -73,7 +65,7 @@ static void reboot_host(Churn *churn)
     FabPort *port = sim_host(churn->sim, pick_host(churn));
 
     switch_off(churn, port);
-    switch_on(churn, port);
+    sim_switch_on(churn->sim, fab_port_node(port));
 }
 
 static void change_tenant(Churn *churn)
@@ -94,7 +86,7 @@ static void replace_host(Churn *churn)
     fab_node_set_guid(fab_port_node(port), guid);
     fab_port_set_guid(port, guid + 1);
     checks_forget_lid(churn->sim, port);
-    switch_on(churn, port);
+    sim_switch_on(churn->sim, fab_port_node(port));
     sim_run_ms(churn->sim, ANSWER_MS);
     change_tenant(churn); /* The file names the new GUID. */
 }
@@ -158,6 +150,15 @@ bool churn_ask_service(Sim *sim, unsigned host, uint8_t method, uint64_t id, uin
     return is_granted;
 }
 
+/* The role may be moving back to a better member, and a request that reaches the former master gets no answer. */
+static bool ask_twice(Sim *sim, unsigned host, uint8_t method, uint64_t id, uint32_t lease_s)
+{
+    const char *master = sim_master(sim);
+
+    return churn_ask_service(sim, host, method, id, lease_s) ||
+           (sim_master(sim) != master && churn_ask_service(sim, host, method, id, lease_s));
+}
+
 /* It ends with its lease, or is withdrawn. */
 static void offer_service(Churn *churn)
 {
@@ -166,8 +167,8 @@ static void offer_service(Churn *churn)
     bool is_leased = draw(churn, 0, 1);
     uint32_t lease_s = is_leased ? (uint32_t)draw(churn, 1, 1 + churn->setup->pause_ms / 50) : UINT32_MAX;
 
-    if (!churn_ask_service(churn->sim, host, UMAD_METHOD_SET, id, lease_s) ||
-        (!is_leased && !churn_ask_service(churn->sim, host, UMAD_SA_METHOD_DELETE, id, 0)))
+    if (!ask_twice(churn->sim, host, UMAD_METHOD_SET, id, lease_s) ||
+        (!is_leased && !ask_twice(churn->sim, host, UMAD_SA_METHOD_DELETE, id, 0)))
         sim_fail(churn->sim, "the SA does not grant host %u's request about a service", host);
 }
 

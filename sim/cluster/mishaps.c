@@ -1,5 +1,6 @@
 #include "cluster/mishaps.h"
 
+#include "cluster/site.h"
 #include "fabric/foreign.h"
 
 enum { SMP_RETRIES_MS = 800 };
@@ -133,18 +134,59 @@ static void pull_cable(Mishaps *mishaps)
     pull(mishaps, mishaps->cables->pdata[draw_below(mishaps, mishaps->cables->len)]);
 }
 
+static FabNode *switch_behind(FabNode *node, unsigned number)
+{
+    FabPort *far = fab_port_peer(fab_port(node, number));
+
+    return far && fab_node_type(fab_port_node(far)) == FAB_SWITCH ? fab_port_node(far) : NULL;
+}
+
+static bool has_trunk_out_of(FabNode *node, GPtrArray *region)
+{
+    for (unsigned number = 1; number <= fab_node_port_count(node); number++)
+        if (switch_behind(node, number) && !g_ptr_array_find(region, switch_behind(node, number), NULL))
+            return true;
+    return false;
+}
+
+/* A leaf's pod is the switches next to it, and whatever hangs from those alone. */
+static void add_pod(const Mishaps *mishaps, FabNode *leaf, GPtrArray *region)
+{
+    for (unsigned number = 1; number <= fab_node_port_count(leaf); number++)
+        if (switch_behind(leaf, number))
+            g_ptr_array_add(region, switch_behind(leaf, number));
+    for (unsigned host = 0; host < sim_host_count(mishaps->sim); host++) {
+        FabPort *socket = fab_port_peer(sim_host(mishaps->sim, host));
+
+        if (socket && !has_trunk_out_of(fab_port_node(socket), region))
+            g_ptr_array_add(region, fab_port_node(socket));
+    }
+}
+
+/* The hosts there keep their own links, and see nothing. */
+static void cut_off(Mishaps *mishaps, FabPort *host, bool with_pod)
+{
+    g_autoptr(GPtrArray) region = g_ptr_array_new();
+
+    if (!fab_port_peer(host))
+        return;
+    g_ptr_array_add(region, fab_port_node(fab_port_peer(host)));
+    if (with_pod)
+        add_pod(mishaps, region->pdata[0], region);
+    for (unsigned i = 0; i < region->len; i++) {
+        FabNode *node = region->pdata[i];
+
+        for (unsigned number = 1; number <= fab_node_port_count(node); number++)
+            if (switch_behind(node, number) && !g_ptr_array_find(region, switch_behind(node, number), NULL))
+                pull(mishaps, fab_port(node, number));
+    }
+}
+
 /* A member's switch becomes a fabric of its own. */
 static void split_fabric(Mishaps *mishaps)
 {
-    FabPort *socket =
-        fab_port_peer(sim_port(mishaps->sim, sim_name(mishaps->sim, draw_below(mishaps, MIN(mishaps->members, 2)))));
-
-    for (unsigned number = 1; socket && number <= fab_node_port_count(fab_port_node(socket)); number++) {
-        FabPort *port = fab_port(fab_port_node(socket), number), *far = fab_port_peer(port);
-
-        if (far && fab_node_type(fab_port_node(far)) == FAB_SWITCH)
-            pull(mishaps, port);
-    }
+    cut_off(mishaps, sim_port(mishaps->sim, sim_name(mishaps->sim, draw_below(mishaps, MIN(mishaps->members, 2)))),
+            false);
 }
 
 static void replug_cables(Mishaps *mishaps)
@@ -157,6 +199,27 @@ static void replug_cables(Mishaps *mishaps)
         fab_relink(mishaps->pulled->pdata[i]);
     g_ptr_array_set_size(mishaps->pulled, 0);
     sim_fabric_changed(mishaps->sim);
+}
+
+static void cut_off_hosts(Mishaps *mishaps)
+{
+    FabPort *host = sim_host(mishaps->sim, draw_below(mishaps, sim_host_count(mishaps->sim)));
+
+    cut_off(mishaps, host, !draw(mishaps, 0, 2));
+    if (draw(mishaps, 0, 1)) {
+        sim_run_ms(mishaps->sim, draw(mishaps, 1, 3000));
+        replug_cables(mishaps);
+    }
+}
+
+static void reboot_host(Mishaps *mishaps)
+{
+    site_reboot_host(mishaps->sim);
+}
+
+static void lose_site_power(Mishaps *mishaps)
+{
+    site_lose_power(mishaps->sim);
 }
 
 static void reboot_switch(Mishaps *mishaps)
@@ -219,6 +282,22 @@ static void change_tenant(Mishaps *mishaps)
 
     if (name)
         sim_change_tenant(mishaps->sim, name, tenant, (uint64_t)draw(mishaps, 0, 0xffff));
+}
+
+static void change_parameter(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+
+    if (name)
+        site_change_parameter(mishaps->sim, name);
+}
+
+static void move_index0(Mishaps *mishaps)
+{
+    const char *name = pick_awake(mishaps);
+
+    if (name)
+        site_move_index0(mishaps->sim, name);
 }
 
 static void fail_over(Mishaps *mishaps)
@@ -345,10 +424,11 @@ static const struct {
     void (*act)(Mishaps *mishaps);
     int weight;
 } acts[] = {
-    {end_member, 12},   {revive_member, 14}, {lose_all_power, 1}, {freeze_member, 6}, {hang_part, 1},
-    {cut_ethernet, 6},  {heal_ethernet, 6},  {pull_cable, 8},     {replug_cables, 6}, {reboot_switch, 2},
-    {reset_adapter, 1}, {make_noise, 2},     {trouble_disk, 3},   {drift_clock, 1},   {lose_data, 1},
-    {join_groups, 16},  {change_tenant, 10}, {fail_over, 3},
+    {end_member, 12},   {revive_member, 14}, {lose_all_power, 1},  {freeze_member, 6}, {hang_part, 1},
+    {cut_ethernet, 6},  {heal_ethernet, 6},  {pull_cable, 8},      {replug_cables, 6}, {reboot_switch, 2},
+    {reset_adapter, 1}, {make_noise, 2},     {trouble_disk, 3},    {drift_clock, 1},   {lose_data, 1},
+    {join_groups, 16},  {change_tenant, 10}, {fail_over, 3},       {cut_off_hosts, 4}, {change_parameter, 12},
+    {move_index0, 6},   {reboot_host, 2},    {lose_site_power, 2},
 };
 
 void mishaps_strike(Mishaps *mishaps)

@@ -67,8 +67,6 @@ static char *unsettled_ports(const Process *master, const FabPort *end)
         if (state != FAB_DOWN && state != FAB_ACTIVE)
             return g_strdup_printf("port %u of %s is not Active", number, fab_node_name(node));
     }
-    if (fab_port_host(end) && !fab_host_view(fab_port_host(end)).has_carrier)
-        return g_strdup_printf("%s has no IPoIB carrier", fab_node_name(node));
     return NULL;
 }
 
@@ -85,32 +83,39 @@ static char *unsettled_routes(const GPtrArray *ends, const FabPort *from)
 }
 
 /* Changes whose outcome is unknown may or may not have landed, but the fabric must show one policy. */
-static char *unsettled_tenants(Sim *sim, const GPtrArray *ends)
+static char *unsettled_hosts(Sim *sim, const Process *master, const GPtrArray *ends)
 {
-    for (unsigned i = 0; i < sim->policies->len; i++) {
-        bool matches = true;
+    uint64_t hosts = 0;
+    char *reason = NULL;
 
-        for (unsigned host = 0; host < sim->hosts->len; host++)
-            for (unsigned tenant = 0;
-                 g_ptr_array_find((GPtrArray *)ends, sim_host(sim, host), NULL) && tenant < SIM_TENANTS; tenant++)
-                matches &= sim_holds_tenant(sim, host, tenant) ==
-                           (g_array_index(sim->policies, Tenants, i).hosts[tenant] >> host & 1);
-        if (matches)
-            return NULL;
+    for (unsigned host = 0; !reason && host < sim->hosts->len; host++) {
+        if (!g_ptr_array_find((GPtrArray *)ends, sim_host(sim, host), NULL) || !fab_port_host(sim_host(sim, host)))
+            continue;
+        hosts |= UINT64_C(1) << host;
+        reason = beliefs_find_false(master, sim_host(sim, host));
+        indexes_check(sim, master, host);
     }
-    return g_strdup("the P_Key tables match neither the last acknowledged policy nor a later one");
+    for (unsigned i = 0; !reason && i < sim->policies->len; i++) {
+        Tenants policy = g_array_index(sim->policies, Tenants, i);
+
+        for (unsigned host = 0; !reason && host < sim->hosts->len; host++)
+            reason = hosts >> host & 1 ? beliefs_find_lack(sim, &policy, host) : NULL;
+        if (!reason)
+            return beliefs_try_pairs(sim, &policy, hosts);
+        if (i + 1 < sim->policies->len)
+            g_clear_pointer(&reason, g_free);
+    }
+    return reason;
 }
 
 static char *unsettled_group(Sim *sim, const DbView *view, unsigned group)
 {
     uint8_t mgid[16];
-    uint64_t halves[2];
     Group stored = {0};
     FabPort *sender = NULL;
 
     group_mgid(group, mgid);
-    memcpy(halves, mgid, sizeof halves);
-    db_group_get(view, (Gid){be64toh(halves[0]), be64toh(halves[1])}, &stored);
+    db_group_get(view, gid_of_bytes(mgid), &stored);
     for (unsigned host = 0; host < sim->hosts->len; host++) {
         FabPort *port = sim_host(sim, host);
 
@@ -171,8 +176,8 @@ char *unsettled_reason(Sim *sim)
     for (unsigned i = 0; !reason && i < ends->len; i++)
         reason = unsettled_routes(ends, ends->pdata[i]);
     if (!reason)
-        reason = unsettled_tenants(sim, ends);
-    if (!reason)
         reason = unsettled_groups(sim, master);
-    return reason ? reason : fab_find_credit_loop(sim->fab);
+    if (!reason)
+        reason = fab_find_credit_loop(sim->fab);
+    return reason ? reason : unsettled_hosts(sim, master, ends);
 }

@@ -19,6 +19,7 @@ Options *sim_parse_options(const Sim *sim, unsigned index, unsigned listed)
 
     if (!options)
         g_error("%s", error->message);
+    options->fabric.no_clients_rereg = sim->setup.no_clients_rereg;
     return options;
 }
 
@@ -58,8 +59,7 @@ Sim *sim_new(const SimSetup *setup)
         if (fab_node_type(fab_node_at(sim->fab, i)) == FAB_HCA)
             g_ptr_array_add(sim->hosts, fab_port(fab_node_at(sim->fab, i), 1));
     fab_hosts_start(sim->fab, &(FabHostOptions){0});
-    sim->policies = g_array_new(FALSE, TRUE, sizeof(Tenants));
-    g_array_set_size(sim->policies, 1);
+    tenants_begin(sim);
     trace_begin(sim);
     checks_begin(sim);
     for (unsigned index = 0; index < sim->setup.members; index++)

@@ -20,6 +20,7 @@ typedef struct {
     unsigned founders;         /* 0: all. The rest are spares, whose options list the founders and themselves. */
     bool last_is_witness;      /* It has no adapter. */
     unsigned snapshot_entries; /* 0: as in the daemon. */
+    bool no_clients_rereg;     /* The option, which has no flag. */
     const char *flags;         /* More for qsmd, or NULL. */
 } SimSetup;
 
@@ -38,6 +39,8 @@ Fab *sim_fabric(Sim *sim);
 void sim_fabric_changed(Sim *sim);
 void sim_note_bounce(Sim *sim); /* A cable is back before an SMP that it lost has run out of retries. */
 void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms); /* Returns when it is back. */
+void sim_switch_off(Sim *sim, FabNode *node);                 /* A switch, or a host that is no member's. */
+void sim_switch_on(Sim *sim, FabNode *node);
 Disk *sim_disk(Sim *sim, const char *name);
 Disk *sim_spare_disk(Sim *sim);                /* For a backup. */
 FabPort *sim_port(Sim *sim, const char *name); /* Of a member or a host. */
@@ -50,7 +53,7 @@ bool sim_run_sets(Sim *sim, uint64_t count, int64_t most_ms); /* Until the membe
 /* These fail the run if it does not happen in time, and return how long it took. `name` NULL: any member. */
 int64_t sim_await_master(Sim *sim, const char *name, int64_t most_ms); /* It answers the SA, and the subnet is up. */
 int64_t sim_await_writer(Sim *sim, const char *name, int64_t most_ms); /* It has sent a Set. */
-/* One master, equal digests, complete routes, the policy in the tables and nothing lost. */
+/* One master, equal digests, complete routes, nothing lost, and hosts that have what the policy gives them. */
 int64_t sim_settle(Sim *sim);
 
 /* Members. */
@@ -89,10 +92,25 @@ void sim_heal_ethernet(Sim *sim);
  * the next command. */
 const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line);
 void sim_begin_command(Sim *sim, const char *name, const char *line); /* It does not wait. */
-/* Makes the tenant's members those hosts whose bits are set, by `partition apply`, and does not wait. */
+
+/* Partitions, by number: the tenants, and then the default one. A tenant with no hosts does not exist. */
+enum { SIM_TENANTS = 3, SIM_DEFAULT = SIM_TENANTS, SIM_PARTITIONS };
+
+typedef struct {
+    uint64_t hosts, limited; /* A bit for each host. */
+    bool has_ipoib, wants_index0;
+    bool names_all_hosts_group; /* An `mgid=` line configures the group of 224.0.0.1. */
+    uint8_t mtu, rate, sl, scope, traffic_class;
+    uint32_t qkey, flow_label;
+} SimPartition;
+
+SimPartition sim_partition(const Sim *sim, unsigned number); /* As last asked for. */
+/* These ask that member for a `partition apply`, and do not wait. */
+void sim_change_partition(Sim *sim, const char *name, unsigned number, const SimPartition *partition);
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
 int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */
 bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant);
+int sim_key_index(const Sim *sim, unsigned host, unsigned number); /* -1 if the host lacks the key. */
 
 /* These return the status of the answer, or -1 without one. */
 int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier, const uint8_t data[64]);
@@ -100,7 +118,7 @@ int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned send
 void sim_corrupt_replica(Sim *sim, const char *name);
 
 /* Hosts, by number. Members' hosts are among them. */
-enum { SIM_TENANTS = 3, SIM_GROUPS = 8, SIM_MAX_HOSTS = 64 };
+enum { SIM_GROUPS = 8, SIM_MAX_HOSTS = 64 };
 unsigned sim_host_count(const Sim *sim);
 FabPort *sim_host(const Sim *sim, unsigned host);
 void sim_join(Sim *sim, unsigned host, unsigned group); /* Once for each pair. */
@@ -109,5 +127,5 @@ bool sim_is_acknowledged(Sim *sim, unsigned host, unsigned group);
 /* From now on the join must survive, though it was acknowledged without a quorum. */
 void sim_rely_on_join(Sim *sim, unsigned host, unsigned group);
 
-/* What the story has done may change LIDs or overlap two writers, as the promises allow. */
+/* What the story has done may change LIDs and the indexes of P_Keys, or overlap two writers, as the promises allow. */
 void sim_excuse_lids(Sim *sim);

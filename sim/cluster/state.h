@@ -50,8 +50,14 @@ struct Process {
 typedef enum { JOIN_UNUSED, JOIN_ASKED, JOIN_HELD_OVER, JOIN_COMMITTED, JOIN_OVER } JoinFate;
 
 typedef struct {
-    uint64_t hosts[SIM_TENANTS];
+    SimPartition partitions[SIM_PARTITIONS];
 } Tenants;
+
+typedef struct {
+    bool is_known;
+    int index;
+    uint64_t log_position; /* Of the master under which it was first seen. */
+} KeyPlace;
 
 struct Sim {
     SimSetup setup;
@@ -84,6 +90,8 @@ struct Sim {
     bool is_apart, may_change_lids, has_committed_lids, has_new_tables;
     int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
+    GHashTable *rebooted;                  /* The nodes that have lost power. */
+    KeyPlace places[SIM_MAX_HOSTS][SIM_PARTITIONS];
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
 };
 
@@ -107,11 +115,25 @@ void trace_end(Sim *sim);
 void trace_mix(Sim *sim, const void *data, size_t size);
 
 void operator_take_reply(void *process, uint64_t client, GBytes *reply);
-GPtrArray *operator_first_partitions(void);
-uint16_t tenant_pkey(unsigned tenant);
-bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey);
-int host_number(const Sim *sim, const FabPort *port); /* -1 if it is no host's. */
+uint64_t operator_submit(Process *process, Pb__Request *request); /* Returns the client's number. */
+int host_number(const Sim *sim, const FabPort *port);             /* -1 if it is no host's. */
 void group_mgid(unsigned group, uint8_t mgid[16]);
+Gid gid_of_bytes(const uint8_t bytes[16]);
+
+void tenants_begin(Sim *sim);
+GPtrArray *operator_first_partitions(void);
+uint16_t tenant_pkey(unsigned number);
+uint16_t tenants_key(const Tenants *tenants, unsigned host, unsigned number); /* 0 if the host is no member. */
+unsigned tenants_for_index0(const Tenants *tenants, unsigned host); /* A bit for each partition that may be there. */
+bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey);
+
+void indexes_follow_policy(Sim *sim);
+void indexes_check(Sim *sim, const Process *master, unsigned host);
+
+/* Each returns NULL, or a sentence that the caller frees. The last takes time: the hosts, by bit, ask for paths. */
+char *beliefs_find_false(const Process *master, const FabPort *port);
+char *beliefs_find_lack(const Sim *sim, const Tenants *policy, unsigned host);
+char *beliefs_try_pairs(Sim *sim, const Tenants *policy, uint64_t hosts);
 
 void checks_begin(Sim *sim);
 void checks_end(Sim *sim);

@@ -1,18 +1,10 @@
 /* What operators and hosts ask for, and what they have been promised. */
-#include <inttypes.h>
-
 #include "api/request.h"
 #include "cluster/state.h"
-#include "config/partitions.h"
 
 enum { COMMAND_MS = 20000, POLL_MS = 2 };
 
-GPtrArray *operator_first_partitions(void)
-{
-    return partitions_default();
-}
-
-static uint64_t submit(Process *process, Pb__Request *request)
+uint64_t operator_submit(Process *process, Pb__Request *request)
 {
     request->timeout_ms = COMMAND_MS;
 
@@ -58,7 +50,7 @@ void sim_begin_command(Sim *sim, const char *name, const char *line)
             request_add_operand(request, *word);
     }
     sim_note(sim, "%s is asked: %s", name, line);
-    sim->awaited_client = submit(process_find(sim, name), request);
+    sim->awaited_client = operator_submit(process_find(sim, name), request);
 }
 
 const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
@@ -71,49 +63,6 @@ const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
     return sim->awaited_client ? &no_reply : sim->reply;
 }
 
-uint16_t tenant_pkey(unsigned tenant)
-{
-    return (uint16_t)(0x8010 + tenant);
-}
-
-static GBytes *partitions_text(const Sim *sim, const Tenants *tenants)
-{
-    GString *text = g_string_new("Default=0x7fff, ipoib : ALL=full ;\n");
-
-    for (unsigned tenant = 0; tenant < SIM_TENANTS; tenant++) {
-        const char *separator = "";
-
-        g_string_append_printf(text, "t%u=0x%x, defmember=full : ", tenant, tenant_pkey(tenant) & PKEY_BASE);
-        for (unsigned host = 0; host < sim->hosts->len; host++) {
-            if (tenants->hosts[tenant] >> host & 1) {
-                g_string_append_printf(text, "%s0x%" PRIx64, separator, fab_port_view(sim_host(sim, host)).guid);
-                separator = ", ";
-            }
-        }
-        g_string_append(text, " ;\n");
-    }
-    return g_string_free_to_bytes(text);
-}
-
-void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts)
-{
-    Tenants tenants = g_array_index(sim->policies, Tenants, sim->policies->len - 1);
-    scoped_message Pb__Request *request = request_new("partition apply");
-
-    if (sim->tenants_process) /* Two at once could land in either order. */
-        return;
-    tenants.hosts[tenant] = hosts;
-    g_array_append_val(sim->policies, tenants);
-
-    g_autoptr(GBytes) text = partitions_text(sim, &tenants);
-
-    sim_note(sim, "%s is asked to make tenant %u the hosts 0x%" PRIx64, name, tenant, hosts);
-    request_add(request, "partitions", "tenants.conf", text);
-    sim->tenants_status = -1;
-    sim->tenants_process = process_find(sim, name);
-    sim->tenants_client = submit(sim->tenants_process, request);
-}
-
 int sim_await_tenants(Sim *sim)
 {
     for (int waited_ms = 0; sim->tenants_process && !sim->failure && waited_ms < 2 * COMMAND_MS; waited_ms += POLL_MS)
@@ -121,34 +70,11 @@ int sim_await_tenants(Sim *sim)
     return sim->tenants_status;
 }
 
-bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant)
-{
-    FabPortView view = fab_port_view(sim_host(sim, host));
-
-    for (unsigned i = 0; i < view.pkey_count; i++)
-        if (view.pkeys[i] == tenant_pkey(tenant))
-            return true;
-    return false;
-}
-
 int host_number(const Sim *sim, const FabPort *port)
 {
     unsigned host;
 
     return g_ptr_array_find(sim->hosts, port, &host) ? (int)host : -1;
-}
-
-bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey)
-{
-    int host = host_number(sim, port);
-
-    if ((pkey & PKEY_BASE) == PKEY_DEFAULT || !(pkey & PKEY_BASE))
-        return true;
-    for (unsigned i = 0; host >= 0 && i < sim->policies->len; i++)
-        for (unsigned tenant = 0; tenant < SIM_TENANTS; tenant++)
-            if (pkey == tenant_pkey(tenant) && g_array_index(sim->policies, Tenants, i).hosts[tenant] >> host & 1)
-                return true;
-    return false;
 }
 
 unsigned sim_host_count(const Sim *sim)
@@ -164,6 +90,14 @@ FabPort *sim_host(const Sim *sim, unsigned host)
 void group_mgid(unsigned group, uint8_t mgid[16])
 {
     memcpy(mgid, (uint8_t[16]){0xff, 0x12, 0x40, 0x01, 0xff, 0xff, [15] = (uint8_t)group}, 16);
+}
+
+Gid gid_of_bytes(const uint8_t bytes[16])
+{
+    uint64_t halves[2];
+
+    memcpy(halves, bytes, sizeof halves);
+    return (Gid){be64toh(halves[0]), be64toh(halves[1])};
 }
 
 void sim_join(Sim *sim, unsigned host, unsigned group)
