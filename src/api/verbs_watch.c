@@ -46,12 +46,16 @@ static GBytes *await_news(Commands *commands, Command *command)
     return reply_new(EXIT_DONE, status_summary(commands->role, commands->cluster), "%" PRIx64, now);
 }
 
-/* This member's files may be about to change the policy. Without a quorum they cannot. */
+/* This member's files may be about to change the policy. They cannot without a quorum, or while they wait for an absent
+ * member. */
 static bool has_offer_under_way(const Commands *commands)
 {
-    for (const GList *link = commands->pending.head; link; link = link->next)
-        if (g_str_equal(((const Command *)link->data)->request->verb, VERB_OFFER))
-            return role_has_quorum(commands->role);
+    for (const GList *link = commands->pending.head; link; link = link->next) {
+        const Command *command = link->data;
+
+        if (g_str_equal(command->request->verb, VERB_OFFER) && !command->client)
+            return role_has_quorum(commands->role) && !command->awaits_members;
+    }
     return false;
 }
 

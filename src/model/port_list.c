@@ -4,15 +4,20 @@
 
 #include "base/text.h"
 
-void port_list_add(PortList *list, const Port *end_port)
+static bool comes_before(const Port *a, const Port *b)
+{
+    return a->node == b->node ? a->number < b->number : a->node->info.guid < b->node->info.guid;
+}
+
+void port_list_add(PortList *list, const Port *port)
 {
     unsigned at = MIN(list->count, PORT_LIST_NAMED);
 
-    for (; at && end_port->guid < list->named[at - 1]->guid; at--)
+    for (; at && comes_before(port, list->named[at - 1]); at--)
         if (at < PORT_LIST_NAMED)
             list->named[at] = list->named[at - 1];
     if (at < PORT_LIST_NAMED)
-        list->named[at] = end_port;
+        list->named[at] = port;
     list->count++;
 }
 

@@ -10,6 +10,6 @@ typedef struct {
     unsigned count;
 } PortList;
 
-void port_list_add(PortList *list, const Port *end_port);
+void port_list_add(PortList *list, const Port *port);
 /* As `0x0002c90300a1b200 "h1" port 1, ... and 7 more`. The caller frees it. */
 char *port_list_text(const PortList *list);

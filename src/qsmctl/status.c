@@ -148,9 +148,13 @@ static void print_verdicts(const Result *result)
     bool lacks_verdict = !json_object_get(result->details, "fabric_health") &&
                          (verdict == VERDICT_CRITICAL || verdict == VERDICT_DEGRADED);
     g_autofree char *of_fabric = lacks_verdict ? verdict_sentence(result->details) : NULL;
-    g_autofree char *line = g_strjoin(" ", result->message, of_fabric, NULL);
+    g_autoptr(GString) line = g_string_new(result->message);
 
-    print_styled_line(style, line);
+    if (lacks_verdict) {
+        g_string_replace(line, "Healthy:", "Cluster healthy:", 1);
+        g_string_append_printf(line, " %s", of_fabric);
+    }
+    print_styled_line(style, line->str);
 }
 
 void status_print(const Result *result)

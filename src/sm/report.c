@@ -167,8 +167,7 @@ static void add_faults(Sm *sm, FabricReport *report)
         node_prefetch(node);
         FOR_EACH_PORT (port, node) {
             add_fault(sm, report, port);
-            if (port->guid)
-                shared_faults_count(&shared, sm, port);
+            shared_faults_count(&shared, sm, port);
             if (report->is_up && is_pending(sm, port))
                 g_array_append_val(report->pending_ports, port->guid);
             wide_ports += port->peer && port->info.settings.vls > sm->policy.options.max_op_vls;
@@ -177,7 +176,7 @@ static void add_faults(Sm *sm, FabricReport *report)
     }
     if (report->is_up)
         shared_faults_report(&shared, report);
-    if (report->is_up && open_ports && policy_isolates(&sm->policy)) {
+    if (report->is_up && open_ports && policy_needs_enforcement(&sm->policy)) {
         g_autofree char *sentence = g_strdup_printf(
             "%u switch ports do not enforce partitions, so only their hosts' own adapters do; check the firmware",
             open_ports);
@@ -225,7 +224,7 @@ void report_send(Sm *sm)
     FabricReport *report = is_observation ? g_steal_pointer(&sm->preview) : fabric_report_new();
 
     report->is_observation = is_observation;
-    sm->reported_isolation = policy_isolates(&sm->policy);
+    sm->reported_isolation = policy_needs_enforcement(&sm->policy);
     describe(sm, report);
     add_managers(sm, report);
     add_faults(sm, report);
@@ -262,8 +261,8 @@ void report_send_revision(Sm *sm)
 {
     const FabricReport *last = sm->report;
 
-    if (!last || !last->is_up || last->pkey_shortfalls || sm->reported_isolation != policy_isolates(&sm->policy) ||
-        sm->has_failures || sm->has_pkey_shortfall) {
+    if (!last || !last->is_up || last->pkey_shortfalls ||
+        sm->reported_isolation != policy_needs_enforcement(&sm->policy) || sm->has_failures || sm->has_pkey_shortfall) {
         report_send(sm);
         return;
     }

@@ -2,7 +2,7 @@
 
 #include "sm/report.h"
 
-void shared_faults_count(SharedFaults *shared, const Sm *sm, Port *end_port)
+static void count_end_port(SharedFaults *shared, const Sm *sm, Port *end_port)
 {
     const PortNotes *notes = port_notes(end_port);
 
@@ -23,6 +23,14 @@ void shared_faults_count(SharedFaults *shared, const Sm *sm, Port *end_port)
         shared->has_active_host = true;
     else
         port_list_add(&shared->inactive_hosts, end_port);
+}
+
+void shared_faults_count(SharedFaults *shared, const Sm *sm, Port *port)
+{
+    if (port->guid)
+        count_end_port(shared, sm, port);
+    else if (port_notes(port)->fault != LINK_FINE && port->info.state != PORT_ACTIVE)
+        port_list_add(&shared->inactive_hosts, port);
 }
 
 /* One host that is not Active is a faulty port, even if it is the only host. */

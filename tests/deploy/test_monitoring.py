@@ -43,7 +43,7 @@ STORIES = [
 ]
 
 
-def story_test(changes: dict[str, str], alerts: list[str]) -> dict[str, Any]:
+def story_test(changes: dict[str, str], alerts: list[str], only: str = "") -> dict[str, Any]:
     series = [
         {"series": f'{{job="quorumsm",instance="sm{number}",__name__="{name}"{comma}{labels}}}',
          "values": f"{value if re.search('[+-]', value) else value + '+0'}x{MINUTES}"}
@@ -51,7 +51,7 @@ def story_test(changes: dict[str, str], alerts: list[str]) -> dict[str, Any]:
         for name, comma, labels in [metric.partition(",")]
         for number, value in enumerate(values.split(), 1)
     ]
-    firing = {"expr": 'group by (alertname) (ALERTS{alertstate="firing"})', "eval_time": f"{MINUTES}m"}
+    firing = {"expr": f'group by (alertname) (ALERTS{{alertstate="firing"{only}}})', "eval_time": f"{MINUTES}m"}
     firing["exp_samples"] = [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts]
     return {"name": str(changes), "interval": "1m", "input_series": series, "promql_expr_test": [firing]}
 
@@ -66,6 +66,11 @@ class Monitoring(unittest.TestCase):
     def test_each_fault_fires_its_alerts_and_no_other(self) -> None:
         self.assertEqual({alert for _, alerts in STORIES for alert in alerts}, set(NAMES))
         tests = [story_test(*story) for story in STORIES]
+        self.promtool("test", {"rule_files": [str(ALERTS)], "evaluation_interval": "5m", "tests": tests})
+
+    def test_a_critical_fault_gives_a_critical_alert_and_a_warning_does_not(self) -> None:
+        tests = [story_test({"qsm_fabric_faults_critical": "1 1 1"}, ["QsmCriticalFaults"], ',severity="critical"'),
+                 story_test({"qsm_fabric_faults_warning": "1 1 1"}, [], ',severity="critical"')]
         self.promtool("test", {"rule_files": [str(ALERTS)], "evaluation_interval": "5m", "tests": tests})
 
     def test_dashboard_queries_are_valid(self) -> None:

@@ -155,6 +155,23 @@ static void test_status_gives_the_verdict_then_the_evidence(void **state)
     assert_ends(bench, 2, "No master.\n", "");
 }
 
+/* The daemon is of 0.2.0, and gives no verdict on the fabric. */
+static void test_a_critical_fault_is_in_the_first_line_and_in_the_exit_status_if_asked_for(void **state)
+{
+    static const char *const lines[] = {"status", "status --fabric"};
+    Bench *bench = *state;
+
+    listen_as_daemon(bench);
+    for (int asks = 0; asks < 2; asks++) {
+        start(bench, lines[asks]);
+        take_request(bench);
+        reply(bench, 0, "Healthy: sm1 is master.",
+              "{\"subnet_up\":true,\"fabric\":{\"fault_counts\":{\"all\":1,\"critical\":1}}}");
+        assert_ends(bench, asks, "Cluster healthy: sm1 is master. The fabric is critical, with 1 critical fault.\n*",
+                    "");
+    }
+}
+
 static void test_json_is_the_daemons_object_with_the_message(void **state)
 {
     Bench *bench = *state;
@@ -320,6 +337,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(test_status_gives_the_verdict_then_the_evidence, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_critical_fault_is_in_the_first_line_and_in_the_exit_status_if_asked_for,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_json_is_the_daemons_object_with_the_message, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_partition_file_is_sent_as_written_and_its_changes_listed, set_up,
                                         tear_down),

@@ -153,6 +153,8 @@ static void test_nonsense_is_no_fault(void **state)
     assert_answer(rig, join_request(3, IPV4_GROUP(9), JOIN_SEND_ONLY), INVALID);
     drop_ipoib(rig, TENANT);
     assert_answer(rig, broadcast_request(3, TENANT_BROADCAST), TOO_FEW);
+    drop_ipoib(rig, PKEY_DEFAULT);
+    assert_answer(rig, broadcast_request(3, IPV4_GROUP(9)), TOO_FEW);
     assert_int_equal(count_faults(rig), 0);
 }
 
