@@ -1,6 +1,7 @@
 #include "sa/ageing.h"
 
 #include "base/clock.h"
+#include "db/lapses.h"
 
 enum { MAX_REMEMBERED_JOINS = 1 << 15 }; /* For one port. One that has more keeps all its groups. */
 
@@ -64,6 +65,17 @@ static void watch_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
     }
 }
 
+static void watch_lapse(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
+{
+    const Watch *watch = user;
+    const Port *port = fabric_port(watch->subnet->fabric, key->id[0]);
+
+    if (!after || !port || !(port->info.capabilities & CAPABILITY_REREGISTER))
+        return;
+    note(watch->ageing->ports, port->guid, WAS_TOLD);
+    watch->ageing->due_ms = watch->now_ms + AGEING_MS;
+}
+
 void ageing_prepare(Ageing *ageing, const Subnet *subnet, const DbView *next)
 {
     if (ageing->due_ms != NEVER)
@@ -74,6 +86,7 @@ void ageing_follow(Ageing *ageing, const Subnet *subnet, int64_t now_ms, const D
 {
     if (ageing->due_ms != NEVER)
         db_compare(before, subnet->view, DB_KEY(DB_NODE, 0), 0, watch_node, &(Watch){ageing, subnet, now_ms, true});
+    db_compare(before, subnet->view, DB_KEY(DB_LAPSE, 0), 0, watch_lapse, &(Watch){ageing, subnet, now_ms, true});
 }
 
 void ageing_note_join(Ageing *ageing, uint64_t guid, Gid mgid, bool is_renewal)
@@ -99,6 +112,13 @@ static bool is_wanted(const Group *group, const void *user)
            db_member_get(renewer->ledger->view, group, renewer->guid).is_proxy;
 }
 
+/* A mute port may still be waiting for it. */
+static bool was_told(const Ageing *ageing, const Subnet *subnet, const Port *port)
+{
+    return tally_count(ageing->ports, port->guid, WAS_TOLD) && !port->must_reregister &&
+           port->lapse_seen == db_lapse_get(subnet->view, port->guid);
+}
+
 void ageing_run(Ageing *ageing, const Subnet *subnet, int64_t now_ms, Ledger *ledger)
 {
     if (now_ms < ageing->due_ms)
@@ -110,12 +130,12 @@ void ageing_run(Ageing *ageing, const Subnet *subnet, int64_t now_ms, Ledger *le
         uint64_t guid = g_array_index(guids, uint64_t, i);
         const Port *port = subnet_port(subnet, (SaGid){subnet->policy.options.subnet_prefix, guid});
 
-        if (port && tally_count(ageing->ports, port->guid, WAS_TOLD) && tally_count(ageing->ports, guid, RENEWS) &&
+        if (port && was_told(ageing, subnet, port) && tally_count(ageing->ports, guid, RENEWS) &&
             tally_size(ageing->joined, guid) < MAX_REMEMBERED_JOINS)
             ledger_leave_groups(ledger, guid, is_wanted, &(Renewer){ageing, ledger, guid});
     }
     if (ledger->memberships < memberships)
-        g_message("memberships ended count=%u reason=\"not renewed since the change of master\"",
+        g_message("memberships ended count=%u reason=\"not renewed since ClientReregister\"",
                   memberships - ledger->memberships);
     ageing_restart(ageing, now_ms, false);
 }

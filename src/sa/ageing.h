@@ -1,4 +1,4 @@
-/* sa/ageing.h: ends the memberships that hosts forget when a new master tells them to register again. They do not leave
+/* sa/ageing.h: ends the memberships that hosts forget when they are told to register again. They do not leave
  * those groups, so a port that renews some memberships loses the others. Nothing here is replicated. The Sa owns it. */
 #pragma once
 #include "sa/ledger.h"

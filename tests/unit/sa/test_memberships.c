@@ -1,3 +1,4 @@
+#include "db/lapses.h"
 #include "sa/ageing.h"
 #include "unit/sa/rig.h"
 
@@ -103,6 +104,30 @@ static void test_port_that_renews_some_memberships_loses_the_others_after_ten_mi
     assert_int_equal(sa_run(rig->sa, rig->now_ms), INT64_MAX);
 }
 
+/* Host 2 has not been told yet, so what looks like a renewal is an old request. */
+static void test_memberships_that_a_change_of_groups_made_a_host_forget_end_too(void **state)
+{
+    Rig *rig = *state;
+
+    point_hosts_at(rig, LID(5));
+    for (unsigned host = 1; host <= 2; host++) {
+        assert_answer(rig, join_request(host, BROADCAST, JOIN_FULL), 0);
+        assert_answer(rig, join_request(host, PLAIN_GROUP(1), JOIN_FULL), 0);
+    }
+    rig_broadcast(rig)->mtu--;
+    rig_publish(rig);
+    rig_settle(rig);
+    rig_port(rig, 1)->lapse_seen = db_lapse_get(rig->view, GUID(1));
+    rig_publish(rig);
+    for (unsigned host = 1; host <= 2; host++)
+        assert_answer(rig, join_request(host, BROADCAST, JOIN_FULL), 0);
+    rig->now_ms += AGEING_MS;
+    rig_settle(rig);
+    assert_int_equal(rig_join_state(rig, BROADCAST, 1), JOIN_FULL);
+    assert_int_equal(rig_join_state(rig, PLAIN_GROUP(1), 1), 0);
+    assert_int_equal(rig_join_state(rig, PLAIN_GROUP(1), 2), JOIN_FULL);
+}
+
 static void test_restart_at_the_same_lid_ends_no_membership(void **state)
 {
     Rig *rig = *state;
@@ -121,6 +146,7 @@ int main(void)
         RIG_TEST(test_solicited_node_groups_share_mlids_once_half_are_used_but_not_across_partitions),
         RIG_TEST(test_raising_a_groups_mtu_or_rate_drops_members_that_cannot_follow),
         RIG_TEST(test_port_that_renews_some_memberships_loses_the_others_after_ten_minutes),
+        RIG_TEST(test_memberships_that_a_change_of_groups_made_a_host_forget_end_too),
         RIG_TEST(test_restart_at_the_same_lid_ends_no_membership),
     };
 
