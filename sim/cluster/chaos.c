@@ -28,6 +28,22 @@ static SimSetup draw_setup(uint32_t seed)
     return setup;
 }
 
+/* The first tenant needs every member, so half the stories get one before any fault. */
+static void begin(Sim *sim)
+{
+    int way = sim_random(sim, 0, 3);
+
+    if (way == 0) {
+        sim_run_sets(sim, (uint64_t)sim_random(sim, 1, 150), 5000);
+        return;
+    }
+    sim_await_master(sim, NULL, 5000);
+    if (way > 1 && !sim_failure(sim)) {
+        sim_change_tenant(sim, sim_master(sim), 0, (uint64_t)sim_random(sim, 1, 0xffff));
+        sim_await_tenants(sim);
+    }
+}
+
 /* A quarter of the events are `special`, if there is one. */
 static Sim *run(SimSetup setup, void (*special)(Sim *sim, Mishaps *mishaps))
 {
@@ -36,10 +52,7 @@ static Sim *run(SimSetup setup, void (*special)(Sim *sim, Mishaps *mishaps))
 
     site_vary_hosts(sim);
     sim_start_all(sim);
-    if (sim_random(sim, 0, 3))
-        sim_await_master(sim, NULL, 5000);
-    else
-        sim_run_sets(sim, (uint64_t)sim_random(sim, 1, 150), 5000);
+    begin(sim);
     for (int count = sim_random(sim, 5, 25); count > 0 && !sim_failure(sim); count--) {
         if (special && !sim_random(sim, 0, 3))
             special(sim, mishaps);

@@ -1,16 +1,32 @@
 /* Each check of the simulation is shown able to fail. The linker puts these functions in place of the product's. */
 #include "story.h"
 
+#include <infiniband/umad_sa.h>
+
+#include "db/pkey_homes.h"
 #include "mad/attributes.h"
 #include "member/wiring.h"
 #include "sm/lids.h"
 
-static enum { NO_BUG, NO_FENCE, REPLY_BEFORE_COMMIT, REUSED_LID, WIDER_PARTITION } bug;
+static enum {
+    NO_BUG,
+    NO_FENCE,
+    REPLY_BEFORE_COMMIT,
+    REUSED_LID,
+    WIDER_PARTITION,
+    NO_REREGISTER,
+    NO_HOMES,
+    WRONG_PATH
+} bug;
 
 void __real_fence_move(Fence *fence, uint64_t epoch, int64_t until_ms);
 void __real_post_commit(Member *member, Writer writer, uint64_t tenure, bool is_claim, DbBatch *batch);
 void __real_lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t last_lid, uint64_t number);
 SmpData __real_pkey_block_encode(const uint16_t keys[PKEY_BLOCK_KEYS]);
+SmpData __real_port_info_encode(const SmpData *answer, const PortSettings *settings, PortState state, bool reregister);
+bool __real_db_pkey_homes_get(const DbView *view, uint64_t port_guid, uint16_t *homes, unsigned size);
+MadSendResult __real_mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response,
+                                          uint64_t epoch);
 
 void __wrap_fence_move(Fence *fence, uint64_t epoch, int64_t until_ms)
 {
@@ -42,6 +58,27 @@ SmpData __wrap_pkey_block_encode(const uint16_t keys[PKEY_BLOCK_KEYS])
     if (bug == WIDER_PARTITION)
         written[PKEY_BLOCK_KEYS - 1] = 0x8666;
     return __real_pkey_block_encode(written);
+}
+
+SmpData __wrap_port_info_encode(const SmpData *answer, const PortSettings *settings, PortState state, bool reregister)
+{
+    return __real_port_info_encode(answer, settings, state, reregister && bug != NO_REREGISTER);
+}
+
+bool __wrap_db_pkey_homes_get(const DbView *view, uint64_t port_guid, uint16_t *homes, unsigned size)
+{
+    return bug != NO_HOMES && __real_db_pkey_homes_get(view, port_guid, homes, size);
+}
+
+MadSendResult __wrap_mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response,
+                                          uint64_t epoch)
+{
+    enum { DLID_LOW_BYTE = 41 };
+    struct umad_sa_packet *packet = (struct umad_sa_packet *)response->mad;
+
+    if (bug == WRONG_PATH && be16toh(packet->mad_hdr.attr_id) == UMAD_SA_ATTR_PATH_REC)
+        packet->data[DLID_LOW_BYTE]++;
+    return __real_mad_send_sa_response(device, request, response, epoch);
 }
 
 static void expect_failure(void **state, const char *words)
@@ -114,6 +151,54 @@ static void test_a_join_that_is_lost_is_caught(void **state)
     expect_failure(state, "join of group 0 is lost");
 }
 
+static void test_a_host_that_keeps_the_old_sa_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    bug = NO_REREGISTER;
+    assert_reply(sim, "sm1", "failover", 0);
+    sim_run_ms(sim, 100);
+    expect_failure(state, "believes that the SA is at");
+}
+
+static void test_a_host_that_keeps_a_groups_old_parameters_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    SimPartition partition = sim_partition(sim, SIM_DEFAULT);
+
+    bug = NO_REREGISTER;
+    partition.qkey++;
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &partition);
+    sim_run_ms(sim, 100);
+    expect_failure(state, "has old parameters");
+}
+
+static void test_a_key_that_returns_at_another_index_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    for (unsigned tenant = 2; tenant-- > 0;) {
+        sim_change_tenant(sim, "sm1", tenant, UINT8_MAX);
+        sim_await_tenants(sim);
+    }
+    sim_settle(sim);
+    bug = NO_HOMES;
+    sim_switch_off(sim, fab_port_node(sim_port(sim, "h2")));
+    sim_run_ms(sim, 100);
+    sim_switch_on(sim, fab_port_node(sim_port(sim, "h2")));
+    sim_run_ms(sim, 1000);
+    expect_failure(state, "moves from index");
+}
+
+static void test_a_path_that_leads_elsewhere_is_caught(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    bug = WRONG_PATH;
+    sim_settle(sim);
+    expect_failure(state, "cannot reach");
+}
+
 /* Sends one LID round a ring of three switches. */
 static void test_a_credit_loop_is_caught(void **state)
 {
@@ -150,6 +235,10 @@ int main(void)
         STORY(test_a_lid_that_is_given_again_is_caught),
         STORY(test_a_key_that_the_policy_does_not_give_is_caught),
         STORY(test_a_join_that_is_lost_is_caught),
+        STORY(test_a_host_that_keeps_the_old_sa_is_caught),
+        STORY(test_a_host_that_keeps_a_groups_old_parameters_is_caught),
+        STORY(test_a_key_that_returns_at_another_index_is_caught),
+        STORY(test_a_path_that_leads_elsewhere_is_caught),
         STORY(test_a_credit_loop_is_caught),
         STORY(test_a_fabric_with_no_master_does_not_settle),
     };
