@@ -13,11 +13,15 @@ enum {
     LENGTH_BYTES = 4,
     MAX_REQUEST_BYTES = PARTITIONS_MAX_BYTES + QOS_POLICY_MAX_BYTES + 65536,
     MAX_CLIENTS = 256,
-    READ_BYTES = 65536
+    READ_BYTES = 65536,
+    RETRY_MS = 1000,
 };
 
 struct ControlSocket {
+    char *path;
     uv_pipe_t listener;
+    uv_timer_t retry;
+    unsigned closed_handles;
     ControlHooks hooks;
     GHashTable *clients; /* By number. */
     uint64_t last_number;
@@ -134,6 +138,16 @@ uid_t control_socket_user(ControlSocket *control, uint64_t number)
     return peer.uid;
 }
 
+static bool fail(GError **error, const char *action, const char *path, int number)
+{
+    bool is_of_disk = error_is_of_disk(number);
+
+    g_set_error(error, QSM_ERROR, is_of_disk ? QSM_ERROR_DISK : QSM_ERROR_FAILED,
+                "cannot %s %s: %s; %s, or name another place with --socket", action, path, g_strerror(number),
+                is_of_disk ? "check the disk" : "run as root");
+    return false;
+}
+
 /* A daemon that was killed leaves its socket behind. */
 static bool clear_way(const char *path, GError **error)
 {
@@ -145,8 +159,7 @@ static bool clear_way(const char *path, GError **error)
         return error_set(error, "the socket path %s is longer than %zu bytes; give a shorter one with --socket", path,
                          sizeof address.sun_path - 1);
     if (g_mkdir_with_parents(folder, 0755))
-        return error_set(error, "cannot create %s: %s; run as root, or name another place with --socket", folder,
-                         g_strerror(errno));
+        return fail(error, "create", folder, errno);
     if (lstat(path, &file))
         return true;
     if (!S_ISSOCK(file.st_mode))
@@ -157,25 +170,15 @@ static bool clear_way(const char *path, GError **error)
     close(probe);
     if (is_live)
         return error_set(error, "another qsmd is using %s; stop it, or name another path with --socket", path);
-    unlink(path);
-    return true;
+    return unlink(path) == 0 || errno == ENOENT || fail(error, "replace", path, errno);
 }
 
-static void free_control(uv_handle_t *handle)
+static bool start_listening(ControlSocket *control, GError **error)
 {
-    g_free(handle->data);
-}
+    const char *path = control->path;
 
-ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const ControlHooks *hooks, GError **error)
-{
     if (!clear_way(path, error))
-        return NULL;
-    ControlSocket *control = g_new0(ControlSocket, 1);
-
-    control->hooks = *hooks;
-    control->clients = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, close_client);
-    uv_pipe_init(loop, &control->listener, 0);
-    control->listener.data = control;
+        return false;
 
     /* Nobody can connect before it listens, so there is no moment with a wider mode. */
     int status = uv_pipe_bind(&control->listener, path);
@@ -184,16 +187,55 @@ ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const Contr
         status = -errno;
     if (!status)
         status = uv_listen((uv_stream_t *)&control->listener, SOMAXCONN, on_connection);
-    if (!status)
+    return !status || fail(error, "listen on", path, -status);
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    ControlSocket *control = timer->data;
+
+    if (!start_listening(control, NULL))
+        return;
+    g_message("control socket opened path=\"%s\"", control->path);
+    uv_timer_stop(timer);
+}
+
+ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const ControlHooks *hooks, GError **error)
+{
+    ControlSocket *control = g_new0(ControlSocket, 1);
+    g_autoptr(GError) cause = NULL;
+
+    control->path = g_strdup(path);
+    control->hooks = *hooks;
+    control->clients = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, close_client);
+    uv_pipe_init(loop, &control->listener, 0);
+    uv_timer_init(loop, &control->retry);
+    control->listener.data = control->retry.data = control;
+    if (start_listening(control, &cause))
         return control;
-    error_set(error, "cannot listen on %s: %s; run as root, or name another place with --socket", path,
-              uv_strerror(status));
+    if (g_error_matches(cause, QSM_ERROR, QSM_ERROR_DISK)) {
+        g_warning("no control socket yet reason=\"%s\"", cause->message);
+        uv_timer_start(&control->retry, on_retry, RETRY_MS, RETRY_MS);
+        return control;
+    }
+    g_propagate_error(error, g_steal_pointer(&cause));
     control_socket_close(control);
     return NULL;
+}
+
+static void free_control(uv_handle_t *handle)
+{
+    ControlSocket *control = handle->data;
+
+    if (++control->closed_handles < 2)
+        return;
+    g_free(control->path);
+    g_free(control);
 }
 
 void control_socket_close(ControlSocket *control)
 {
     g_hash_table_unref(control->clients);
     uv_close((uv_handle_t *)&control->listener, free_control);
+    uv_close((uv_handle_t *)&control->retry, free_control);
 }

@@ -13,6 +13,7 @@ typedef struct {
     void *user;
 } ControlHooks;
 
+/* On a file system that takes no writes it warns, and listens once it can. */
 ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const ControlHooks *hooks, GError **error);
 void control_socket_close(ControlSocket *control); /* Removes the file, and frees itself as the loop runs on. */
 void control_socket_reply(ControlSocket *control, uint64_t client, GBytes *reply);

@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/message.h"
 #include "db/machine.h"
 #include "ha/log/folder.h"
+#include "ha/log/folder_copy.h"
 #include "ha/log/seal.h"
 #include "proto/consensus.pb-c.h"
 
@@ -19,50 +20,6 @@ typedef struct {
     LogStatus status;
     bool is_unreadable;
 } Reader;
-
-static bool copy_entry(const char *from, const char *to, const char *name, GError **error)
-{
-    g_autofree char *source = g_build_filename(from, name, NULL), *target = g_build_filename(to, name, NULL);
-    g_autofree char *data = NULL;
-    size_t size = 0;
-
-    return !g_file_test(source, G_FILE_TEST_IS_REGULAR) ||
-           (g_file_get_contents(source, &data, &size, error) &&
-            g_file_set_contents_full(target, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, error));
-}
-
-static bool copy_log(const char *from, const char *to, GError **error)
-{
-    g_autoptr(GDir) listing = g_dir_open(from, 0, error);
-
-    g_mkdir(to, 0700);
-    for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (!copy_entry(from, to, name, error))
-            return false;
-    return listing != NULL;
-}
-
-/* Loading a log repairs and rewrites it, so it is done on a copy. What else an operator keeps in the folder may be
- * large, or another user's. */
-static bool copy_folder(const char *from, const char *to, GError **error)
-{
-    g_autofree char *log = g_build_filename(from, "raft", NULL), *copy = g_build_filename(to, "raft", NULL);
-
-    return copy_entry(from, to, "identity", error) && copy_entry(from, to, "applying", error) &&
-           (!g_file_test(log, G_FILE_TEST_EXISTS) || copy_log(log, copy, error));
-}
-
-static void remove_copy(const char *path)
-{
-    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
-
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *entry = g_build_filename(path, name, NULL);
-
-        remove_copy(entry);
-    }
-    g_remove(path);
-}
 
 static void take_entry(void *user, const uint8_t *data, size_t size)
 {
@@ -138,17 +95,16 @@ static bool load(const char *copy, Reader *reader, GError **error)
 
 static DbView *read_copy(const char *data_dir, GError **error)
 {
-    g_autofree char *copy = g_dir_make_tmp("quorumsm-XXXXXX", error);
+    char *copy = folder_copy_new(data_dir, g_get_tmp_dir(), error);
     Reader reader = {0};
 
     if (!copy)
         return NULL;
     db_machine_init(&reader.machine);
-    DbView *view =
-        copy_folder(data_dir, copy, error) && load(copy, &reader, error) ? db_view_ref(reader.machine.view) : NULL;
+    DbView *view = load(copy, &reader, error) ? db_view_ref(reader.machine.view) : NULL;
 
     db_machine_clear(&reader.machine);
-    remove_copy(copy);
+    folder_copy_free(copy);
     return view;
 }
 

@@ -39,8 +39,11 @@ bool background_announce(const Options *options, GError **error)
     g_autofree char *pid = g_strdup_printf("%d\n", (int)getpid());
     g_autoptr(GError) cause = NULL;
 
-    if (options->pid_file && !g_file_set_contents(options->pid_file, pid, -1, &cause))
-        return error_set(error, "cannot write the pid file: %s; check --pidfile", cause->message);
+    if (options->pid_file && !g_file_set_contents(options->pid_file, pid, -1, &cause)) {
+        if (cause->code != G_FILE_ERROR_ROFS && cause->code != G_FILE_ERROR_NOSPC && cause->code != G_FILE_ERROR_IO)
+            return error_set(error, "cannot write the pid file: %s; check --pidfile", cause->message);
+        g_warning("pid file not written reason=\"%s\"", cause->message);
+    }
     if (parent < 0)
         return true;
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -117,6 +117,66 @@ bool backend_open(Backend *backend, struct raft_io *disk, const char *path, raft
     return false;
 }
 
+static void take_snapshot(LogContents *contents, struct raft_snapshot *snapshot)
+{
+    contents->snapshot =
+        g_bytes_new_with_free_func(snapshot->bufs[0].base, snapshot->bufs[0].len, raft_free, snapshot->bufs[0].base);
+    contents->snapshot_index = snapshot->index;
+    raft_configuration_close(&snapshot->configuration);
+    raft_free(snapshot->bufs);
+    raft_free(snapshot);
+}
+
+/* Neighbours share the memory of their batch. */
+static void free_entries(struct raft_entry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || entries[i + 1].batch != entries[i].batch)
+            raft_free(entries[i].batch);
+    raft_free(entries);
+}
+
+static bool load(struct raft_io *disk, LogContents *contents, GError **error)
+{
+    struct raft_snapshot *snapshot = NULL;
+    struct raft_entry *entries = NULL;
+    raft_index start_index = 0;
+    raft_term term = 0;
+    raft_id vote = 0;
+    size_t count = 0;
+
+    if (disk->load(disk, &term, &vote, &snapshot, &start_index, &entries, &count) != 0)
+        return error_set(error, "cannot load the log: %.100s", disk->errmsg);
+    if (snapshot)
+        take_snapshot(contents, snapshot);
+    tail_append(&contents->tail, start_index, entries, count);
+    free_entries(entries, count);
+    return true;
+}
+
+static void on_read_closed(struct raft_io *disk G_GNUC_UNUSED)
+{
+}
+
+bool backend_read(const char *path, raft_id id, LogContents *contents, GError **error)
+{
+    uv_loop_t loop;
+    Backend backend = {.loop = &loop};
+    struct raft_io disk = {0};
+
+    if (uv_loop_init(&loop) != 0)
+        return error_set(error, "cannot make an event loop");
+    bool is_open = backend_open(&backend, &disk, path, id, error), is_loaded = is_open && load(&disk, contents, error);
+
+    if (is_open) {
+        disk.close(&disk, on_read_closed);
+        uv_run(&loop, UV_RUN_DEFAULT);
+        raft_uv_close(&disk);
+    }
+    uv_loop_close(&loop);
+    return is_loaded;
+}
+
 typedef struct {
     uv_work_t request;
     void (*work)(void *data), (*done)(void *data);

@@ -206,6 +206,7 @@ int64_t consensus_run(Consensus *consensus, int64_t now_ms)
 
     shim->now_ms = now_ms;
     startup_run(consensus); /* Not in consensus_new(): starting calls hooks. */
+    startup_salvage(consensus);
     int64_t next_ms = election_run(&consensus->election, shim);
     if (shim_leads(shim) && !election_holds_proposals(&consensus->election, shim)) {
         membership_run(&consensus->membership, shim);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "consensus.pb-c.h"
 #include "ha/log/backend.h"
+#include "ha/log/folder_copy.h"
 #include "ha/log/lineage.h"
 #include "ha/log/seal.h"
 #include "ha/log/store.h"
@@ -30,8 +32,9 @@ G_DEFINE_QUARK(qsm_log_folder_removed, log_folder_removed)
 struct LogFolder {
     LogStore store; /* First, so that the store's functions find the folder. */
     Cluster cluster;
-    char *shown_path, *identity_path, *log_path, *discarded_path;
-    int fd; /* Holds the lock. */
+    char *path, *shown_path, *identity_path, *log_path, *discarded_path;
+    int fd;             /* Holds the lock. */
+    int creation_error; /* Why there is no folder to lock. */
     int mark_fd;
     LogIdentity identity;
     Backend backend;
@@ -108,13 +111,18 @@ static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, G
     return true;
 }
 
+static bool is_absent(int number)
+{
+    return number == ENOENT || number == ENOTDIR;
+}
+
 static bool read_identity(LogFolder *folder, GError **error)
 {
     int fd = open(folder->identity_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    if (fd < 0 && errno == ENOENT && !folder->cluster.count)
+    if (fd < 0 && is_absent(errno) && !folder->cluster.count)
         return error_set(error, "it has no identity file that can be read");
-    if (fd < 0 && errno == ENOENT)
+    if (fd < 0 && is_absent(errno))
         return !g_file_test(folder->log_path, G_FILE_TEST_EXISTS) ||
                refuse(folder, error, "it has \"raft\" but no identity file", "move the folder aside, to start afresh");
     if (fd < 0)
@@ -126,24 +134,52 @@ static bool read_identity(LogFolder *folder, GError **error)
     return is_read && parse_identity(folder, sealed, (size_t)size, error);
 }
 
-static bool lock(LogFolder *folder, const char *path, GError **error)
+/* A lock needs no write. Without a folder there is nothing to lock, and `fd` stays -1. */
+static bool lock(LogFolder *folder, GError **error)
 {
-    if (g_mkdir_with_parents(path, 0700) == 0 && faccessat(AT_FDCWD, path, R_OK | W_OK | X_OK, AT_EACCESS) == 0)
-        folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->fd < 0)
-        return refuse(folder, error, g_strerror(errno), "give --data-dir a folder that this user can write to");
-    if (flock(folder->fd, LOCK_EX | LOCK_NB) == 0)
+    folder->creation_error = g_mkdir_with_parents(folder->path, 0700) == 0 ? 0 : errno;
+
+    int fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return is_absent(errno) ||
+               refuse(folder, error, g_strerror(errno), "give --data-dir a folder that this user can write to");
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0) {
+        folder->fd = fd;
         return true;
-    if (errno == EWOULDBLOCK)
+    }
+    int number = errno;
+
+    close(fd);
+    if (number == EWOULDBLOCK)
         return refuse(folder, error, "it is locked by another qsmd", "stop that one, or " OWN_FOLDER);
-    return refuse(folder, error, g_strerror(errno), "give --data-dir a local file system, which can lock files");
+    return refuse(folder, error, g_strerror(number), "give --data-dir a local file system, which can lock files");
+}
+
+/* Before the first write to a folder that had no identity. It may have been made, mounted or filled since the start. */
+static bool take_possession(LogFolder *folder, GError **error)
+{
+    struct stat locked, present;
+
+    if (folder->fd >= 0 && (fstat(folder->fd, &locked) != 0 || stat(folder->path, &present) != 0 ||
+                            locked.st_dev != present.st_dev || locked.st_ino != present.st_ino)) {
+        close(folder->fd);
+        folder->fd = -1;
+    }
+    if (g_file_test(folder->identity_path, G_FILE_TEST_EXISTS) || g_file_test(folder->log_path, G_FILE_TEST_EXISTS))
+        return refuse(folder, error, "it has got its files since qsmd started", "restart qsmd");
+    if (folder->fd < 0 && !lock(folder, error))
+        return false;
+    return folder->fd >= 0 ||
+           refuse(folder, error, g_strerror(folder->creation_error), "create it for this user, or correct --data-dir");
 }
 
 static LogFolder *folder_new(const char *path, const Cluster *cluster)
 {
     LogFolder *folder = g_new(LogFolder, 1);
 
-    *folder = (LogFolder){.shown_path = text_printable(path),
+    *folder = (LogFolder){.path = g_strdup(path),
+                          .shown_path = text_printable(path),
                           .identity_path = g_build_filename(path, "identity", NULL),
                           .log_path = g_build_filename(path, "raft", NULL),
                           .discarded_path = g_build_filename(path, "raft.discarded", NULL),
@@ -157,7 +193,7 @@ static LogFolder *folder_new(const char *path, const Cluster *cluster)
 bool log_folder_check(const char *path, const Cluster *cluster, GError **error)
 {
     LogFolder *folder = folder_new(path, cluster);
-    bool is_usable = faccessat(AT_FDCWD, path, R_OK | W_OK | X_OK, AT_EACCESS) == 0
+    bool is_usable = faccessat(AT_FDCWD, path, R_OK | X_OK, AT_EACCESS) == 0
                          ? read_identity(folder, error)
                          : refuse(folder, error, g_strerror(errno), "check --data-dir");
 
@@ -169,7 +205,7 @@ LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **er
 {
     LogFolder *folder = folder_new(path, cluster);
 
-    if (lock(folder, path, error) && read_identity(folder, error))
+    if (lock(folder, error) && read_identity(folder, error))
         return folder;
     log_folder_free(folder);
     return NULL;
@@ -187,6 +223,7 @@ void log_folder_free(LogFolder *folder)
     if (folder->mark_fd >= 0)
         close(folder->mark_fd);
     g_free(folder->discarded_path);
+    g_free(folder->path);
     g_free(folder->shown_path);
     g_free(folder->identity_path);
     g_free(folder->log_path);
@@ -224,11 +261,17 @@ static bool save_identity(LogStore *store, const LogIdentity *identity, GError *
 {
     LogFolder *folder = (LogFolder *)store;
     g_autoptr(GBytes) sealed = pack_identity(*identity);
+    g_autoptr(GError) cause = NULL;
 
+    if (!folder->identity.id && !take_possession(folder, error))
+        return false;
     if (!g_file_set_contents_full(folder->identity_path, g_bytes_get_data(sealed, NULL),
                                   (gssize)g_bytes_get_size(sealed),
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, NULL))
-        return refuse(folder, error, "cannot write its identity file", "check the disk and its free space");
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, &cause))
+        return refuse(folder, error,
+                      cause->code == G_FILE_ERROR_ROFS ? "its file system is read-only"
+                                                       : "cannot write its identity file",
+                      "check the disk, its free space and who owns the folder");
     folder->identity = *identity;
     return true;
 }
@@ -284,9 +327,29 @@ static bool open_disk(LogStore *store, struct raft_io *disk, uint64_t id, bool e
 {
     LogFolder *folder = (LogFolder *)store;
 
-    if ((erase && !move_log_aside(folder)) || g_mkdir_with_parents(folder->log_path, 0700) != 0)
+    if ((erase && !move_log_aside(folder)) || g_mkdir_with_parents(folder->log_path, 0700) != 0 ||
+        faccessat(AT_FDCWD, folder->log_path, W_OK, AT_EACCESS) != 0)
         return refuse(folder, error, g_strerror(errno), "check the disk, and who owns the folder's files");
     return backend_open(&folder->backend, disk, folder->log_path, id, error);
+}
+
+/* The temporary folder may be on the same disk. The other two are in memory. */
+static bool read_disk(LogStore *store, uint64_t id, LogContents *contents, GError **error)
+{
+    const char *const places[] = {g_get_tmp_dir(), "/dev/shm", "/run"};
+    bool is_read = false;
+
+    for (size_t i = 0; !is_read && i < G_N_ELEMENTS(places); i++) {
+        GError **first_error = i ? NULL : error;
+        char *copy = folder_copy_new(((LogFolder *)store)->path, places[i], first_error);
+        g_autofree char *log = copy ? g_build_filename(copy, "raft", NULL) : NULL;
+
+        is_read = copy && backend_read(log, id, contents, first_error);
+        g_clear_pointer(&copy, folder_copy_free);
+    }
+    if (is_read)
+        g_clear_error(error);
+    return is_read;
 }
 
 static void release_disk(LogStore *store G_GNUC_UNUSED, struct raft_io *disk)
@@ -310,6 +373,7 @@ LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop)
                                .random = get_random,
                                .open_disk = open_disk,
                                .release_disk = release_disk,
+                               .read_disk = read_disk,
                                .run_job = run_job};
     return &folder->store;
 }

@@ -10,7 +10,8 @@ typedef struct LogFolder LogFolder;
 GQuark log_folder_removed_quark(void);
 
 /* Creates and locks the folder, and checks its format and that it belongs to this member. Call it first: it needs no
- * loop. `cluster` is from the options, or NULL to read any member's folder. */
+ * loop. `cluster` is from the options, or NULL to read any member's folder. A folder that cannot be written or
+ * created is not refused: the log stops, and names the fault. One that exists and cannot be read is. */
 LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error);
 /* The same checks, of a folder that exists and may be in use. It changes nothing. */
 bool log_folder_check(const char *path, const Cluster *cluster, GError **error);

@@ -74,6 +74,7 @@ struct Consensus {
 /* startup.c */
 void startup_open(Consensus *consensus); /* Calls no hook. */
 void startup_run(Consensus *consensus);
+void startup_salvage(Consensus *consensus); /* After startup_run(). */
 bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error);
 
 /* seating.c */

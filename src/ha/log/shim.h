@@ -128,6 +128,7 @@ void shim_submit(Shim *shim, GBytes *entry); /* As leader, outside a transfer. N
 void shim_reap_submissions(Shim *shim);
 void shim_replace_snapshot(Shim *shim); /* If it is damaged. As leader, outside a transfer. */
 void shim_reset_state(Shim *shim);
+void shim_salvage(Shim *shim, raft_id id); /* Fills an empty state and tail from a log that cannot be opened. */
 void shim_read_tail(Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
 
 /* shim_send.c */

@@ -225,6 +225,40 @@ static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *sealed)
     return 0;
 }
 
+static bool restore_salvaged(Shim *shim, const LogContents *contents)
+{
+    size_t size = 0;
+    const void *sealed = g_bytes_get_data(contents->snapshot, &size);
+    g_autoptr(GBytes) state = seal_check(&snapshot_format, sealed, size, NULL) ? seal_open(sealed, size, NULL) : NULL;
+
+    if (!state || !crashes_enter(&shim->crashes, contents->snapshot_index))
+        return false;
+    bool is_restored = shim->hooks.restore(shim->hooks.user, contents->snapshot_index, g_bytes_get_data(state, NULL),
+                                           g_bytes_get_size(state));
+
+    crashes_leave(&shim->crashes, true);
+    return is_restored;
+}
+
+void shim_salvage(Shim *shim, raft_id id)
+{
+    LogStore *store = shim->store;
+    g_autoptr(GError) error = NULL;
+    LogContents contents = {0};
+
+    if (!store->read_disk || shim->applied_index || shim->tail.entries.length)
+        return;
+    if (store->read_disk(store, id, &contents, &error) && (!contents.snapshot || restore_salvaged(shim, &contents))) {
+        shim->applied_index = contents.snapshot_index;
+        shim->tail = contents.tail;
+        tail_drop_through(&shim->tail, shim->applied_index);
+    } else {
+        g_warning("log not read reason=\"%s\"", error ? error->message : "its snapshot is damaged, or too new");
+        tail_drop_from(&contents.tail, 0);
+    }
+    g_bytes_unref(contents.snapshot);
+}
+
 void shim_state_attach(Shim *shim)
 {
     shim->fsm.apply = fsm_apply;

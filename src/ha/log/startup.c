@@ -86,3 +86,13 @@ void startup_run(Consensus *consensus)
     greeting_send_all(consensus);
     greeting_take_attendance(consensus);
 }
+
+/* A disk that takes no writes may still be read, and a master without a quorum goes on from what it holds. */
+void startup_salvage(Consensus *consensus)
+{
+    Shim *shim = &consensus->shim;
+
+    if (!consensus->status.is_loaded && *shim->failure && shim->fault == FAULT_DISK &&
+        forming_is_done(&consensus->forming))
+        shim_salvage(shim, consensus->forming.identity.id);
+}

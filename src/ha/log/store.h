@@ -4,6 +4,7 @@
 #include <raft.h>
 
 #include "ha/log/consensus.h"
+#include "ha/log/tail.h"
 
 enum { LINEAGE_TAGS = 16 };
 
@@ -32,6 +33,13 @@ typedef struct {
     uint64_t index;       /* Of the entry or snapshot that the state machine is working on, or 0. */
     uint64_t crash_index; /* The one at which the process last died, until it is applied. */
 } LogMark;
+
+/* What a log holds, for a member that cannot open it. */
+typedef struct {
+    GBytes *snapshot; /* Sealed, or NULL. */
+    raft_index snapshot_index;
+    Tail tail;
+} LogContents;
 
 /* The defences against libraft's faults that a simulation can reach. docs/raft.md describes them. */
 typedef enum {
@@ -70,6 +78,8 @@ struct LogStore {
      * order. A damaged file gives SEAL_ERROR_DAMAGED. */
     bool (*open_disk)(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error);
     void (*release_disk)(LogStore *store, struct raft_io *disk); /* Once it has closed. */
+    /* Reads the log without writing to it. The caller owns the contents. May be NULL. */
+    bool (*read_disk)(LogStore *store, uint64_t id, LogContents *contents, GError **error);
 
     /* Calls `work`, unless it is NULL, on any thread; and then `done` on this one, never inside the call. */
     void (*run_job)(LogStore *store, void (*work)(void *data), void (*done)(void *data), void *data);
