@@ -234,7 +234,7 @@ static void test_a_port_in_many_partitions_crowds_out_no_other(void **state)
     uint16_t keys[COUNT];
 
     drop_ipoib(rig, PKEY_DEFAULT);
-    for (uint16_t i = 0; i < COUNT; i++) {
+    for (int i = 0; i < COUNT; i++) {
         keys[i] = (uint16_t)(PKEY_FULL | (FIRST + i));
         g_ptr_array_insert(rig->partitions, 1 + i, partition_new("many", keys[i] & PKEY_BASE));
     }
