@@ -20,7 +20,8 @@ static bool is_question(const Pb__Request *request)
     static const char *const questions[] = {
         "status",      "events",         "wait-up",        "ok-to-stop",     "restarted",
         "member list", "member removed", "path",           "verify",         "policy show",
-        "policy diff", "policy history", "partition list", "partition show", NULL};
+        "policy diff", "policy history", "partition list", "partition show", VERB_PREVIEW_UPGRADE,
+        NULL};
 
     return g_strv_contains(questions, request->verb) || lister_knows(request->verb) || is_dry_run(request);
 }

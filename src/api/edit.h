@@ -32,7 +32,7 @@ typedef struct {
 } EditVerb;
 
 /* Each family is a file, and ends with a verb that has no name. */
-extern const EditVerb partition_edits[], policy_edits[], port_edits[], isolation_edits[];
+extern const EditVerb partition_edits[], policy_edits[], port_edits[], isolation_edits[], upgrade_edits[];
 
 const EditVerb *edit_verb_find(const Pb__Request *request); /* NULL if it is not the editor's. */
 bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request);

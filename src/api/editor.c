@@ -136,7 +136,8 @@ void edit_give(Edit *edit, const char *key, json_t *value)
 
 const EditVerb *edit_verb_find(const Pb__Request *request)
 {
-    static const EditVerb *const families[] = {partition_edits, policy_edits, port_edits, isolation_edits};
+    static const EditVerb *const families[] = {partition_edits, policy_edits, port_edits, isolation_edits,
+                                               upgrade_edits};
 
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
         for (const EditVerb *verb = families[i]; verb->name; verb++)

@@ -2,6 +2,9 @@
 #include "api/command.h"
 #include "api/status.h"
 #include "ha/restart.h"
+#include "ha/trust.h"
+
+enum { TRUST_WAIT_MS = 5000 };
 
 static const char *name_of(const Commands *commands, unsigned member)
 {
@@ -109,19 +112,76 @@ static GBytes *refuse_finalizing(const Commands *commands)
     return NULL;
 }
 
+/* True once the editor has listed the changes. Otherwise `reply` may be set. */
+static bool has_preview(Commands *commands, Command *command, GBytes **reply)
+{
+    if (command->has_begun) {
+        if (!command->edit && command->is_overdue)
+            *reply = reply_new(EXIT_REFUSED, NULL, "The master is too busy to list the changes; raise --timeout.");
+        return command->edit != NULL;
+    }
+    if (!command_is_for_holder(commands, command, reply) || (*reply = refuse_finalizing(commands)))
+        return false;
+    scoped_message Pb__Request *request = request_new(VERB_PREVIEW_UPGRADE);
+    g_autoptr(GBytes) packed = message_pack(&request->base);
+
+    command->has_begun = true;
+    commands->hooks.edit(commands->hooks.user, command->id, packed);
+    return false;
+}
+
+static json_t *outcome(const Command *command, unsigned format)
+{
+    json_t *changes = json_object_get(command->edit->json, "changes");
+
+    return json_pack("{ss si so}", "version", QSM_VERSION, "format", (int)format, "changes",
+                     changes ? json_incref(changes) : json_array());
+}
+
+static GBytes *preview(Commands *commands, Command *command)
+{
+    unsigned format = role_format(commands->role);
+    GBytes *reply = NULL;
+
+    if (!has_preview(commands, command, &reply))
+        return reply;
+    if (format >= CLUSTER_FORMAT)
+        return reply_new(EXIT_DONE, outcome(command, format), "Nothing to change: the cluster uses format %u.", format);
+    return reply_new(EXIT_DONE, outcome(command, format),
+                     "Dry run: nothing was changed. The cluster would go from format %u to %d, and could not go back.",
+                     format, CLUSTER_FORMAT);
+}
+
+/* So that the power may fail as soon as the command returns. A member with a bad disk is not waited for. */
+static bool is_trust_on_its_way(const Commands *commands)
+{
+    IsolationStage stage = role_isolation(commands->role).stage;
+
+    FOR_EACH_MEMBER (member, commands->cluster)
+        if (stage == ISOLATION_NEVER && role_member_trust(commands->role, member) == MEMBER_FOLLOWING)
+            return true;
+    return stage == ISOLATION_UNJUDGED;
+}
+
 static GBytes *finalize(Commands *commands, Command *command)
 {
     GBytes *reply = NULL;
 
-    if (!command->has_begun) {
+    if (request_text(command->request, "dry-run"))
+        return preview(commands, command);
+    if (!has_preview(commands, command, &reply))
+        return reply;
+    if (!command->epoch) { /* A member may have gone, or the role moved, while the editor worked. */
         if (!command_is_for_holder(commands, command, &reply) || (reply = refuse_finalizing(commands)))
             return reply;
         role_finalize(commands->role, CLUSTER_FORMAT);
-        command->has_begun = true;
+        command->epoch = role_epoch(commands->role);
     }
     if (role_record(commands->role)->format < CLUSTER_FORMAT)
         return reply_unknown_if_overdue(command);
-    return reply_new(EXIT_DONE, json_pack("{ss si}", "version", QSM_VERSION, "format", CLUSTER_FORMAT),
+    if (is_trust_on_its_way(commands) && !command->is_overdue && command_waited_ms(commands, command) < TRUST_WAIT_MS)
+        return NULL;
+    return reply_new(EXIT_DONE, outcome(command, CLUSTER_FORMAT),
                      "All members run version %s, and the cluster uses format %d.", QSM_VERSION, CLUSTER_FORMAT);
 }
 
@@ -129,5 +189,6 @@ const Verb upgrade_verbs[] = {
     {"restart", 0, restart},
     {"restarted", 2, restarted},
     {"upgrade finalize", 0, finalize},
+    {VERB_PREVIEW_UPGRADE, 0, preview},
     {0},
 };

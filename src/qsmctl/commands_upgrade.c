@@ -103,10 +103,34 @@ static Result run_roll(const Invocation *invocation)
     }
 }
 
+/* The changes are listed before they are made. If there is no list, finalizing itself says what is wrong. */
+static Result run_finalize(const Invocation *invocation)
+{
+    scoped_message Pb__Request *request = request_new(VERB_PREVIEW_UPGRADE);
+
+    if (request_text(invocation->request, "dry-run"))
+        return client_ask(invocation->socket, request, invocation->timeout_ms);
+    if (invocation->wants_json)
+        return command_ask(invocation);
+    g_auto(Result) preview = client_ask(invocation->socket, request, invocation->timeout_ms);
+
+    if (preview.exit_status == EXIT_NO_ANSWER)
+        return result_new(EXIT_NO_ANSWER, "%s", preview.message);
+    print_strings("", json_object_get(preview.details, "changes"));
+    fflush(stdout);
+
+    Result result = command_ask(invocation);
+
+    if (preview.exit_status == EXIT_SUCCESS)
+        json_object_del(result.details, "changes");
+    return result;
+}
+
 const Command upgrade_commands[] = {
     {"restart", "[NAME]", 60, run_restart, NULL, "Restart a member in place; returns when it is back", "restart"},
     {"upgrade roll", "", 60, run_roll, NULL, "Restart every member in place, the master last", "upgrade roll"},
-    {"upgrade finalize", "", 60, command_ask, NULL, "Let the cluster use the format of the version that all run",
-     "upgrade finalize"},
+    {"upgrade finalize", "[--dry-run]", 60, run_finalize, NULL,
+     "List what the format of the version that all run changes, and let the cluster use it",
+     "upgrade finalize --dry-run\nupgrade finalize"},
     {0},
 };

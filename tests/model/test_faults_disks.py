@@ -39,6 +39,7 @@ class Disks(ClusterCase):
         self.enterContext(small_disk(home, "48m"))
         cluster.start_cold()
         cluster.wait_until_healthy()
+        cluster.must_ctl("sm1", "partition", "apply", cluster.tenant_file(2))  # The first tenant needs every member.
         # A running member has room set aside for thousands of entries, and gives it up when it stops.
         cluster.terminate("sm3")
         with contextlib.suppress(OSError), (home / "filler").open("wb", buffering=0) as filler:

@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "cluster/state.h"
+#include "db/history.h"
 #include "db/machine.h"
 #include "ha/restart.h"
 
@@ -93,11 +94,84 @@ static void test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_clus
     }
 }
 
+static unsigned count_trusting(Sim *sim)
+{
+    unsigned count = 0;
+
+    for (unsigned member = 0; member < 3; member++) {
+        LogStore *store = (LogStore *)sim_disk(sim, sim_name(sim, member));
+
+        count += store->load_identity(store).has_trust;
+    }
+    return count;
+}
+
+static Sim *found_and_upgrade(void **state)
+{
+    Sim *sim = found(state, IS_OLDER);
+
+    last_founder = IS_CURRENT;
+    sim_settle(sim);
+    return sim;
+}
+
+static void test_finalizing_lists_the_trust_and_a_dry_run_does_no_more(void **state)
+{
+    Sim *sim = found_and_upgrade(state);
+    uint64_t digest = role_committed_view(role_of(sim, "sm1"))->digest, sets = sim_sets_sent(sim, NULL);
+
+    assert_says(sim_command(sim, "sm2", "upgrade_preview")->json, "trusts the policy");
+    assert_says(sim_command(sim, "sm1", "upgrade_finalize --dry-run")->message, "from format 2 to 3");
+    sim_run_ms(sim, 1000);
+    assert_int_equal(role_committed_view(role_of(sim, "sm1"))->digest, digest);
+    assert_int_equal(count_trusting(sim), 0);
+
+    disk_set_sync_us(sim_disk(sim, "sm3"), 100000);
+    assert_says(sim_command(sim, "sm2", "upgrade_finalize")->json, "trusts the policy");
+    assert_int_equal(count_trusting(sim), 3);
+    assert_says(sim_command(sim, "sm2", "upgrade_preview")->json, "\"changes\":[]");
+    assert_int_equal(sim_sets_sent(sim, NULL), sets);
+    story_end(state);
+}
+
+static void test_a_policy_that_once_isolated_earns_no_trust(void **state)
+{
+    Sim *sim = found_and_upgrade(state);
+
+    sim_kill(sim, "sm3"); /* Before format 3 no member trusts, so a quorum is enough. */
+    assert_reply(sim, "sm1", "partition_add t0=0x10", 0);
+    assert_reply(sim, "sm1", "policy_rollback", 0);
+    sim_start(sim, "sm3");
+    sim_settle(sim);
+    assert_says(sim_command(sim, "sm2", "upgrade_finalize")->json, "\"changes\":[]");
+    sim_run_ms(sim, 1000);
+    assert_int_equal(count_trusting(sim), 0);
+    story_end(state);
+}
+
+static void test_a_history_that_does_not_reach_the_first_policy_earns_no_trust(void **state)
+{
+    for (unsigned revisions = HISTORY_REVISIONS; revisions <= HISTORY_REVISIONS + 1; revisions++) {
+        Sim *sim = found_and_upgrade(state);
+        bool is_whole = revisions == HISTORY_REVISIONS;
+
+        assert_reply(sim, "sm1", "partition_grant Default ALL_ROUTERS=limited", 0);
+        while (db_policy_revision(role_committed_view(role_of(sim, "sm1"))) < revisions)
+            assert_reply(sim, "sm1", "policy_rollback", 0);
+        assert_says(sim_command(sim, "sm2", "upgrade_finalize")->json, is_whole ? "trusts" : "still withholds keys");
+        assert_int_equal(count_trusting(sim), is_whole ? 3 : 0);
+        story_end(state);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_a_founder_that_has_not_been_heard_does_not_lower_the_format),
         STORY(test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized),
+        STORY(test_finalizing_lists_the_trust_and_a_dry_run_does_no_more),
+        STORY(test_a_policy_that_once_isolated_earns_no_trust),
+        STORY(test_a_history_that_does_not_reach_the_first_policy_earns_no_trust),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
