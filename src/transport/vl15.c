@@ -1,9 +1,12 @@
-/* Each target has a FIFO of requests. Targets that may send take turns, one SMP each. All tries have the same timeout,
- * so the requests on the wire are in order of deadline. Every step therefore costs the same in any size of fabric. */
+/* Each target has a FIFO of requests. Targets that may send take turns, one SMP each. Every wait on the wire lasts one
+ * timeout, so the requests there are in order of deadline. Every step therefore costs the same in any size of fabric.
+ */
 #include "transport/vl15.h"
 
 #include "mad/header.h"
 #include "transport/vl15_state.h"
+
+enum { FIRST_PAUSE_MS = 2, MAX_PAUSE_DOUBLINGS = 16 };
 
 Vl15 *vl15_new(MadDevice *device, const Vl15Options *options)
 {
@@ -12,6 +15,8 @@ Vl15 *vl15_new(MadDevice *device, const Vl15Options *options)
     g_assert(options->tag > 0 && options->tag < VL15_TAGS && options->timeout_ms > 0);
     vl15->device = device;
     vl15->options = *options;
+    vl15->window = window_new(options->max_on_wire, options->max_per_target);
+    vl15->backlog = backlog_new(options->timeout_ms);
     vl15->scratch = mad_buffer_new(MAD_BYTES);
     vl15->targets = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     vl15->by_tid = g_hash_table_new(g_int_hash, g_int_equal);
@@ -20,7 +25,7 @@ Vl15 *vl15_new(MadDevice *device, const Vl15Options *options)
 
 void target_schedule(Vl15 *vl15, Target *target)
 {
-    if (g_queue_is_empty(&target->waiting) || !is_below(target->on_wire, vl15->options.max_per_target))
+    if (g_queue_is_empty(&target->waiting) || target->on_wire >= vl15->window.per_target)
         place_move(&target->place, NULL);
     else if (target->place.queue != &vl15->ready && target->place.queue != &vl15->paced)
         place_move(&target->place, &vl15->ready);
@@ -62,6 +67,7 @@ void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome
 {
     Target *target = transaction->target;
 
+    window_note_withdrawal(&vl15->window, transaction->ticket);
     transaction_withdraw(vl15, transaction);
     for (unsigned i = 0; i < MIN(transaction->tries, TRIES_AWAITED); i++)
         g_hash_table_remove(vl15->by_tid, &transaction->tids[i]);
@@ -75,28 +81,82 @@ void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome
     g_queue_push_head_link(&vl15->spare, &transaction->in_all);
 }
 
-void transaction_time_out(Vl15 *vl15, Transaction *transaction)
+/* Back to its old place. Only other retries can be ahead of it. */
+static void transaction_requeue(Vl15 *vl15, Transaction *transaction)
 {
     GQueue *waiting = &transaction->target->waiting;
     GList *younger = waiting->head;
 
+    while (younger && ((Transaction *)younger->data)->age < transaction->age)
+        younger = younger->next;
+    transaction_withdraw(vl15, transaction);
+    g_queue_insert_before_link(waiting, younger, &transaction->place.link);
+    transaction->place.queue = waiting;
+    target_schedule(vl15, transaction->target);
+}
+
+static void transaction_time_out(Vl15 *vl15, Transaction *transaction)
+{
+    window_note_loss(&vl15->window, transaction->ticket);
     if (transaction->is_on_shortcut) {
         transaction->missed_shortcut = true;
         vl15->missed_shortcuts++;
     } else {
         vl15->best_rate = 0;
     }
-    if (!tries_left(vl15, transaction)) {
+    if (tries_left(vl15, transaction)) {
+        transaction_requeue(vl15, transaction);
+    } else {
         vl15->counters.timed_out++;
         transaction_finish(vl15, transaction, SMP_TIMED_OUT, NULL);
+    }
+}
+
+static uint32_t last_tid(const Transaction *transaction)
+{
+    return transaction->tids[(transaction->tries - 1) % TRIES_AWAITED];
+}
+
+void vl15_meet_deadlines(Vl15 *vl15, int64_t now_ms)
+{
+    Transaction *oldest = NULL;
+
+    while ((oldest = g_queue_peek_head(&vl15->wire)) && oldest->deadline_ms <= now_ms) {
+        Chore chore = chore_of(oldest);
+
+        backlog_note_overdue(vl15->backlog, &chore, last_tid(oldest), oldest->sent_ms);
+        if (!oldest->request.is_hasty && backlog_excuses(vl15->backlog, chore.agent, now_ms)) {
+            oldest->deadline_ms = now_ms + vl15->options.timeout_ms;
+            place_move(&oldest->place, &vl15->wire);
+        } else {
+            transaction_time_out(vl15, oldest);
+        }
+    }
+    while ((oldest = g_queue_peek_head(&vl15->rebuffed)) && oldest->deadline_ms <= now_ms)
+        transaction_requeue(vl15, oldest);
+}
+
+/* The device has discarded the SMP. It is sent again after a pause that doubles, and holds up no other meanwhile. */
+static void transaction_rebuff(Vl15 *vl15, Transaction *transaction, int64_t now_ms)
+{
+    int64_t timeout_ms = vl15->options.timeout_ms;
+    int64_t pause_ms = MIN(FIRST_PAUSE_MS << MIN(transaction->rebuffs, MAX_PAUSE_DOUBLINGS), timeout_ms / 2 + 1);
+    GList *sooner = vl15->rebuffed.tail;
+
+    window_note_loss(&vl15->window, transaction->ticket);
+    vl15->best_rate = 0;
+    if (transaction->rebuffs++ == 0)
+        transaction->first_rebuff_ms = now_ms;
+    transaction->deadline_ms = now_ms + pause_ms;
+    if (transaction->deadline_ms - transaction->first_rebuff_ms > tries_allowed(vl15, transaction) * timeout_ms) {
+        transaction_finish(vl15, transaction, SMP_BUSY, NULL);
         return;
     }
-    /* Back to its old place. Only other retries can be ahead of it. */
-    while (younger && ((Transaction *)younger->data)->age < transaction->age)
-        younger = younger->next;
+    while (sooner && ((Transaction *)sooner->data)->deadline_ms > transaction->deadline_ms)
+        sooner = sooner->prev;
     transaction_withdraw(vl15, transaction);
-    g_queue_insert_before_link(waiting, younger, &transaction->place.link);
-    transaction->place.queue = waiting;
+    g_queue_insert_after_link(&vl15->rebuffed, sooner, &transaction->place.link);
+    transaction->place.queue = &vl15->rebuffed;
     target_schedule(vl15, transaction->target);
 }
 
@@ -116,9 +176,9 @@ static void count_relay(Vl15 *vl15, int64_t now_ms)
     vl15->best_rate = MAX(vl15->best_rate, vl15->rate);
 }
 
-static bool is_last_try(const Transaction *transaction, uint32_t tid)
+static bool is_awaited(const Vl15 *vl15, const Transaction *transaction, uint32_t tid)
 {
-    return transaction->tids[(transaction->tries - 1) % TRIES_AWAITED] == tid;
+    return transaction && transaction->place.queue == &vl15->wire && last_tid(transaction) == tid;
 }
 
 /* An earlier try was answered, so the last may still wait in some switch's firmware. A shortcut would overtake it, and
@@ -128,6 +188,18 @@ static void allow_for_straggler(Vl15 *vl15, const Transaction *transaction)
     int64_t gone_ms = transaction->deadline_ms + (TRIES_AWAITED - 1) * (int64_t)vl15->options.timeout_ms;
 
     vl15->stragglers_gone_ms = MAX(vl15->stragglers_gone_ms, gone_ms);
+}
+
+static void take_answer(Vl15 *vl15, Transaction *transaction, uint32_t tid, const Smp *answer, int64_t now_ms)
+{
+    backlog_note_answer(vl15->backlog, transaction->request.agent, tid, now_ms);
+    window_note_answer(&vl15->window, transaction->ticket);
+    transaction->ticket = (WindowTicket){0};
+    if (transaction->relay.queue)
+        count_relay(vl15, now_ms);
+    if (transaction->request.smp.method == UMAD_METHOD_SET && last_tid(transaction) != tid)
+        allow_for_straggler(vl15, transaction);
+    vl15->shortcut_has_failed |= transaction->missed_shortcut && !answer->route.lid;
 }
 
 void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
@@ -145,19 +217,22 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
     Transaction *transaction = g_hash_table_lookup(vl15->by_tid, &header.tid);
 
     if (mad_buffer_status(buffer) != 0) {
+        backlog_forget(vl15->backlog, header.tid);
         /* Our own timer often comes first. That is no late answer. */
-        if (transaction && transaction->place.queue == &vl15->wire && is_last_try(transaction, header.tid))
+        if (is_awaited(vl15, transaction, header.tid))
             transaction_time_out(vl15, transaction);
     } else if (!transaction) {
+        backlog_note_answer(vl15->backlog, 0, header.tid, now_ms);
         vl15->counters.late++;
     } else if (!smp_decode(buffer->mad, buffer->size, &answer, &status) || !answers(&answer, transaction)) {
         vl15->counters.malformed++;
+    } else if (status & UMAD_STATUS_BUSY) {
+        backlog_forget(vl15->backlog, header.tid);
+        vl15->counters.busy++;
+        if (is_awaited(vl15, transaction, header.tid))
+            transaction_rebuff(vl15, transaction, now_ms);
     } else {
-        if (transaction->relay.queue)
-            count_relay(vl15, now_ms);
-        if (transaction->request.smp.method == UMAD_METHOD_SET && !is_last_try(transaction, header.tid))
-            allow_for_straggler(vl15, transaction);
-        vl15->shortcut_has_failed |= transaction->missed_shortcut && !answer.route.lid;
+        take_answer(vl15, transaction, header.tid, &answer, now_ms);
         transaction_finish(vl15, transaction, status ? SMP_REFUSED : SMP_OK, &answer.data);
     }
 }
@@ -190,6 +265,7 @@ void vl15_free(Vl15 *vl15)
         g_free(g_queue_pop_head_link(&vl15->spare)->data);
     g_hash_table_unref(vl15->by_tid);
     g_hash_table_unref(vl15->targets);
+    backlog_free(vl15->backlog);
     mad_buffer_release(vl15->scratch);
     g_free(vl15);
 }
@@ -210,5 +286,5 @@ unsigned vl15_outstanding(const Vl15 *vl15)
 
 bool vl15_is_fed(const Vl15 *vl15)
 {
-    return !is_below(vl15->wire.length + vl15->ready.length + vl15->paced.length, vl15->options.max_on_wire);
+    return vl15->wire.length + vl15->ready.length + vl15->paced.length >= vl15->window.on_wire;
 }

@@ -9,7 +9,7 @@ enum { VL15_TAGS = 16, VL15_TAG_SHIFT = 28 };
 
 typedef struct {
     uint8_t tag;             /* Marks its transaction ids: 1 to 15. */
-    unsigned max_on_wire;    /* max_wire_smps. For both limits, 0 is none. */
+    unsigned max_on_wire;    /* max_wire_smps. The window widens up to both limits, and 0 is none. */
     unsigned max_per_target; /* A target at its limit holds up no other. */
     unsigned timeout_ms, retries;
     /* Every directed SMP passes the nearest switch, whose firmware may have to relay it. So they all share that
@@ -21,6 +21,7 @@ typedef struct {
 typedef enum {
     SMP_OK,
     SMP_REFUSED,   /* Answered, with a status. */
+    SMP_BUSY,      /* The device is alive, but discarded it for as long as all its tries would have taken. */
     SMP_TIMED_OUT, /* On every try. A Set may have been applied all the same. */
     SMP_FAILED,    /* It could not be sent. */
     SMP_CANCELLED,
@@ -38,13 +39,16 @@ struct SmpRequest {
     SmpDone done;
     void *owner, *subject; /* For `done`. */
     uint16_t shortcut;     /* Unless 0, a LID to try before the directed route. */
-    bool is_hasty;         /* It gets one try. */
+    bool is_hasty;         /* It gets one try, and one timeout. */
+    uint64_t agent; /* Unless 0, it names the firmware that answers, which is given more time once it proves slow. */
+    bool is_often_slow; /* It is given more time until that agent proves quick at it. */
 };
 
 typedef struct {
     uint64_t sent, sent_unanswerable; /* With retries; and those of them that expect no answer. */
     unsigned on_wire, outstanding;    /* Requests awaiting an answer; and those plus the queued ones. */
     uint64_t retried, timed_out, failed, fenced;
+    uint64_t busy;            /* Answers with that status. */
     uint64_t late, malformed; /* Answers dropped. A duplicate counts as late. */
 } Vl15Counters;
 

@@ -52,20 +52,63 @@ void vl15_send_unanswerable(Vl15 *vl15)
 
 static bool takes_shortcut(const Vl15 *vl15, const Transaction *transaction, int64_t now_ms)
 {
-    return transaction->request.shortcut && !transaction->tries && tries_left(vl15, transaction) > 1 &&
-           !vl15->missed_shortcuts && !vl15->shortcut_has_failed && now_ms >= vl15->stragglers_gone_ms;
+    return transaction->request.shortcut && transaction->tries == transaction->rebuffs &&
+           tries_left(vl15, transaction) > 1 && !vl15->missed_shortcuts && !vl15->shortcut_has_failed &&
+           now_ms >= vl15->stragglers_gone_ms;
+}
+
+/* The nearest switch has not shown that it relays more than it would have to buffer. */
+static bool relays_slowly(const Vl15 *vl15)
+{
+    return vl15->options.max_per_target && vl15->best_rate / 2 <= vl15->window.per_target;
 }
 
 static bool may_relay(const Vl15 *vl15)
 {
-    unsigned least = vl15->options.max_per_target;
+    return !vl15->options.max_per_target || vl15->relayed.length < MAX(vl15->window.per_target, vl15->best_rate / 2);
+}
 
-    return !least || vl15->relayed.length < MAX(least, vl15->best_rate / 2);
+static bool has_room(const Vl15 *vl15)
+{
+    return vl15->wire.length < vl15->window.on_wire;
 }
 
 static int64_t relay_ends_ms(const Vl15 *vl15, const Transaction *transaction)
 {
-    return transaction->deadline_ms - vl15->options.timeout_ms + 1 + vl15->options.timeout_ms / RELAY_PATIENCE;
+    return transaction->sent_ms + 1 + vl15->options.timeout_ms / RELAY_PATIENCE;
+}
+
+/* How long the kernel is to wait for the answer to a try. */
+static int awaited_ms(const Vl15 *vl15, const Transaction *transaction)
+{
+    unsigned timeouts =
+        transaction->request.agent ? BACKLOG_TIMEOUTS : MIN(tries_left(vl15, transaction), TRIES_AWAITED);
+
+    return (int)(vl15->options.timeout_ms * timeouts);
+}
+
+static void put_on_wire(Vl15 *vl15, Transaction *transaction, uint32_t tid, bool is_relayed, int64_t now_ms)
+{
+    uint32_t *slot = &transaction->tids[transaction->tries % TRIES_AWAITED];
+    Chore chore = chore_of(transaction);
+
+    vl15->counters.sent++;
+    if (transaction->tries >= TRIES_AWAITED)
+        g_hash_table_remove(vl15->by_tid, slot);
+    *slot = tid;
+    g_hash_table_insert(vl15->by_tid, slot, transaction);
+    vl15->counters.retried += transaction->tries++ > 0;
+    transaction->sent_ms = now_ms;
+    transaction->deadline_ms = now_ms + vl15->options.timeout_ms;
+    place_move(&transaction->place, &vl15->wire);
+    place_move(&transaction->relay, is_relayed ? &vl15->relayed : NULL);
+    transaction->target->on_wire++;
+
+    unsigned in_nearest_switch = is_relayed && relays_slowly(vl15) ? vl15->relayed.length : 0;
+
+    transaction->ticket =
+        window_note_send(&vl15->window, vl15->wire.length, MAX(transaction->target->on_wire, in_nearest_switch));
+    backlog_note_send(vl15->backlog, &chore, tid, now_ms);
 }
 
 /* Each try has a new id: the kernel refuses one that is still in flight. */
@@ -77,15 +120,17 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
     uint16_t lid = is_on_shortcut ? transaction->request.shortcut : smp->route.lid;
     bool is_relayed = vl15->options.paces_directed && !lid && smp->route.hops;
 
+    if (target->on_wire >= vl15->window.per_target) { /* The window has narrowed since it was given this turn. */
+        place_move(&target->place, NULL);
+        return;
+    }
     if (is_relayed && !may_relay(vl15)) {
         place_move(&target->place, &vl15->paced);
         return;
     }
     uint32_t tid = encode(vl15, smp, lid, vl15->scratch);
-    uint32_t *slot = &transaction->tids[transaction->tries % TRIES_AWAITED];
-    unsigned awaited_ms = vl15->options.timeout_ms * MIN(tries_left(vl15, transaction), TRIES_AWAITED);
 
-    switch (mad_transmit(vl15->device, vl15->scratch, (int)awaited_ms, transaction->request.epoch)) {
+    switch (mad_transmit(vl15->device, vl15->scratch, awaited_ms(vl15, transaction), transaction->request.epoch)) {
     case MAD_FENCED:
         vl15->counters.fenced++;
         place_move(&target->place, &vl15->fenced);
@@ -95,17 +140,8 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
         place_move(&transaction->place, &vl15->unsendable);
         break;
     case MAD_SENT:
-        vl15->counters.sent++;
-        if (transaction->tries >= TRIES_AWAITED)
-            g_hash_table_remove(vl15->by_tid, slot);
-        *slot = tid;
-        g_hash_table_insert(vl15->by_tid, slot, transaction);
-        vl15->counters.retried += transaction->tries++ > 0;
-        transaction->deadline_ms = now_ms + vl15->options.timeout_ms;
-        place_move(&transaction->place, &vl15->wire);
-        place_move(&transaction->relay, is_relayed ? &vl15->relayed : NULL);
+        put_on_wire(vl15, transaction, tid, is_relayed, now_ms);
         transaction->is_on_shortcut = is_on_shortcut;
-        target->on_wire++;
         break;
     }
     place_move(&target->place, NULL);
@@ -124,7 +160,7 @@ static void release_fenced(Vl15 *vl15)
 /* NULL if none may send. */
 static Target *next_target(Vl15 *vl15)
 {
-    if (!is_below(vl15->wire.length, vl15->options.max_on_wire))
+    if (!has_room(vl15))
         return NULL;
     return g_queue_peek_head(vl15->paced.length && may_relay(vl15) ? &vl15->paced : &vl15->ready);
 }
@@ -137,7 +173,7 @@ static bool is_resting(Vl15 *vl15, int64_t now_ms)
         return false;
     if (now_ms >= vl15->rest_ends_ms)
         vl15->laggards = vl15->wire.length;
-    else if (vl15->wire.length > vl15->laggards + vl15->options.max_on_wire / 4)
+    else if (vl15->wire.length > vl15->laggards + vl15->window.on_wire / 4)
         return true;
     vl15->laggards -= vl15->laggards > 0;
     vl15->rest_ends_ms = 0;
@@ -149,11 +185,11 @@ static void send_burst(Vl15 *vl15, int64_t turn_ms)
 {
     int64_t device_ms = next_target(vl15) ? vl15->device->now_ms(vl15->device) : turn_ms;
     int64_t now_ms = MAX(turn_ms, device_ms);
-    bool has_room = is_below(vl15->wire.length, vl15->options.max_on_wire);
+    bool had_room = has_room(vl15);
 
     for (Target *target; (target = next_target(vl15));)
         target_take_turn(vl15, target, now_ms);
-    if (has_room && vl15->options.sends_bursts && !is_below(vl15->wire.length, vl15->options.max_on_wire))
+    if (had_room && vl15->options.sends_bursts && !has_room(vl15))
         vl15->rest_ends_ms = now_ms + REST_MS;
 }
 
@@ -166,8 +202,7 @@ int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
         vl15->next_serial += (uint32_t)now_ms * TIDS_PER_MS;
         vl15->has_run = true;
     }
-    while ((oldest = g_queue_peek_head(&vl15->wire)) && oldest->deadline_ms <= now_ms)
-        transaction_time_out(vl15, oldest);
+    vl15_meet_deadlines(vl15, now_ms);
     vl15_send_unanswerable(vl15);
     release_fenced(vl15);
     while ((oldest = g_queue_peek_head(&vl15->relayed)) && relay_ends_ms(vl15, oldest) <= now_ms)
@@ -184,6 +219,8 @@ int64_t vl15_run(Vl15 *vl15, int64_t now_ms)
     int64_t due_ms = g_queue_is_empty(&vl15->fenced) ? NEVER : now_ms + FENCE_POLL_MS;
 
     if ((oldest = g_queue_peek_head(&vl15->wire)))
+        due_ms = MIN(due_ms, oldest->deadline_ms);
+    if ((oldest = g_queue_peek_head(&vl15->rebuffed)))
         due_ms = MIN(due_ms, oldest->deadline_ms);
     if (vl15->rest_ends_ms)
         due_ms = MIN(due_ms, vl15->rest_ends_ms);

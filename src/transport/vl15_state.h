@@ -1,7 +1,9 @@
 /* transport/vl15_state.h: what the two halves of a Vl15 share. vl15.c keeps the requests and takes their answers, and
  * vl15_sending.c decides what goes on the wire. Only the thread that owns the Vl15 uses it. */
 #pragma once
+#include "transport/backlog.h"
 #include "transport/vl15.h"
+#include "transport/window.h"
 
 enum { TRIES_AWAITED = 4 }; /* A slow device answers each try only when the next has been sent. */
 
@@ -22,11 +24,14 @@ typedef struct {
 typedef struct {
     SmpRequest request;
     Target *target;
-    uint64_t age; /* The order in which requests were made. */
-    unsigned tries;
+    uint64_t age;                 /* The order in which requests were made. */
+    unsigned tries, rebuffs;      /* All that were sent, and those of them that were answered Busy. */
     uint32_t tids[TRIES_AWAITED]; /* Of the last tries, in a ring. */
-    int64_t deadline_ms;
-    Place place; /* In its target's `waiting`, in `wire` or in `unsendable`. */
+    WindowTicket ticket;          /* Of the last try, like the next. */
+    int64_t sent_ms;
+    int64_t deadline_ms; /* In `wire` or `rebuffed`: when it leaves that queue. */
+    int64_t first_rebuff_ms;
+    Place place; /* In its target's `waiting`, in `wire`, in `rebuffed` or in `unsendable`. */
     Place relay; /* In `relayed`, or nowhere. */
     GList in_all;
     bool is_on_shortcut, missed_shortcut;
@@ -36,6 +41,8 @@ struct Vl15 {
     MadDevice *device;
     Vl15Options options;
     Vl15Counters counters;
+    Window window;
+    Backlog *backlog;
     MadBuffer *scratch;
     uint64_t next_age, fence_moves;
     uint32_t next_serial;
@@ -52,6 +59,7 @@ struct Vl15 {
 
     GQueue unanswerable;          /* MadBuffer: the FIFO that goes first. */
     GQueue all, wire, unsendable; /* Transaction */
+    GQueue rebuffed;              /* Those that pause after the status Busy, in order of deadline. */
     GQueue relayed;               /* Those on the wire that may be in the nearest switch's buffer. */
     GQueue spare;                 /* Finished ones, to be used again. */
     GQueue ready, paced, fenced;  /* Target */
@@ -69,19 +77,27 @@ static inline void place_move(Place *place, GQueue *queue)
         g_queue_push_tail_link(queue, &place->link);
 }
 
-static inline bool is_below(unsigned count, unsigned limit)
+static inline unsigned tries_allowed(const Vl15 *vl15, const Transaction *transaction)
 {
-    return limit == 0 || count < limit;
+    return transaction->request.is_hasty ? 1 : vl15->options.retries + 1;
 }
 
+/* One that was answered Busy was not lost, and does not count. */
 static inline unsigned tries_left(const Vl15 *vl15, const Transaction *transaction)
 {
-    return (transaction->request.is_hasty ? 1 : vl15->options.retries + 1) - transaction->tries;
+    return tries_allowed(vl15, transaction) - (transaction->tries - transaction->rebuffs);
+}
+
+static inline Chore chore_of(const Transaction *transaction)
+{
+    const SmpRequest *request = &transaction->request;
+
+    return (Chore){request->agent, request->smp.attribute, request->smp.method, request->is_often_slow};
 }
 
 /* Gives the target a turn if it can use one. It keeps the turn that it has. */
 void target_schedule(Vl15 *vl15, Target *target);
 /* The callback comes last, so it may call anything here. */
 void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome, const SmpData *answer);
-void transaction_time_out(Vl15 *vl15, Transaction *transaction);
+void vl15_meet_deadlines(Vl15 *vl15, int64_t now_ms);
 void vl15_send_unanswerable(Vl15 *vl15);

@@ -57,7 +57,7 @@ static void ask(Bench *bench, uint64_t target, uint32_t modifier, uint64_t epoch
     Smp smp = {
         .method = epoch ? UMAD_METHOD_SET : UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
 
-    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, bench, NULL, 0, false});
+    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, .owner = bench});
 }
 
 static int64_t run_after(Bench *bench, int64_t ms)
@@ -312,7 +312,8 @@ static void ask_afar(Bench *bench, uint32_t modifier, uint16_t shortcut, bool is
 {
     Smp smp = {.route.hops = 2, .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
 
-    vl15_request(bench->vl15, &(SmpRequest){smp, modifier, MAD_UNFENCED, done, bench, NULL, shortcut, is_hasty});
+    vl15_request(bench->vl15,
+                 &(SmpRequest){smp, modifier, MAD_UNFENCED, done, bench, .shortcut = shortcut, .is_hasty = is_hasty});
 }
 
 static uint16_t sent_lid(const Bench *bench, unsigned index)
@@ -359,7 +360,7 @@ static void set_afar(Bench *bench, uint16_t shortcut)
 {
     Smp smp = {.route.hops = 2, .method = UMAD_METHOD_SET, .attribute = UMAD_SM_ATTR_LINEAR_FT};
 
-    vl15_request(bench->vl15, &(SmpRequest){smp, 1, MAD_UNFENCED, done, bench, NULL, shortcut, false});
+    vl15_request(bench->vl15, &(SmpRequest){smp, 1, MAD_UNFENCED, done, bench, .shortcut = shortcut});
     run_after(bench, 0);
 }
 
@@ -476,6 +477,189 @@ static void test_full_wire_is_refilled_when_most_answers_are_in_or_soon(void **s
     assert_sent(bench, "1 2 3 4 5 6 7 8");
 }
 
+static void renew(Bench *bench, unsigned max_on_wire, unsigned max_per_target)
+{
+    vl15_free(bench->vl15);
+    g_ptr_array_set_size(bench->fake.sent, 0);
+    bench->vl15 = vl15_new(&bench->fake.device,
+                           &(Vl15Options){3, max_on_wire, max_per_target, TIMEOUT_MS, RETRIES, false, false});
+}
+
+static void answer_busy(Bench *bench, unsigned index)
+{
+    receive(bench, make_answer(fake_sent(&bench->fake, index), UMAD_STATUS_BUSY));
+}
+
+/* Wakes it only when it asks, until it sends or nothing is outstanding. Returns the time that has passed. */
+static int64_t run_until_sent(Bench *bench)
+{
+    int64_t start_ms = bench->fake.now_ms;
+    unsigned sent = bench->fake.sent->len;
+
+    for (int64_t due_ms = run_after(bench, 0); bench->fake.sent->len == sent && vl15_outstanding(bench->vl15);)
+        due_ms = run_after(bench, due_ms - bench->fake.now_ms);
+    return bench->fake.now_ms - start_ms;
+}
+
+static void test_busy_smp_is_sent_again_after_a_pause_and_uses_up_no_try(void **state)
+{
+    Bench *bench = *state;
+
+    ask(bench, 1, 1, MAD_UNFENCED);
+    run_after(bench, 0);
+    for (unsigned i = 0; i < 5; i++) {
+        answer_busy(bench, i);
+        answer_busy(bench, i);
+        assert_int_equal(run_until_sent(bench), 2 << i);
+    }
+    for (unsigned i = 0; i < RETRIES; i++)
+        assert_int_equal(run_until_sent(bench), TIMEOUT_MS);
+    answer(bench, 5 + RETRIES);
+    assert_int_equal(bench->outcomes[SMP_OK], 1);
+}
+
+static void test_device_that_stays_busy_holds_up_no_other_and_is_given_up_as_soon_as_a_dead_one(void **state)
+{
+    Bench *bench = *state;
+    int64_t start_ms = bench->fake.now_ms;
+
+    for (uint32_t i = 1; i <= 3; i++)
+        ask(bench, 1, i, MAD_UNFENCED);
+    run_after(bench, 0);
+    answer_busy(bench, 0);
+    run_after(bench, 0);
+    assert_sent(bench, "1 2 3");
+    answer(bench, 1);
+    answer(bench, 2);
+    while (vl15_outstanding(bench->vl15)) {
+        run_until_sent(bench);
+        answer_busy(bench, bench->fake.sent->len - 1);
+    }
+    assert_int_equal(bench->outcomes[SMP_BUSY], 1);
+    assert_in_range(bench->fake.now_ms - start_ms, RETRIES * TIMEOUT_MS, (RETRIES + 1) * TIMEOUT_MS);
+}
+
+static void ask_agent(Bench *bench, uint64_t agent, uint16_t attribute, bool is_often_slow)
+{
+    vl15_request(bench->vl15, &(SmpRequest){.smp = {.method = UMAD_METHOD_GET, .attribute = attribute},
+                                            .target = agent,
+                                            .done = done,
+                                            .owner = bench,
+                                            .agent = agent,
+                                            .is_often_slow = is_often_slow});
+    run_after(bench, 0);
+}
+
+/* Asks, and answers the first retry. Returns how long that was in coming. */
+static int64_t patience_for(Bench *bench, uint64_t agent, uint16_t attribute, bool is_often_slow)
+{
+    ask_agent(bench, agent, attribute, is_often_slow);
+    int64_t ms = run_until_sent(bench);
+
+    answer(bench, bench->fake.sent->len - 1);
+    return ms;
+}
+
+static void test_answer_after_the_last_try_earns_patience_for_that_chore_until_it_is_quick_again(void **state)
+{
+    Bench *bench = *state;
+
+    ask_agent(bench, 1, UMAD_SM_ATTR_LINEAR_FT, false);
+    while (vl15_outstanding(bench->vl15))
+        run_until_sent(bench);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+    run_after(bench, 400);
+    for (unsigned i = 0; i <= RETRIES; i++) {
+        assert_true(umad_header(fake_sent(&bench->fake, i))->timeout_ms > 3000);
+        answer(bench, i);
+        run_after(bench, 1000);
+    }
+    assert_int_equal(patience_for(bench, 2, UMAD_SM_ATTR_LINEAR_FT, false), TIMEOUT_MS);
+    assert_int_equal(patience_for(bench, 1, UMAD_SM_ATTR_SWITCH_INFO, false), TIMEOUT_MS);
+    assert_in_range(patience_for(bench, 1, UMAD_SM_ATTR_LINEAR_FT, false), 1001, 2000);
+    assert_int_equal(patience_for(bench, 1, UMAD_SM_ATTR_LINEAR_FT, false), TIMEOUT_MS);
+}
+
+static void test_often_slow_chore_gets_a_long_first_try_and_so_does_what_waits_behind_it(void **state)
+{
+    Bench *bench = *state;
+
+    ask_agent(bench, 1, UMAD_SM_ATTR_PORT_INFO, true);
+    ask_agent(bench, 1, UMAD_SM_ATTR_NODE_DESC, false);
+    assert_int_equal(run_until_sent(bench), 5 * TIMEOUT_MS);
+    assert_int_equal(run_until_sent(bench), TIMEOUT_MS);
+    vl15_cancel_all(bench->vl15);
+
+    ask_agent(bench, 2, UMAD_SM_ATTR_PORT_INFO, true);
+    answer(bench, bench->fake.sent->len - 1);
+    assert_int_equal(patience_for(bench, 2, UMAD_SM_ATTR_PORT_INFO, true), TIMEOUT_MS);
+}
+
+/* Answers `count` SMPs in turn from `*next` on. Returns how many are on the wire then. */
+static unsigned answer_many(Bench *bench, unsigned *next, unsigned count)
+{
+    for (run_after(bench, 0); count--; run_after(bench, 0))
+        answer(bench, (*next)++);
+    return on_wire(bench);
+}
+
+static void ask_many(Bench *bench, unsigned targets)
+{
+    for (uint32_t i = 0; i < 4000; i++)
+        ask(bench, i % targets, i, MAD_UNFENCED);
+}
+
+static void test_window_starts_narrow_and_widens_up_to_the_options(void **state)
+{
+    static const struct {
+        unsigned max_on_wire, max_per_target, targets, first, last;
+    } rows[] = {{128, 4, 500, 32, 128}, {128, 4, 1, 2, 4}, {8, 1, 500, 8, 8}, {8, 1, 1, 1, 1}, {300, 0, 1, 2, 300}};
+    Bench *bench = *state;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        unsigned next = 0;
+
+        renew(bench, rows[i].max_on_wire, rows[i].max_per_target);
+        ask_many(bench, rows[i].targets);
+        assert_int_equal(answer_many(bench, &next, 32), rows[i].first);
+        assert_int_equal(answer_many(bench, &next, 3000), rows[i].last);
+    }
+}
+
+static void test_window_does_not_widen_on_a_trickle_nor_while_an_smp_may_be_lost(void **state)
+{
+    Bench *bench = *state;
+    unsigned next = 0;
+
+    renew(bench, 128, 4);
+    for (uint32_t i = 0; i < 1000; i++) {
+        ask(bench, i, i, MAD_UNFENCED);
+        answer_many(bench, &next, 1);
+    }
+    ask_many(bench, 500);
+    assert_int_equal(answer_many(bench, &next, 40), 32);
+    next++;
+    assert_int_equal(answer_many(bench, &next, 1000), 32);
+}
+
+static void test_window_falls_back_on_loss_or_busy_and_is_slower_to_widen_again(void **state)
+{
+    Bench *bench = *state;
+
+    for (unsigned is_busy = 0; is_busy < 2; is_busy++) {
+        unsigned next = 0;
+
+        renew(bench, 128, 4);
+        ask_many(bench, 500);
+        assert_int_equal(answer_many(bench, &next, 300), 128);
+        MadBuffer *unlucky = fake_sent(&bench->fake, next++);
+
+        receive(bench, is_busy ? make_answer(unlucky, UMAD_STATUS_BUSY) : make_timeout(unlucky));
+        assert_int_equal(answer_many(bench, &next, 200), 32);
+        assert_int_equal(answer_many(bench, &next, 1000), 128);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -502,6 +686,19 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(test_full_wire_is_refilled_when_most_answers_are_in_or_soon, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_busy_smp_is_sent_again_after_a_pause_and_uses_up_no_try, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(
+            test_device_that_stays_busy_holds_up_no_other_and_is_given_up_as_soon_as_a_dead_one, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            test_answer_after_the_last_try_earns_patience_for_that_chore_until_it_is_quick_again, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_often_slow_chore_gets_a_long_first_try_and_so_does_what_waits_behind_it,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_window_starts_narrow_and_widens_up_to_the_options, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_window_does_not_widen_on_a_trickle_nor_while_an_smp_may_be_lost, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(test_window_falls_back_on_loss_or_busy_and_is_slower_to_widen_again, set_up,
+                                        tear_down),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
