@@ -72,6 +72,16 @@ void fab_unlink_after_switch_info(FabPort *port)
     port->node->unlink_after_switch_info = port;
 }
 
+void fab_port_refuse_info(FabPort *port, bool refuses)
+{
+    port->refuses_info = refuses;
+}
+
+void fab_node_refuse(FabNode *node, uint16_t attribute)
+{
+    node->refused_attribute = attribute;
+}
+
 void fab_node_mute(FabNode *node, bool is_mute)
 {
     node->is_mute = is_mute;

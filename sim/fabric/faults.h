@@ -26,6 +26,8 @@ void fab_port_degrade(FabPort *port, bool is_narrow, bool is_slow);
 /* The cable is pulled just after its switch next answers a Get of SwitchInfo. */
 void fab_unlink_after_switch_info(FabPort *port);
 
+void fab_port_refuse_info(FabPort *port, bool refuses);  /* Each Get of its PortInfo gets the status 0x001C. */
+void fab_node_refuse(FabNode *node, uint16_t attribute); /* So does each Set of that attribute. 0 ends it. */
 void fab_node_mute(FabNode *node, bool is_mute); /* Its firmware answers nothing and sends no trap. It forwards. */
 /* It is off for `down_us` (which may be FAB_NEVER) and loses all its settings. Clients on it see a removal. */
 void fab_node_reboot(FabNode *node, int64_t down_us);

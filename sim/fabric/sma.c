@@ -113,6 +113,8 @@ static void answer(FabPacket *packet, bool hides_mkey)
 
     if (packet->mad[AT_BASE_VERSION] != 1 || packet->mad[AT_CLASS_VERSION] != 1)
         smp.status = STATUS_BAD_VERSION;
+    else if (smp.is_set && attribute == node->refused_attribute)
+        smp.status = STATUS_INVALID;
     else
         handle(&smp, attribute);
     if (smp.is_set) {

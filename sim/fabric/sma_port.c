@@ -238,7 +238,9 @@ void fab_sma_port_info(FabSmp *smp)
 {
     FabPort *port = fab_smp_port(smp, smp->modifier & ~WANTS_EXTENDED_SPEEDS);
 
-    if (!port)
+    if (port && port->refuses_info && !smp->is_set)
+        smp->status = STATUS_INVALID;
+    if (!port || smp->status)
         return;
     if (smp->is_set)
         set_port_info(smp, port);

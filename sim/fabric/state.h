@@ -80,7 +80,7 @@ struct FabPort { /* What a passing packet needs comes first: a large fabric wait
     uint8_t trained_mtu, trained_vls; /* What it showed when its link last came up. */
     uint8_t cable_speed, cable_width;
     bool is_fdr10_enabled, was_armed;
-    bool trains_narrow, trains_slow;
+    bool trains_narrow, trains_slow, refuses_info;
     uint8_t *sl2vl; /* 8 bytes for each input port. NULL until it is used, like the next. */
     uint8_t *vl_arbitration;
     const FabProcess *reregistered_by; /* If the last PortInfo Set had ClientReregister, its sender and hash. */
@@ -110,6 +110,7 @@ struct FabNode {
 
     int64_t firmware_free_us;
     unsigned waiting_smps;
+    uint16_t refused_attribute;
     bool is_mute, is_off;
     FabTimer booting;
     FabDeviceState device;

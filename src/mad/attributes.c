@@ -100,6 +100,20 @@ PortState port_info_state(const SmpData *data)
     return state > PORT_ACTIVE ? PORT_ACTIVE : (PortState)state; /* 5 is Active, riding out an error. */
 }
 
+SmpData port_info_with_state(const SmpData *answer, PortState state)
+{
+    SmpData data = *answer;
+
+    set(&data, IB_PORT_STATE_F, state);
+    return data;
+}
+
+/* An adapter that has not been given a LID may show 0xFFFF. */
+static uint16_t lid_or_none(const SmpData *data, enum MAD_FIELDS field)
+{
+    return get(data, field) == LID_PERMISSIVE ? 0 : (uint16_t)get(data, field);
+}
+
 PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
 {
     PortState state = port_info_state(data);
@@ -107,8 +121,8 @@ PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds)
     return (PortInfo){
         .settings = {.m_key = get64(data, IB_PORT_MKEY_F),
                      .gid_prefix = get64(data, IB_PORT_GID_PREFIX_F),
-                     .lid = (uint16_t)get(data, IB_PORT_LID_F),
-                     .sm_lid = (uint16_t)get(data, IB_PORT_SMLID_F),
+                     .lid = lid_or_none(data, IB_PORT_LID_F),
+                     .sm_lid = lid_or_none(data, IB_PORT_SMLID_F),
                      .m_key_lease = (uint16_t)get(data, IB_PORT_MKEY_LEASE_F),
                      .m_key_protection = (uint8_t)get(data, IB_PORT_MKEY_PROT_BITS_F),
                      .lmc = (uint8_t)get(data, IB_PORT_LMC_F),
@@ -305,6 +319,11 @@ SmpData switch_info_encode(const SmpData *answer, const SwitchSettings *settings
 uint64_t switch_settings_hash(const SwitchSettings *settings)
 {
     return 1ULL << 40 | (uint64_t)settings->packet_life << 32 | (uint32_t)settings->mft_top << 16 | settings->lft_top;
+}
+
+uint16_t switch_hash_mft_top(uint64_t hash)
+{
+    return (uint16_t)(hash >> 16);
 }
 
 uint32_t pkey_block_modifier(uint8_t switch_port, unsigned block)

@@ -60,6 +60,7 @@ typedef struct {
 PortInfo port_info_decode(const SmpData *data, bool has_extended_speeds);
 uint32_t port_info_capabilities(const SmpData *data);
 PortState port_info_state(const SmpData *data);
+SmpData port_info_with_state(const SmpData *answer, PortState state);
 /* The rate that two ports have both enabled. Each flag tells whether that port has extended speeds. */
 uint32_t port_info_best_rate(const SmpData *a, bool is_a_extended, const SmpData *b, bool is_b_extended);
 uint32_t port_info_modifier(uint8_t port, bool has_extended_speeds);
@@ -93,6 +94,7 @@ SwitchInfo switch_info_decode(const SmpData *data);
 /* PortStateChange is cleared by writing 1, so any other Set must write 0 or it would swallow an event. */
 SmpData switch_info_encode(const SmpData *answer, const SwitchSettings *settings, bool clears_port_change);
 uint64_t switch_settings_hash(const SwitchSettings *settings); /* Stored, and equal only for equal settings. */
+uint16_t switch_hash_mft_top(uint64_t hash);
 
 enum { PKEY_BLOCK_KEYS = 32 };
 

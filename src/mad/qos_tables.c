@@ -12,6 +12,11 @@ uint32_t sl2vl_modifier_for_all_inputs(uint8_t output)
     return ALL_INPUTS | output;
 }
 
+bool sl2vl_modifier_has_all_inputs(uint32_t modifier)
+{
+    return modifier & sl2vl_modifier_for_all_inputs(0);
+}
+
 uint8_t sl2vl_modifier_input(uint32_t modifier)
 {
     return (uint8_t)(modifier >> 8);

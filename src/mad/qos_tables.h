@@ -10,6 +10,7 @@ enum { ARBITRATION_LOW_BLOCK = 1, ARBITRATION_HIGH_BLOCK = 3, ARBITRATION_BLOCKS
 /* Ports are 0 except on a switch. */
 uint32_t sl2vl_modifier(uint8_t input, uint8_t output);
 uint32_t sl2vl_modifier_for_all_inputs(uint8_t output);
+bool sl2vl_modifier_has_all_inputs(uint32_t modifier);
 uint8_t sl2vl_modifier_input(uint32_t modifier);
 uint32_t arbitration_modifier(unsigned block, uint8_t port);
 unsigned arbitration_modifier_block(uint32_t modifier);

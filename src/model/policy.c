@@ -121,10 +121,3 @@ bool policy_limits_only_by_guid(const Policy *policy)
 
     return only && only->classes[PORTS_CAS] >= MEMBERSHIP_FULL && policy_needs_enforcement(policy);
 }
-
-bool policy_isolates(const Policy *policy)
-{
-    const Partition *only = policy->partitions->len == 1 ? policy->partitions->pdata[0] : NULL;
-
-    return fabric_options_enforcement(&policy->options) && !(only && only->classes[PORTS_CAS] >= MEMBERSHIP_FULL);
-}

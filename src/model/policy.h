@@ -108,5 +108,3 @@ bool partitions_isolate(const GPtrArray *partitions);
 bool policy_needs_enforcement(const Policy *policy); /* It isolates, and switches are to see to that. */
 /* It needs enforcement only because its one partition lists limited members. Formats before 3 take that for open. */
 bool policy_limits_only_by_guid(const Policy *policy);
-/* False if every host may talk to every other, or enforcement is off. */
-bool policy_isolates(const Policy *policy);

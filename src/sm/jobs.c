@@ -6,6 +6,7 @@
 #include "sm/guids.h"
 #include "sm/policy_changes.h"
 #include "sm/report.h"
+#include "sm/resets.h"
 #include "sm/steps.h"
 #include "sm/traps.h"
 
@@ -29,6 +30,7 @@ static const Step *const sweep_job[] = {
     &step_plan_all,
     &step_withdraw_pkeys,
     &step_write_pkeys,
+    &step_reset_trunks,
     &step_write_own_port,
     &step_pave,
     &step_write_ports,
@@ -53,6 +55,7 @@ static const Step *const sweep_job[] = {
     &step_activate_ends,
     &step_change_m_keys,
     &step_note_settled,
+    &step_reset_ends,
     &step_finish,
     NULL,
 };
@@ -111,7 +114,7 @@ static void schedule_retry(Sm *sm)
 
 static void end_sweep(Sm *sm)
 {
-    bool is_whole = sm->is_surveyed && sm->duty != SM_SCOUT && !sm->wants_plan;
+    bool is_whole = sm->is_surveyed && sm->duty != SM_SCOUT && !sm->wants_plan && !resets_hold_bring_up(sm);
 
     if (sm->scope.asks_every_switch) {
         int64_t interval_ms = sm->policy.options.sweep_interval * 1000LL;

@@ -3,6 +3,7 @@
 #include "sm/layout.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
+#include "sm/switches.h"
 
 static uint32_t lid_count(const Sm *sm)
 {
@@ -79,9 +80,8 @@ bool lft_holds_entry(Node *node, uint16_t lid)
              node_notes(node)->lft_found[lid] == switch_route(sw, lid)));
 }
 
-void lft_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+static void take_block(Sm *sm, Node *node, const Smp *request, const SmpData *answer)
 {
-    Node *node = port->node;
     unsigned block = request->modifier;
     SmpData planned = lft_planned_block(node->sw, block);
     const SmpData *held = request->method == UMAD_METHOD_SET ? &request->data : answer;
@@ -96,6 +96,14 @@ void lft_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         sm->opens_trunks_last |= request->method == UMAD_METHOD_GET && !node_notes(node)->is_dark;
         note_found(sm, node, block, held);
     }
+}
+
+void lft_take_answer(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    if (request->attribute == UMAD_SM_ATTR_SWITCH_INFO)
+        switch_take_answer(sm, port->node, request, answer);
+    else if (answer || !switch_defers_block(sm, port->node, request))
+        take_block(sm, port->node, request, answer);
 }
 
 static bool visit_to_read(Sm *sm, Node *node)
@@ -142,8 +150,10 @@ void lft_write_block(Sm *sm, Node *node, unsigned block)
 
 static void begin_unused(Sm *sm)
 {
-    FOR_EACH_SWITCH (node, sm->fabric)
+    FOR_EACH_SWITCH (node, sm->fabric) {
         sm->changes_live_routes |= !node_notes(node)->is_dark && has_known_block(node);
+        node_notes(node)->first_lft_top = node->sw->info.settings.lft_top;
+    }
     step_queue_switches(sm);
 }
 
@@ -154,7 +164,7 @@ static bool visit_to_write_unused(Sm *sm, Node *node)
 
     if (!next_block(sm, node, &block))
         return false;
-    if (node_notes(node)->is_dark || !is_in_effect(node->sw, block))
+    if (node_notes(node)->is_dark || block * LFT_BLOCK_LIDS > node_notes(node)->first_lft_top)
         lft_write_block(sm, node, block);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "sm/settings.h"
 #include "sm/steps.h"
+#include "sm/switches.h"
 
 typedef struct {
     unsigned awaited;
@@ -60,9 +61,8 @@ static bool next_block(Sm *sm, Node *node, unsigned *block)
     return *block < count;
 }
 
-static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+static void take_block(Sm *sm, Node *node, const Smp *request, const SmpData *answer)
 {
-    Node *node = port->node;
     unsigned block = mft_modifier_block(request->modifier);
     FoundBlock *found = found_block(node, block);
     uint8_t planned[MFT_MAX_BLOCK_BYTES];
@@ -78,6 +78,14 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
         bit_set(node->sw->mft_held, block, true);
         touch_tables(sm, node);
     }
+}
+
+static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
+{
+    if (request->attribute == UMAD_SM_ATTR_SWITCH_INFO)
+        switch_take_answer(sm, port->node, request, answer);
+    else if (answer || !switch_defers_block(sm, port->node, request))
+        take_block(sm, port->node, request, answer);
 }
 
 static bool visit_to_read(Sm *sm, Node *node)
@@ -103,7 +111,7 @@ static bool visit_to_write(Sm *sm, Node *node, bool may_add)
         return false;
     FoundBlock *found = found_block(node, block);
 
-    if (!found)
+    if (!found || found->awaited) /* A part was refused above a top that would not rise. */
         return true;
     mft_planned_block(node, block, rows);
     for (size_t i = 0; !may_add && i < mft_block_bytes(node); i++)

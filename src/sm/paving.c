@@ -70,12 +70,10 @@ static bool visit(Sm *sm, Node *node)
 
 static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
-    if (request->attribute == UMAD_SM_ATTR_LINEAR_FT)
-        lft_take_answer(sm, port, request, answer);
-    else if (request->attribute == UMAD_SM_ATTR_PORT_INFO)
+    if (request->attribute == UMAD_SM_ATTR_PORT_INFO)
         port_take_answer(sm, port, request, answer);
-    else if (answer)
-        switch_take_answer(sm, port->node, request, answer);
+    else
+        lft_take_answer(sm, port, request, answer);
 }
 
 const Step step_pave = {begin, visit, answered, NULL};

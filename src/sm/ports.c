@@ -1,12 +1,15 @@
 #include "sm/ports.h"
 
+#include "db/format.h"
 #include "sm/focus.h"
+#include "sm/lft.h"
 #include "sm/observe.h"
 #include "sm/pkeys.h"
+#include "sm/resets.h"
 #include "sm/settings.h"
 #include "sm/steps.h"
 
-static bool is_managed(Port *port)
+bool port_is_managed(Port *port)
 {
     return (port->guid ? port->lid != 0 : port->peer != NULL) && !is_mute(port);
 }
@@ -32,10 +35,14 @@ void port_set(Sm *sm, Port *port, const PortSettings *wanted, PortState state)
 
 void port_write_settings(Sm *sm, Port *port)
 {
-    if (!is_managed(port) || !sm->self->lid)
+    if (!port_is_managed(port) || !sm->self->lid)
         return;
     PortSettings wanted = port_settings_wanted(sm, port);
 
+    if (reset_is_due(sm, port)) { /* These two are written along with the reset. */
+        wanted.mtu = port->info.settings.mtu;
+        wanted.vls = port->info.settings.vls;
+    }
     if (!port_has_settings(port, &wanted) || needs_reregister(port, &wanted))
         port_set(sm, port, &wanted, PORT_KEEP_STATE);
 }
@@ -72,7 +79,8 @@ static bool lets_stranger_in(const Sm *sm, Port *port)
                                                        : notes->fault != LINK_FINE && notes->fault != LINK_REFUSED;
 
     return is_left_out && port->node->sw && port->info.state > PORT_INIT && !is_mute(port) &&
-           policy_isolates(&sm->policy);
+           policy_needs_enforcement(&sm->policy) &&
+           (!policy_limits_only_by_guid(&sm->policy) || db_format(sm->view) >= FORMAT_WITH_HOST_CARE);
 }
 
 static bool lets_host_in_without_lid(Port *port)
@@ -102,7 +110,7 @@ static bool is_ready(Sm *sm, Port *port)
 {
     PortSettings wanted = port_settings_wanted(sm, port);
 
-    return is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_blocks(sm, port)) &&
+    return port_is_managed(port) && port_has_settings(port, &wanted) && (port->has_pkeys || !pkey_blocks(sm, port)) &&
            (port->has_qos || !port->qos_plan) && !(port->node->sw && node_notes(port->node)->is_dark);
 }
 
@@ -125,6 +133,12 @@ static bool is_above_own_top(const Node *node)
     return node->sw && node->ports->lid > node->sw->info.settings.lft_top;
 }
 
+/* Its switch has refused the block with its LID. */
+static bool lacks_last_hop(const Port *port)
+{
+    return !port->node->sw && port->peer->node->sw && !lft_holds_entry(port->peer->node, port->lid);
+}
+
 static void raise_state(Sm *sm, Port *port, PortState state)
 {
     bool is_enhanced_port0 = port->number == 0 && port->node->sw->info.has_enhanced_port0;
@@ -142,7 +156,7 @@ static void raise_state(Sm *sm, Port *port, PortState state)
 
     if (sweep_is_outdated(sm)) /* The switch may have rebooted since. */
         sm->wants_plan = true;
-    else if (is_above_own_top(port->node) || is_above_own_top(far->node))
+    else if (is_above_own_top(port->node) || is_above_own_top(far->node) || lacks_last_hop(port) || lacks_last_hop(far))
         sm->has_failures = true;
     else
         port_set(sm, port, &wanted, state);

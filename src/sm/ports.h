@@ -2,6 +2,8 @@
 #pragma once
 #include "sm/sweep.h"
 
+bool port_is_managed(Port *port); /* It answers, and has a LID or a link. */
+
 /* For steps. The second sends a Set unless the port has what is wanted, and the answer is for port_take_answer(). */
 void port_set(Sm *sm, Port *port, const PortSettings *wanted, PortState state);
 void port_write_settings(Sm *sm, Port *port);

@@ -143,22 +143,39 @@ bool holds_blocks(const uint8_t *held, unsigned count)
     return true;
 }
 
+uint16_t planned_lft_top(const Sm *sm, const Switch *sw)
+{
+    return (uint16_t)MIN(sm->lft_top, sw->info.lft_capacity - 1);
+}
+
+uint16_t planned_mft_top(const Sm *sm, const Switch *sw)
+{
+    unsigned mlids = MIN(sm->mft_blocks * MFT_BLOCK_MLIDS, sw->info.mft_capacity);
+
+    return (uint16_t)MIN(MLID_FIRST + mlids - 1, MLID_LAST);
+}
+
+uint16_t declined_mft_top(const Switch *sw)
+{
+    return sw->info.settings.mft_top ? 0 : switch_hash_mft_top(sw->written);
+}
+
 /* A table's top falls at once, and only rises when all that it lets in is as planned. */
 SwitchSettings switch_settings_wanted(const Sm *sm, Node *node)
 {
     const Switch *sw = node->sw;
     SwitchSettings settings = sw->info.settings;
-    unsigned mlids = MIN(sm->mft_blocks * MFT_BLOCK_MLIDS, sw->info.mft_capacity);
-    uint16_t lft_top = (uint16_t)MIN(sm->lft_top, sw->info.lft_capacity - 1);
-    uint16_t mft_top = (uint16_t)MIN(MLID_FIRST + mlids - 1, MLID_LAST);
+    uint16_t lft_top = planned_lft_top(sm, sw), mft_top = planned_mft_top(sm, sw);
     bool has_lft =
         node_notes(node)->is_dark ? lft_is_written(sm, node) : holds_blocks(sw->lft_held, lft_blocks(sm, sw));
 
     settings.packet_life = (uint8_t)sm->policy.options.packet_life_time;
     if (sw->info.lft_capacity && (has_lft || lft_top < settings.lft_top))
         settings.lft_top = lft_top;
-    if (port_capabilities(node->ports) & CAPABILITY_MFT_TOP &&
-        (holds_blocks(sw->mft_held, mft_blocks(sm, sw)) || mft_top < settings.mft_top))
+    if (declined_mft_top(sw)) /* It forwards every MLID, so no other top is worth a Set. */
+        settings.mft_top = declined_mft_top(sw);
+    else if (port_capabilities(node->ports) & CAPABILITY_MFT_TOP &&
+             (holds_blocks(sw->mft_held, mft_blocks(sm, sw)) || mft_top < settings.mft_top))
         settings.mft_top = mft_top;
     return settings;
 }

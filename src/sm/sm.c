@@ -13,6 +13,7 @@
 #include "sm/quarantine.h"
 #include "sm/report.h"
 #include "sm/reregister.h"
+#include "sm/resets.h"
 #include "sm/traps.h"
 
 Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
@@ -30,6 +31,7 @@ Sm *sm_new(Vl15 *vl15, const SmHooks *hooks)
     sm->untold_ports = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     sm->doubts = g_array_new(FALSE, FALSE, sizeof(Sighting));
     sm->m_keys = m_keys_new();
+    sm->resets = resets_new();
     sm->pkey_nodes = g_ptr_array_new();
     sm->unsettled = g_ptr_array_new();
     sm->refusal_logged_ms = sm->trap_logged_ms = INT64_MIN / 2;
@@ -75,6 +77,7 @@ void sm_free(Sm *sm)
     g_ptr_array_unref(sm->pkey_nodes);
     g_ptr_array_unref(sm->unsettled);
     m_keys_free(sm->m_keys);
+    resets_free(sm->resets);
     route_hints_clear(&sm->hints);
     g_free(sm);
 }

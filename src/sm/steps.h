@@ -29,6 +29,9 @@ extern const Step step_preview_ports, step_preview_routes, step_preview_features
 /* takeover.c */
 extern const Step step_repoint_self, step_repoint;
 
+/* resets.c. The first ends the job if it has reset a link. */
+extern const Step step_reset_trunks, step_reset_ends;
+
 /* paving.c */
 extern const Step step_pave;
 

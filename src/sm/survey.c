@@ -7,6 +7,7 @@
 #include "sm/paths.h"
 #include "sm/quarantine.h"
 #include "sm/report.h"
+#include "sm/resets.h"
 #include "sm/silence.h"
 #include "sm/steps.h"
 
@@ -302,6 +303,19 @@ static void on_port_info(Sm *sm, Port *port, const Smp *request, const SmpData *
     }
 }
 
+/* A link that was Active is still there, and the far end can vouch for it. The switch is asked again with each retry.
+ */
+static void on_port_refused(Sm *sm, Port *port)
+{
+    if (!port->peer || port->info.state != PORT_ACTIVE) {
+        link_fail(sm, port, LINK_REFUSED);
+        return;
+    }
+    port_notes(port->node->ports)->must_read = true;
+    if (!link_is_confirmed(sm, port) && !step_probe(sm, port))
+        link_fail(sm, port, LINK_TOO_FAR);
+}
+
 static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
 {
     if (!port)
@@ -309,7 +323,7 @@ static void answered(Sm *sm, Port *port, const Smp *request, const SmpData *answ
     else if (request->attribute == UMAD_SM_ATTR_NODE_INFO)
         on_probe(sm, port, &request->route, answer);
     else if (!answer && port->node->sw && port->number && !is_mute(port))
-        link_fail(sm, port, LINK_REFUSED);
+        on_port_refused(sm, port);
     else if (!answer && request->attribute != UMAD_SM_ATTR_NODE_DESC)
         fall_silent(sm, port); /* A refusal leaves as little known as silence does. */
     else if (!answer)
@@ -371,7 +385,8 @@ static void drained(Sm *sm)
         return;
     }
     /* If it is this member that is cut off, the fabric is still there, and the database must not forget it. */
-    sm->is_surveyed = silence_leaves_way_out(sm);
+    resets_review(sm);
+    sm->is_surveyed = silence_leaves_way_out(sm) && !resets_hold_survey(sm);
     if (sm->is_surveyed) {
         silence_keep_what_is_hidden(sm);
         links_prune(sm);

@@ -3,9 +3,11 @@
 #include <infiniband/umad_str.h>
 #include <inttypes.h>
 
+#include "mad/qos_tables.h"
 #include "mad/vendor.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
+#include "sm/resets.h"
 #include "sm/roads.h"
 #include "sm/silence.h"
 #include "sm/steps.h"
@@ -84,9 +86,21 @@ static void note_failure(Sm *sm, Port *port, const Smp *smp, SmpOutcome outcome)
     }
 }
 
-/* The answer as the steps take it. */
-static SmpData amend(const Sm *sm, const Smp *request, const SmpData *answer)
+static bool is_about_port0(const Port *port, const Smp *smp)
 {
+    return smp->attribute == UMAD_SM_ATTR_PORT_INFO && port && port->node->sw && port->number == 0;
+}
+
+/* The answer as the steps take it. */
+static SmpData amend(const Sm *sm, const Port *port, const Smp *request, const SmpData *answer)
+{
+    SmpData active;
+
+    /* A base port 0 has no link, and may show no state. It counts as Active. */
+    if (is_about_port0(port, request) && !port->node->sw->info.has_enhanced_port0 && !port_info_state(answer)) {
+        active = port_info_with_state(answer, PORT_ACTIVE);
+        answer = &active;
+    }
     /* A port may hide the key that a Set has just given it. */
     if (request->attribute == UMAD_SM_ATTR_PORT_INFO && request->method == UMAD_METHOD_SET &&
         port_info_may_hide_m_key(answer))
@@ -103,7 +117,7 @@ static SmpData amend(const Sm *sm, const Smp *request, const SmpData *answer)
 static void conclude(Sm *sm, const SmpRequest *request, SmpOutcome outcome, const SmpData *answer)
 {
     Port *port = request->subject;
-    SmpData data = outcome == SMP_OK ? amend(sm, &request->smp, answer) : (SmpData){0};
+    SmpData data = outcome == SMP_OK ? amend(sm, port, &request->smp, answer) : (SmpData){0};
 
     if (outcome != SMP_OK)
         note_failure(sm, port, &request->smp, outcome);
@@ -172,7 +186,8 @@ static void on_done(const SmpRequest *request, SmpOutcome outcome, const SmpData
 }
 
 /* The survey and the knock are there to test directed routes. A takeover comes before any survey, so what fails by LID
- * must not go on to a directed route, which may lead to another port by now. */
+ * must not go on to a directed route, which may lead to another port by now. Resets are ordered for directed routes,
+ * and one that cuts its own way may get no answer though it has worked. */
 static void choose_way(Sm *sm, SmpRequest *request)
 {
     const Step *step = *sm->step;
@@ -180,9 +195,27 @@ static void choose_way(Sm *sm, SmpRequest *request)
     if (step == &step_repoint) {
         request->smp.route.lid = road_to(sm, request->subject);
         request->is_hasty = true;
+    } else if (step == &step_reset_trunks || step == &step_reset_ends) {
+        request->is_hasty = reset_cuts_own_way(sm, request->subject);
     } else if (step != &step_survey && step != &step_knock && sm->duty != SM_OBSERVE) {
         request->shortcut = road_to(sm, request->subject);
     }
+}
+
+/* The node whose firmware answers. One that is not known yet is named after the port that leads to it. */
+static uint64_t answerer_of(const Sm *sm, const Port *port, const Smp *smp)
+{
+    if (!port)
+        return sm->self ? sm->self->node->info.guid : sm->port_guid;
+    if (smp->attribute != UMAD_SM_ATTR_NODE_INFO)
+        return port->node->info.guid;
+    return port->peer ? port->peer->node->info.guid : port->node->info.guid ^ (uint64_t)port->number << 56;
+}
+
+static bool is_often_slow(const Port *port, const Smp *smp)
+{
+    return is_about_port0(port, smp) ||
+           (smp->attribute == UMAD_SM_ATTR_SLVL_TABLE && sl2vl_modifier_has_all_inputs(smp->modifier));
 }
 
 static void request_smp(Sm *sm, Port *port, const Smp *smp)
@@ -195,6 +228,8 @@ static void request_smp(Sm *sm, Port *port, const Smp *smp)
         .done = on_done,
         .owner = sm,
         .subject = port,
+        .agent = answerer_of(sm, port, smp),
+        .is_often_slow = is_often_slow(port, smp),
     };
 
     request.smp.route.m_key = m_key_for_smp(sm, port, smp);
@@ -334,6 +369,8 @@ void job_abandon(Sm *sm)
     FOR_EACH_NODE (node, sm->fabric) {
         node_notes(node)->in_flight = 0;
         node_notes(node)->is_parked = false;
+        node_notes(node)->refused_mft_top = 0;
+        g_clear_pointer(&node_notes(node)->refused_blocks, g_array_unref);
     }
     sm->job = sm->step = NULL;
 }

@@ -41,8 +41,9 @@ typedef struct {
     /* What a switch holds in blocks that are not yet as planned. */
     uint8_t *lft_found;
     uint8_t lft_known[LFT_MAX_BLOCKS / 8];
-    GHashTable *mft_found; /* By block. */
-    uint8_t *lft_to_pave;  /* A bit for each block. NULL unless this sweep paves the switch. */
+    GHashTable *mft_found;  /* By block. */
+    GArray *refused_blocks; /* Smp: they wait for their table's top to rise. May be NULL. */
+    uint8_t *lft_to_pave;   /* A bit for each block. NULL unless this sweep paves the switch. */
 
     uint64_t reached; /* The last survey that found it. */
     uint64_t asked;   /* The last that asked for its SwitchInfo. */
@@ -50,6 +51,8 @@ typedef struct {
     uint32_t index;   /* In the routing graph. */
     unsigned cursor;  /* How far the step has come on this node. */
     unsigned in_flight;
+    uint16_t first_lft_top;   /* Before the unused blocks were written, which may have raised it. */
+    uint16_t refused_mft_top; /* While that Set is repeated without it. */
     bool is_parked, is_new, has_pkey_work;
     bool is_listed, is_dirty;     /* In `dirty`; and for more than its tables. */
     bool is_settled, is_in_focus; /* See focus.h. */
@@ -148,6 +151,7 @@ struct Sm {
     bool is_surveyed; /* The last survey got past this member's own cable. */
     GArray *doubts;
     GTree *quarantines;
+    struct Resets *resets;
     GPtrArray *unsettled; /* The nodes whose ports the sweep looks at: see focus.h. */
     uint16_t settled_sm_lid;
     bool has_foreign_tables; /* Another manager has written to the switches. */

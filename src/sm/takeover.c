@@ -56,13 +56,13 @@ static void end_repoint_self(Sm *sm)
         job_skip_to(sm, NULL);
 }
 
-/* Switches first, so that their traps come here. */
+/* Hosts come first, since a switch may take long over its port 0. The survey makes up for the traps that go astray. */
 static void queue_all(Sm *sm)
 {
-    step_queue_switches(sm);
     FOR_EACH_NODE (node, sm->fabric)
         if (!node->sw)
             step_queue(sm, node);
+    step_queue_switches(sm);
 }
 
 static bool visit(Sm *sm, Node *node)

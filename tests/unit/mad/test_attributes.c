@@ -31,6 +31,14 @@ static void test_an_extended_speed_counts_only_with_the_capability(void **state 
     assert_int_equal(port_info_decode(&ndr, false).rate_mbps, 40000);
 }
 
+static void test_a_port_that_shows_lid_ffff_has_no_lid_and_no_manager(void **state G_GNUC_UNUSED)
+{
+    SmpData unconfigured = {.bytes = {[16] = 0xff, 0xff, 0xff, 0xff}};
+    PortSettings settings = port_info_decode(&unconfigured, false).settings;
+
+    assert_true(settings.lid == 0 && settings.sm_lid == 0);
+}
+
 static void test_a_switch_set_swallows_no_port_change(void **state G_GNUC_UNUSED)
 {
     SmpData answer = {.bytes = {[11] = 0x04}};
@@ -75,6 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_port_set_asks_for_no_change_of_state_width_or_speed),
         cmocka_unit_test(test_an_extended_speed_counts_only_with_the_capability),
+        cmocka_unit_test(test_a_port_that_shows_lid_ffff_has_no_lid_and_no_manager),
         cmocka_unit_test(test_a_switch_set_swallows_no_port_change),
         cmocka_unit_test(test_port_17_of_an_mft_row_is_bit_1_of_the_second_position),
         cmocka_unit_test(test_a_note_is_read_only_whole_and_with_the_key),
