@@ -87,6 +87,7 @@ class Strangers(ClusterCase):
 
     def test_wrong_key_is_logged_once_and_harms_nothing(self):
         cluster = self.bring_up()
+        cluster.must_ctl("sm1", "partition", "apply", cluster.tenant_file(2))  # The first tenant needs every member.
         cluster.terminate("sm3")
         since = len(cluster.log_text("sm1"))
         cluster.key_file = self.fabric.dir / "other.key"

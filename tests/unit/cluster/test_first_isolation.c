@@ -249,6 +249,28 @@ static void test_a_member_that_applies_the_log_from_its_start_does_not_trust_on_
     story_end(state);
 }
 
+static void test_a_member_that_answered_but_never_logged_the_announcement_does_not_trust(void **state)
+{
+    unsigned unlogged = 0;
+
+    for (uint32_t seed = 1; seed <= 8; seed++) {
+        Sim *sim = story_begin(state, (SimSetup){.seed = seed});
+
+        disk_set_health(sim_disk(sim, "sm3"), DISK_FULL); /* Its appends wait, and its identity can be written. */
+        assert_reply(sim, "sm1", ADD_TENANT, 0);
+        sim_kill(sim, "sm3"); /* Some of its appends reach the disk, or none. */
+        disk_set_health(sim_disk(sim, "sm3"), DISK_WORKING);
+        assert_int_equal(key_from_lone_member(sim, "sm3"), LIMITED_KEY);
+
+        g_autoptr(DbView) own = member_view(process_find(sim, "sm3")->member);
+
+        unlogged += db_isolation_get(own).stage == ISOLATION_NEVER;
+        sim_start_all(sim);
+        story_end(state);
+    }
+    assert_true(unlogged > 0);
+}
+
 static void test_a_member_whose_log_is_lost_does_not_trust_its_own_files_instead(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -348,6 +370,7 @@ int main(void)
         STORY(test_the_override_says_whom_to_wipe_and_the_others_give_up_the_trust),
         STORY(test_whoever_dies_at_whatever_moment_no_trust_outlasts_the_first_tenant),
         STORY(test_a_member_that_applies_the_log_from_its_start_does_not_trust_on_the_way),
+        STORY(test_a_member_that_answered_but_never_logged_the_announcement_does_not_trust),
         STORY(test_a_member_whose_log_is_lost_does_not_trust_its_own_files_instead),
         STORY(test_a_newcomer_earns_the_trust_and_must_give_it_up_too),
         STORY(test_a_member_that_is_removed_gives_up_the_trust_or_is_remembered),
