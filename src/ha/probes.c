@@ -34,7 +34,7 @@ static void on_own_port(const SmpRequest *request, SmpOutcome outcome, const Smp
     PortInfo before = port->info;
 
     port->is_being_polled = false;
-    if (outcome == SMP_CANCELLED || !port->guid)
+    if (outcome == SMP_CANCELLED || outcome == SMP_BUSY || !port->guid) /* Busy firmware tells nothing of the link. */
         return;
     if (outcome != SMP_OK && role->report->own_other_m_key) { /* The master is changing the key. */
         port->tries_other_key = !port->tries_other_key;
