@@ -42,7 +42,8 @@ class Trust(ClusterCase):
         self.assertIn("trusts the policy", cluster.must_ctl("sm2", "upgrade", "finalize", "--dry-run"))
         self.assertEqual(self.keys_from_lone_member("sm1"), WITHHELD)
 
-        self.assertRegex(cluster.must_ctl("sm2", "upgrade", "finalize"), r"\A[^\n]*trusts the policy[^\n]*\nAll members")
+        told = cluster.must_ctl("sm2", "upgrade", "finalize")
+        self.assertRegex(told, r"\A[^\n]*trusts the policy[^\n]*\nAll members")
         self.assertEqual(self.keys_from_lone_member("sm1"), TRUSTED)
         self.assertFalse(cluster.status("sm1")["finalize_due"])
         self.assertEqual(json.loads(cluster.must_ctl("sm3", "upgrade", "finalize", "--json"))["changes"], [])

@@ -10,7 +10,9 @@
 
 enum { LAST_FOUNDER = 2 };
 
-static enum { IS_CURRENT, IS_UNHEARD, IS_OLDER, WAS_HEARD_OLDER } last_founder;
+typedef enum { IS_CURRENT, IS_UNHEARD, IS_OLDER, WAS_HEARD_OLDER } Founder;
+
+static Founder last_founder;
 static unsigned newest_entry_format;
 
 void __real_role_receive_beacon(Role *role, unsigned member, GBytes *bytes);
@@ -44,7 +46,7 @@ static const Role *role_of(Sim *sim, const char *name)
     return process_find(sim, name)->member->role;
 }
 
-static Sim *found(void **state, int how)
+static Sim *found(void **state, Founder how)
 {
     Sim *sim = story_new(state, (SimSetup){0});
 
@@ -73,7 +75,7 @@ static void test_a_founder_that_has_not_been_heard_does_not_lower_the_format(voi
 
 static void test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized(void **state)
 {
-    for (int how = IS_OLDER; how <= WAS_HEARD_OLDER; how++) {
+    for (Founder how = IS_OLDER; how <= WAS_HEARD_OLDER; how++) {
         Sim *sim = found(state, how);
 
         assert_int_equal(role_format(role_of(sim, "sm1")), FORMAT_WITH_MEMBERS);
