@@ -1,1 +1,1 @@
-qsm_library(api qsm_config qsm_ha qsm_sm PkgConfig::jansson PkgConfig::libuv)
+qsm_library(api qsm_config qsm_ha qsm_sa qsm_sm PkgConfig::jansson PkgConfig::libuv)

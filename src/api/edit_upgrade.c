@@ -1,8 +1,12 @@
 /* What finalizing an upgrade will change. It reads the whole database, so it is the editor's work. */
+#include <inttypes.h>
+
 #include "api/edit.h"
 #include "db/format.h"
 #include "db/history.h"
 #include "db/isolation.h"
+#include "model/pkey_grants.h"
+#include "sa/configured.h"
 
 static void describe_trust(const Edit *edit, json_t *lines)
 {
@@ -28,6 +32,47 @@ static void describe_strangers(const Edit *edit, json_t *lines)
                                                  "policy has limited members"));
 }
 
+static bool will_change_index0(const Port *port, const GArray *wanted)
+{
+    if (!port->guid || !port->pkey_count || (port->pkeys[0] & PKEY_BASE) == PKEY_DEFAULT)
+        return false;
+    for (unsigned i = 0; i < wanted->len; i++)
+        if (g_array_index(wanted, PkeyGrant, i).wants_index0)
+            return false;
+    return true;
+}
+
+static void describe_index0(const Edit *edit, json_t *lines)
+{
+    g_autoptr(PkeyGrants) grants = pkey_grants_new(edit->policy, edit->member_guids, NULL);
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+    unsigned count = 0;
+    uint64_t first = 0;
+
+    FOR_EACH_NODE (node, edit->fabric) {
+        FOR_EACH_PORT (port, node) {
+            if (port->guid)
+                pkey_grants_for(grants, port->guid, node->info.type, wanted);
+            if (will_change_index0(port, wanted) && !count++)
+                first = port->guid;
+        }
+    }
+    if (count)
+        json_array_append_new(lines, json_sprintf("the default key returns to index 0 on %u %s, first 0x%016" PRIx64
+                                                  ", where no indx0 partition asks for it",
+                                                  count, count == 1 ? "port" : "ports", first));
+}
+
+static void describe_groups(const Edit *edit, json_t *lines)
+{
+    unsigned count = configured_count_strays(edit->batch->base);
+
+    if (count)
+        json_array_append_new(lines, json_sprintf("%u IPoIB %s the parameters of the broadcast group, and the "
+                                                  "members rejoin",
+                                                  count, count == 1 ? "group takes" : "groups take"));
+}
+
 /* A row for each thing that waits for a format. */
 static const struct {
     unsigned format;
@@ -35,6 +80,8 @@ static const struct {
 } novelties[] = {
     {FORMAT_WITH_HOST_CARE, describe_trust},
     {FORMAT_WITH_HOST_CARE, describe_strangers},
+    {FORMAT_WITH_HOST_CARE, describe_index0},
+    {FORMAT_WITH_HOST_CARE, describe_groups},
 };
 
 static bool preview(Edit *edit, GError **error G_GNUC_UNUSED)

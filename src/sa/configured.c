@@ -207,3 +207,27 @@ void configured_put_default_broadcast(const Subnet *subnet, Ledger *ledger)
             put_group(subnet, ledger, partition, broadcast);
     }
 }
+
+typedef struct {
+    const DbView *view;
+    unsigned strays;
+} Census;
+
+static void count_if_stray(const Group *group, void *user)
+{
+    const GroupParameters *own = &group->parameters;
+    Census *census = user;
+    Group broadcast;
+
+    census->strays += !group->is_configured && mgid_is_ipoib(own->mgid) &&
+                      db_group_get(census->view, mgid_broadcast(mgid_scope(own->mgid), own->pkey), &broadcast) &&
+                      broadcast.is_configured && group_parameters_differ(own, &broadcast.parameters);
+}
+
+unsigned configured_count_strays(const DbView *view)
+{
+    Census census = {view, 0};
+
+    db_group_scan(view, count_if_stray, &census);
+    return census.strays;
+}

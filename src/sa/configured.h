@@ -10,3 +10,6 @@ void configured_drop_groups(const Subnet *subnet, Ledger *ledger, uint16_t pkey)
 unsigned configured_put_groups(const Subnet *subnet, Ledger *ledger, const Partition *partition);
 /* Hosts need it most, and tools expect it at the first MLID, so it comes before all others. */
 void configured_put_default_broadcast(const Subnet *subnet, Ledger *ledger);
+
+/* The IPoIB groups that differ from their broadcast group, as format 2 leaves them. Any thread may call it. */
+unsigned configured_count_strays(const DbView *view);

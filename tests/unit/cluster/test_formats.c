@@ -136,6 +136,47 @@ static void test_finalizing_lists_the_trust_and_a_dry_run_does_no_more(void **st
     story_end(state);
 }
 
+static void note_record(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED,
+                        void *count)
+{
+    ++*(unsigned *)count;
+}
+
+static void test_what_format_2_left_wrong_on_hosts_is_listed_and_then_mended_by_finalizing(void **state)
+{
+    Sim *sim = found_and_upgrade(state);
+    SimPartition tenant = sim_partition(sim, 0), all = sim_partition(sim, SIM_DEFAULT);
+    unsigned new_records = 0;
+
+    tenant.hosts = UINT64_C(1) << story_host(sim, "h2");
+    tenant.wants_index0 = true;
+    sim_change_partition(sim, "sm1", 0, &tenant);
+    sim_await_tenants(sim);
+    sim_change_tenant(sim, "sm1", 0, 0);
+    sim_await_tenants(sim);
+    all.mtu++;
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &all);
+    sim_await_tenants(sim);
+    sim_run_ms(sim, 1000);
+    uint64_t sets = sim_sets_sent(sim, NULL);
+
+    assert_reply(sim, "sm1", "restart", 0);
+    sim_run_ms(sim, 100);
+    sim_start(sim, "sm1");
+    sim_await_master(sim, "sm1", 3000);
+    sim_run_ms(sim, 1000);
+    assert_int_equal(sim_sets_sent(sim, NULL), sets);
+    db_scan(role_committed_view(role_of(sim, "sm1")), DB_KEY(DB_LAPSE, 0), 0, note_record, &new_records);
+    db_scan(role_committed_view(role_of(sim, "sm1")), DB_KEY(DB_PKEY_HOMES, 0), 0, note_record, &new_records);
+    assert_int_equal(new_records, 0);
+
+    const char *listed = sim_command(sim, "sm2", "upgrade_finalize")->json;
+
+    assert_says(listed, "returns to index 0 on 1 port,");
+    assert_says(listed, "1 IPoIB group takes");
+    story_end(state);
+}
+
 static void test_a_policy_that_once_isolated_earns_no_trust(void **state)
 {
     Sim *sim = found_and_upgrade(state);
@@ -172,6 +213,7 @@ int main(void)
         STORY(test_a_founder_that_has_not_been_heard_does_not_lower_the_format),
         STORY(test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized),
         STORY(test_finalizing_lists_the_trust_and_a_dry_run_does_no_more),
+        STORY(test_what_format_2_left_wrong_on_hosts_is_listed_and_then_mended_by_finalizing),
         STORY(test_a_policy_that_once_isolated_earns_no_trust),
         STORY(test_a_history_that_does_not_reach_the_first_policy_earns_no_trust),
     };
