@@ -99,6 +99,7 @@ BacklogResult backlog_add(Backlog *backlog)
 
     if (earlier) {
         earlier->heard_ms = pending->heard_ms; /* Its sender is still waiting. */
+        earlier->address = pending->address;   /* The default key may have moved to another index. */
         return BACKLOG_HAS_IT;
     }
     if (*client && !has_room(backlog, (*client)->held))

@@ -73,6 +73,23 @@ static void test_resent_query_is_dropped_while_it_waits_in_a_long_queue(void **s
     assert_int_equal(sa_counters(rig->sa).resent, 2);
 }
 
+static void test_a_resent_query_is_answered_at_the_p_key_index_of_its_last_copy(void **state)
+{
+    Rig *rig = *state;
+    Request resent = path_request(1, 2);
+
+    resent.tid = 9000;
+    send_many(rig, path_request(1, 2), 500);
+    for (uint16_t index = 0; index < 2; index++) {
+        MadBuffer *mad = rig_encode(rig, &resent);
+
+        mad_buffer_address(mad)->pkey_index = index;
+        sa_receive(rig->sa, rig->now_ms, mad);
+    }
+    rig_settle(rig);
+    assert_int_equal(mad_buffer_address(rig->answers->pdata[500])->pkey_index, 1);
+}
+
 static void test_large_table_lets_queries_pass_and_survives_changes(void **state)
 {
     enum { EXTRA = 2000 };
@@ -178,6 +195,7 @@ int main(void)
         RIG_TEST(test_full_backlog_still_has_room_for_a_quiet_port),
         RIG_TEST(test_request_is_dropped_once_its_sender_has_given_up),
         RIG_TEST(test_resent_query_is_dropped_while_it_waits_in_a_long_queue),
+        RIG_TEST(test_a_resent_query_is_answered_at_the_p_key_index_of_its_last_copy),
         RIG_TEST(test_large_table_lets_queries_pass_and_survives_changes),
         RIG_TEST(test_many_sliced_tables_are_each_whole),
         RIG_TEST(test_memberships_and_services_stop_at_their_totals),
