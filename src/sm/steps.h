@@ -40,6 +40,9 @@ extern const Step step_write_own_port, step_write_ports;
 extern const Step step_arm_trunks_early, step_activate_trunks_early;
 extern const Step step_arm_trunks, step_activate_trunks, step_arm_ends, step_activate_ends;
 
+/* confirm.c */
+extern const Step step_confirm_switches;
+
 /* reregister.c */
 extern const Step step_reregister;
 

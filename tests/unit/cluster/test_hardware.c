@@ -235,6 +235,23 @@ static void test_rebooting_every_switch_ends_as_before_with_no_quarantine(void *
     assert_int_equal(fab_tables_digest(fab), tables);
 }
 
+/* The model blames a master that makes a link Active on a switch with no tables. */
+static void test_a_switch_that_reboots_in_the_middle_of_a_slow_sweep_gets_no_active_link(void **state)
+{
+    for (uint64_t sets = 20; sets < 80; sets += 3) {
+        Sim *sim = story_new(state, (SimSetup){.members = 1});
+
+        sim_start_all(sim);
+        assert_true(sim_run_sets(sim, sets, 1000));
+        sim_hang(sim, "sm1", "sweep", true);
+        sim_run_ms(sim, 10);
+        sim_reboot_switch(sim, leaf_of(sim, "h3"), 100);
+        sim_run_ms(sim, 1500);
+        sim_hang(sim, "sm1", "sweep", false);
+        story_end(state);
+    }
+}
+
 static void test_the_audit_mends_what_someone_else_changed(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -415,6 +432,7 @@ int main(void)
         STORY(test_a_duplicate_guid_is_named_and_the_first_keeps_its_place),
         STORY(test_a_host_that_moves_keeps_its_lid),
         STORY(test_rebooting_every_switch_ends_as_before_with_no_quarantine),
+        STORY(test_a_switch_that_reboots_in_the_middle_of_a_slow_sweep_gets_no_active_link),
         STORY(test_the_audit_mends_what_someone_else_changed),
         STORY(test_a_lost_trap_costs_one_sweep_interval),
         STORY(test_a_new_switch_with_too_small_a_table_is_named_and_left_out),
