@@ -178,6 +178,11 @@ static bool has_committed_lids(const Process *process)
     return process && process->member && db_get(journal_committed(process->member->journal), DB_KEY(DB_ROUTING, 0));
 }
 
+static bool has_copied_nothing(const Process *process)
+{
+    return process && process->member && !role_epoch(process->member->role);
+}
+
 void checks_forget_lid(Sim *sim, FabPort *port)
 {
     g_hash_table_remove(sim->lid_owners, g_hash_table_lookup(sim->lids, port));
@@ -204,10 +209,10 @@ static void check_lid(Sim *sim, FabPort *port)
 
     if (!lid)
         return;
-    /* Until a cluster has given out its first LIDs, each island has the whole space. So has a newcomer that is left
-     * alone before it has copied anything. */
-    if ((sim->is_apart || sim->setup.founders < sim->setup.members) && sim->writer && sim->writer->member &&
-        !has_committed_lids(sim->writer))
+    /* Until a cluster has given out its first LIDs, each island has the whole space. So has a member that is left alone
+     * before it has copied anything. */
+    if ((sim->is_apart || sim->setup.founders < sim->setup.members || has_copied_nothing(sim->writer)) && sim->writer &&
+        sim->writer->member && !has_committed_lids(sim->writer))
         sim->may_change_lids = true;
     sim->has_committed_lids |= has_committed_lids(sim->writer);
     if (!sim->may_change_lids && first && first != lid && !may_not_know_lid(sim, port))

@@ -28,6 +28,7 @@ typedef struct {
     unsigned next_oldest;
     unsigned leased_lids, next_reserved;
     Holdover holdover;
+    bool is_first; /* No master is known to have come before, so none has given out LIDs. */
 } Book;
 
 static void load_lease(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
@@ -111,7 +112,7 @@ static void give_reserved_lid(Book *book, LidRequest *request)
 {
     const Holdover *holdover = &book->holdover;
 
-    if (holdover->stripes < 2 || !book->leased_lids)
+    if (holdover->stripes < 2 || book->is_first)
         return;
     book->next_reserved = MAX(book->next_reserved, book->leased_lids + RESERVE_GAP_LIDS);
     for (; !request->lid && book->next_reserved <= book->last_lid; book->next_reserved++)
@@ -230,6 +231,7 @@ void lids_assign(DbBatch *batch, LidRequest *requests, unsigned count, uint16_t 
     LidRequest *end = requests + count;
 
     db_scan(batch->view, DB_KEY(DB_LID, 0), 0, load_lease, &book);
+    book.is_first = !book.leased_lids && !batch->view->epoch;
     mark_members(&book, batch->view);
     for (LidRequest *request = requests; request < end; request++) {
         Lease *lease = g_hash_table_lookup(by_guid, &request->guid);

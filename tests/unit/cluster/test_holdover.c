@@ -306,6 +306,26 @@ static void test_the_best_survivor_takes_over_when_ethernet_and_the_master_go_to
     }
 }
 
+/* sm3 has the first claim, but its disk took no more. The others have given out LIDs, and only their ports know. */
+static void test_a_member_that_missed_the_first_lids_gives_none_of_them_again(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+
+    sim_start_all(sim);
+    while (sim_epoch(sim, "sm3") == 0 || sim_count_logged(sim, "master changed") < 3)
+        sim_run_ms(sim, 1);
+    sim_power_off(sim, "sm3");
+    sim_await_master(sim, "sm1", 5000);
+    sim_power_off(sim, "sm1");
+    sim_power_off(sim, "sm2");
+    sim_switch_off(sim, fab_port_node(sim_port(sim, "h2")));
+    sim_switch_on(sim, fab_port_node(sim_port(sim, "h2")));
+    sim_start(sim, "sm3");
+    sim_await_master(sim, "sm3", 10000);
+    sim_start_all(sim);
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,6 +344,7 @@ int main(void)
         STORY(test_a_replica_that_differs_is_replaced_even_the_masters),
         STORY(test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member),
         STORY(test_the_best_survivor_takes_over_when_ethernet_and_the_master_go_together),
+        STORY(test_a_member_that_missed_the_first_lids_gives_none_of_them_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
