@@ -51,6 +51,8 @@ static Sim *run(SimSetup setup, void (*special)(Sim *sim, Mishaps *mishaps))
     Mishaps *mishaps = mishaps_new(sim, &setup);
 
     site_vary_hosts(sim);
+    if (!sim_random(sim, 0, 3))
+        site_vary_firmware(sim);
     sim_start_all(sim);
     begin(sim);
     for (int count = sim_random(sim, 5, 25); count > 0 && !sim_failure(sim); count--) {

@@ -32,6 +32,30 @@ void site_vary_hosts(Sim *sim)
     }
 }
 
+void site_vary_firmware(Sim *sim)
+{
+    static const struct {
+        const char *limit;
+        bool is_for_switches;
+    } quirks[] = {
+        {"busy_percent=10", false},    {"lid_ffff=1", false},
+        {"needs_reset=1", false},      {"vls=3", false},
+        {"activates_itself=1", false}, {"port0_us=250000", true},
+        {"refuses_mft_top=1", true},   {"refuses_mft_top=2", true},
+        {"hides_port0_state=1", true},
+    };
+
+    for (unsigned i = 0; i < fab_node_count(sim->fab); i++) {
+        FabNode *node = fab_node_at(sim->fab, i);
+        FabLimits limits = fab_node_limits(node);
+
+        for (size_t quirk = 0; quirk < G_N_ELEMENTS(quirks); quirk++)
+            if (is_drawn(sim, 6) && (!quirks[quirk].is_for_switches || fab_node_type(node) == FAB_SWITCH))
+                fab_limits_assign(&limits, quirks[quirk].limit, NULL);
+        fab_node_set_limits(node, &limits, NULL);
+    }
+}
+
 /* A member's port is a full member of the default partition, whatever the policy says. */
 static uint64_t draw_limited(Sim *sim, unsigned number)
 {
