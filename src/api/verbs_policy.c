@@ -52,7 +52,7 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
 
     if (edit->status != EXIT_DONE || !edit->revision || g_str_equal(command->request->verb, VERB_OFFER))
         return report(edit, edit->status, "");
-    if (commands->report->revision >= edit->revision)
+    if (MIN(commands->report->revision, commands->report->groups_revision) >= edit->revision)
         return list_pending(edit, commands->report->pending_ports)
                    ? report(edit, EXIT_PENDING, "Some ports do not have their keys; see qsmctl status.")
                    : report(edit, EXIT_DONE, "");

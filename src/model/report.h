@@ -85,7 +85,7 @@ typedef struct {
     uint64_t surveys;         /* Completed in this process. When it rises, `managers` is fresh. */
     uint64_t sweeps;          /* The number of the cluster's last sweep that changed something. */
     uint64_t revision;        /* Of the policy that the fabric was last given. */
-    uint64_t groups_revision; /* Of the policy whose groups the SA has committed, as far as it could. */
+    uint64_t groups_revision; /* Of the policy whose groups the SA has committed, as far as it could, and told. */
     bool is_up;               /* A whole sweep has ended in this epoch. */
     unsigned switches, end_ports;
     unsigned pkey_shortfalls; /* Ports that do not hold the keys that the policy gives them. */

@@ -1,5 +1,6 @@
 /* When the subnet administrator looks at its faults, and tells the rest of the member of them. */
 #include "base/clock.h"
+#include "db/lapses.h"
 #include "sa/group_faults.h"
 #include "sa/state.h"
 
@@ -17,6 +18,27 @@ void health_clear(Health *health)
     refusals_clear(&health->refusals);
     relapses_clear(&health->relapses);
     fabric_report_unref(health->told);
+}
+
+static void note_lapse(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *health)
+{
+    if (after)
+        ((Health *)health)->last_lapsed_port = key->id[0];
+}
+
+void health_follow(Health *health, const DbView *before, const DbView *after)
+{
+    db_compare(before, after, DB_KEY(DB_LAPSE, 0), 0, note_lapse, health);
+}
+
+/* The groups of a revision are in place once their hosts are told. The sweep tells all of one commit together. */
+static uint64_t finished_revision(const Sa *sa)
+{
+    uint64_t last = sa->health.told->groups_revision;
+    const Port *port =
+        last == sa->committed_revision ? NULL : fabric_port(sa->subnet.fabric, sa->health.last_lapsed_port);
+
+    return port && port->lapse_seen != db_lapse_get(sa->subnet.view, port->guid) ? last : sa->committed_revision;
 }
 
 static bool says_the_same(const FabricReport *a, const FabricReport *b)
@@ -38,7 +60,7 @@ static void review(Sa *sa, int64_t now_ms)
     g_autoptr(FabricReport) report = fabric_report_new();
 
     report->epoch = sa->epoch;
-    report->groups_revision = sa->committed_revision;
+    report->groups_revision = finished_revision(sa);
     group_faults_report(&sa->subnet, &sa->upkeep, &sa->ledger, &health->refusals, now_ms, report);
     relapses_follow(&health->relapses, now_ms, report);
     health->review_at_ms = NEVER;
@@ -55,7 +77,7 @@ int64_t health_run(Sa *sa, int64_t now_ms)
 
     if (sa->committed_revision != sa->subnet.policy.revision) /* The groups that it lacks are on their way. */
         return NEVER;
-    if (now_ms >= health->review_at_ms || health->told->groups_revision != sa->committed_revision)
+    if (now_ms >= health->review_at_ms || health->told->groups_revision != finished_revision(sa))
         review(sa, now_ms);
     if (health->review_at_ms == NEVER &&
         (refusals_exist(&health->refusals) || relapses_are_watched(&health->relapses) ||

@@ -69,6 +69,7 @@ void sa_follow(Sa *sa, int64_t now_ms, DbView *view)
         events_prepare(&sa->reports.events, &sa->subnet, view);
     ageing_prepare(&sa->ageing, &sa->subnet, view);
     subnet_follow(&sa->subnet, now_ms, view);
+    health_follow(&sa->health, before, view);
     ageing_follow(&sa->ageing, &sa->subnet, now_ms, before);
     if (makes_events)
         events_follow(&sa->reports.events, &sa->subnet, now_ms, before);

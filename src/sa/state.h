@@ -13,6 +13,7 @@ typedef struct {
     Relapses relapses;
     FabricReport *told;
     int64_t review_at_ms; /* NEVER while there is nothing to watch. */
+    uint64_t last_lapsed_port;
 } Health;
 
 struct Sa {
@@ -41,6 +42,7 @@ struct Sa {
 /* health.c */
 void health_init(Health *health);
 void health_clear(Health *health);
+void health_follow(Health *health, const DbView *before, const DbView *after);
 int64_t health_run(Sa *sa, int64_t now_ms); /* Returns when to call it next, at the latest. */
 
 /* requests.c */

@@ -147,12 +147,33 @@ static void test_a_change_of_groups_is_told_though_the_master_dies_first(void **
 
     partition.mtu = 5;
     sim_hang(sim, "sm1", "SA", true);
-    apply(sim, SIM_DEFAULT, partition);
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &partition);
+    sim_run_ms(sim, PROMPT_MS);
     sim_hang(sim, "sm1", "sweep", true);
     sim_hang(sim, "sm1", "SA", false);
     sim_run_ms(sim, PROMPT_MS);
     sim_kill(sim, "sm1");
     sim_start(sim, "sm1");
+    story_end(state);
+}
+
+static void test_a_change_of_groups_returns_only_when_its_hosts_are_told(void **state)
+{
+    Sim *sim = begin(state, NULL);
+    SimPartition partition = sim_partition(sim, SIM_DEFAULT);
+    uint64_t told = host_view(sim, "h2").reregisters;
+
+    partition.mtu = 5;
+    sim_hang(sim, "sm1", "SA", true);
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &partition);
+    sim_run_ms(sim, 1000);
+    sim_hang(sim, "sm1", "sweep", true);
+    sim_hang(sim, "sm1", "SA", false);
+    sim_run_ms(sim, 1000);
+    assert_int_equal(sim_count_logged(sim, "replies 0"), 0);
+    sim_hang(sim, "sm1", "sweep", false);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    assert_int_equal(host_view(sim, "h2").reregisters, told + 1);
     story_end(state);
 }
 
@@ -278,6 +299,7 @@ int main(void)
         STORY(test_each_parameter_of_a_partition_reaches_all_its_ipoib_groups),
         STORY(test_hosts_hear_at_once_that_the_broadcast_group_ends_and_returns),
         STORY(test_a_change_of_groups_is_told_though_the_master_dies_first),
+        STORY(test_a_change_of_groups_returns_only_when_its_hosts_are_told),
         STORY(test_a_mute_host_that_loses_a_key_and_regains_it_unseen_is_told),
         STORY(test_tenants_come_and_go_without_disturbing_their_hosts),
         STORY(test_a_join_that_is_lost_when_a_holdover_ends_is_told),
