@@ -4,13 +4,21 @@
 #include "proto/records.pb-c.h"
 #include "sm/reregister.h"
 
+/* A port that has not told its capabilities yet has extended speeds if its link runs at one. For a switch's port 0,
+ * which may be slow to ask twice, any link of the switch shows that. */
+static bool has_extended_speeds(Port *port)
+{
+    if (port_capabilities(port))
+        return port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS;
+    FOR_EACH_PORT (each, port->node)
+        if ((each == port || port->number == 0) && each->peer && each->peer->info.runs_extended_speed)
+            return true;
+    return false;
+}
+
 void ask_port_info(Sm *sm, Port *port)
 {
-    /* A port that has not told its capabilities yet has extended speeds if its link runs at one. */
-    bool is_extended = port_capabilities(port) & CAPABILITY_EXTENDED_SPEEDS ||
-                       (!port_capabilities(port) && port->peer && port->peer->info.runs_extended_speed);
-
-    step_get(sm, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(port->number, is_extended));
+    step_get(sm, port, UMAD_SM_ATTR_PORT_INFO, port_info_modifier(port->number, has_extended_speeds(port)));
 }
 
 static bool is_members_lid(const Sm *sm, uint16_t lid)

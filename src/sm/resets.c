@@ -117,6 +117,7 @@ static bool visit(Sm *sm, Node *node)
     history->is_training = sm->resets->is_training = true;
     port_notes(agent_of(port))->must_read = port_notes(agent_of(port->peer))->must_read = true;
     touch(sm, node);
+    wanted.enabled = port->info.settings.enabled; /* A forced rate waits until both ends have it, as under OpenSM. */
     port_set(sm, port, &wanted, PORT_DOWN);
     return true;
 }
