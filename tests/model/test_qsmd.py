@@ -53,6 +53,14 @@ class BringUp(ClusterCase):
                              "Limit h5 speed=NDR", "Limit leaf3 optimized_sl2vl=0 ext_port_info=0")
         self.assertEqual([self.model.port(host)["mtu"] for host in ("h1", "h2", "h5")], [2048, 2048, 4096])
 
+    def test_links_that_take_time_to_train_are_reset_for_new_vls(self):
+        self.assert_comes_up("Limit * needs_reset=1 lid_ffff=1", "Limit leaf* vls=2", "Timing train_us=300000")
+
+    def test_a_port_0_that_shows_no_state_has_its_record(self):
+        self.assert_comes_up("Limit * hides_port0_state=1")
+        lid = self.model.port("leaf1", 0)["lid"]
+        self.assertIn("PortInfoRecord dump", self.model.run("h1", ["saquery", "PIR", f"{lid}/0"]).stdout)
+
     def test_junk_in_new_tables_is_cleared(self):
         cluster = self.assert_comes_up("Limit * junk=1")
         self.assertEqual(cluster.tenants("h2"), set())

@@ -73,7 +73,7 @@ static void test_a_device_that_stays_busy_costs_no_host_its_service(void **state
 {
     static const char *const kinds[] = {"busy_attribute=0", "busy_attribute=0x15 busy_method=1", "busy_attribute=0x11",
                                         "busy_attribute=0x12 busy_method=2"};
-    static const char *const places[] = {"h5", "leaf3", "top0", "leaf0"};
+    static const char *const places[] = {"h5", "leaf3", "top0", "leaf0", "sm1", "*"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds) * G_N_ELEMENTS(places); i++) {
         Sim *sim = story_begin(state, (SimSetup){0});
@@ -277,13 +277,12 @@ static void test_tops_rise_first_on_switches_that_refuse_blocks_above_them(void 
 
 static void test_ports_that_show_lid_ffff_or_go_active_by_themselves_come_up(void **state)
 {
-    Sim *sim = begin_with(state, (SimSetup){0}, "*", "lid_ffff=1 activates_itself=1 hides_port0_state=1", 1000);
+    Sim *sim = begin_with(state, (SimSetup){0}, "*", "lid_ffff=1 activates_itself=1", 1000);
 
     sim_reboot_switch(sim, fab_node(sim_fabric(sim), "leaf3"), 100);
     quirks_await_hosts(sim, 3000);
     assert_no_more_sets(sim);
     assert_reply(sim, "sm1", "verify", 0);
-    assert_null(strstr(sim_command(sim, "sm1", "nodes")->json, "\"unknown\""));
     story_end(state);
 }
 
@@ -298,7 +297,7 @@ static uint64_t overflows_with(void **state, const char *flags, const char *assi
 
 static void test_switches_that_buffer_only_two_smps_lose_few_and_none_if_that_is_the_option(void **state)
 {
-    assert_in_range(overflows_with(state, NULL, "vl15_buffer=2 firmware_us=500"), 1, 40);
+    assert_in_range(overflows_with(state, NULL, "vl15_buffer=2 firmware_us=500"), 1, 12);
     assert_int_equal(overflows_with(state, "--max-switch-smps 2", "vl15_buffer=2 firmware_us=500"), 0);
 }
 
