@@ -120,10 +120,9 @@ static bool is_policy_stale(const Role *role)
     bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
                       role->vouched_revision == (uint32_t)role->revision && role->vouched_epoch >= role->others_epoch;
     const LogStatus *log = &role->journal.log;
+    bool is_first_policy = log->is_new && !role->cluster->id && !role_epoch(role);
     /* A folder that takes no writes may only look new, as where a file system was not mounted. */
-    bool is_first_policy = log->is_new && log->role != LOG_STOPPED && !role->cluster->id && !role_epoch(role);
-    bool has_lost_log =
-        log->role == LOG_STOPPED && !log->is_new && !role->journal.logged_epoch && !role->journal.committed->epoch;
+    bool has_lost_log = log->role == LOG_STOPPED && !role->journal.logged_epoch && !role->journal.committed->epoch;
 
     return newest_revision(role) > role->revision || has_lost_log ||
            (!is_vouched && !is_first_policy && cluster_size(role->cluster) > 1);

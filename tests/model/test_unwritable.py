@@ -152,11 +152,12 @@ class Lone(unittest.TestCase):
         self.lone.socket = lambda host: f"disk/{host}.sock"
         self.lone.home = lambda host: self.disk  # The driver would create any other.
         self.lone.start("sm1", "--data-dir", "disk/data", "--pidfile", "disk/pid")
-        self.wait_for_keys("h2", "0:0xffff")
+        self.wait_for_keys("h2", "0:0x7fff")  # Tenants may be on a file system that failed to mount.
         for phrase in ("log stopped", "no control socket yet", "pid file not written"):
             self.assertRegex(self.lone.log("sm1").read_text(), f"{phrase}.*Read-only file system")
         remount(self.disk, "rw")
         self.wait_until_healthy()
+        self.wait_for_keys("h2", "0:0xffff")
         self.assert_refused("locked by another qsmd", "--data-dir", "disk/data")
 
 
