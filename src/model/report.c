@@ -87,7 +87,9 @@ void fabric_report_raise(FabricReport *report, Fault fault, const char *format, 
                                         [FAULT_JOIN_PORT_LIMIT] = "join_port_limit",
                                         [FAULT_JOIN_SA_LIMIT] = "join_sa_limit",
                                         [FAULT_MULTICAST_TABLES_FULL] = "multicast_tables_full",
-                                        [FAULT_GROUPS_NOT_CREATED] = "groups_not_created"};
+                                        [FAULT_GROUPS_NOT_CREATED] = "groups_not_created",
+                                        [FAULT_HOSTS_REFUSE_SETS] = "hosts_refuse_sets",
+                                        [FAULT_SWITCHES_LACK_TABLES] = "switches_lack_tables"};
     va_list arguments;
 
     G_STATIC_ASSERT(G_N_ELEMENTS(names) == FAULT_KINDS);
@@ -117,6 +119,7 @@ FabricReport *fabric_report_join(FabricReport *of_sweep, const FabricReport *of_
     for (unsigned kind = 0; kind < FINDING_KINDS; kind++)
         g_ptr_array_ref(report->findings[kind].examples);
     report->groups_revision = of_sa->groups_revision;
+    report->lacks_groups = of_sa->lacks_groups;
     start_faults(report);
     add_faults_of(report, of_sa); /* First, since each stands for many hosts. */
     add_faults_of(report, of_sweep);

@@ -65,6 +65,8 @@ typedef enum {
     FAULT_JOIN_SA_LIMIT,
     FAULT_MULTICAST_TABLES_FULL,
     FAULT_GROUPS_NOT_CREATED,
+    FAULT_HOSTS_REFUSE_SETS,
+    FAULT_SWITCHES_LACK_TABLES,
     FAULT_KINDS
 } FaultKind;
 
@@ -86,6 +88,7 @@ typedef struct {
     uint64_t sweeps;          /* The number of the cluster's last sweep that changed something. */
     uint64_t revision;        /* Of the policy that the fabric was last given. */
     uint64_t groups_revision; /* Of the policy whose groups the SA has committed, as far as it could, and told. */
+    bool lacks_groups;        /* Some of those could not be made. */
     bool is_up;               /* A whole sweep has ended in this epoch. */
     unsigned switches, end_ports;
     unsigned pkey_shortfalls; /* Ports that do not hold the keys that the policy gives them. */

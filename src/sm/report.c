@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "db/m_keys.h"
 #include "sm/absences.h"
-#include "sm/lft.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
@@ -90,10 +89,6 @@ static PortFault fault_of(const Sm *sm, Port *port)
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))
         return (PortFault){SEVERITY_WARNING,
                            "the link is up but could not be made Active; see the log for refused SMPs"};
-    if ((port->guid || (port->peer && port->peer->guid)) && pkey_blocks(sm, port) && !port->has_pkeys && !is_mute(port))
-        return (PortFault){SEVERITY_WARNING, "has not taken its P_Keys; see the log for refused SMPs"};
-    if (port->node->sw && !port->number && !sm->wants_plan && !lft_is_written(sm, port->node))
-        return (PortFault){SEVERITY_WARNING, "the switch does not have all its routes; see the log for refused SMPs"};
     return (PortFault){0};
 }
 

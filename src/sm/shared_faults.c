@@ -1,6 +1,32 @@
 #include "sm/shared_faults.h"
 
+#include "sm/lft.h"
+#include "sm/pkeys.h"
 #include "sm/report.h"
+#include "sm/settings.h"
+
+static bool has_refused_keys(const Sm *sm, Port *port)
+{
+    return port && pkey_blocks(sm, port) && !port->has_pkeys && !is_mute(port);
+}
+
+/* It answers, and the sweep is over, yet its host lacks its keys, the SA's address or a ClientReregister. */
+static bool has_refused_sets(const Sm *sm, Port *end_port)
+{
+    if (!sm->is_up || !sm->self || !end_port->lid || is_mute(end_port))
+        return false;
+    if (has_refused_keys(sm, end_port) || has_refused_keys(sm, end_port->peer))
+        return true;
+    return !end_port->node->sw && end_port->info.state == PORT_ACTIVE && !sm->wants_plan && !sm->wants_reregister &&
+           (end_port->must_reregister || end_port->info.settings.sm_lid != sm->self->lid);
+}
+
+static bool has_refused_tables(const Sm *sm, Node *node)
+{
+    return sm->is_up && !sm->wants_plan && !is_mute(node->ports) &&
+           (!lft_is_written(sm, node) ||
+            (!sm->wants_trees && !holds_blocks(node->sw->mft_held, mft_blocks(sm, node->sw))));
+}
 
 static void count_end_port(SharedFaults *shared, const Sm *sm, Port *end_port)
 {
@@ -10,6 +36,10 @@ static void count_end_port(SharedFaults *shared, const Sm *sm, Port *end_port)
         port_list_add(&shared->held_back, end_port);
     else if (notes->lacks_pkey_room)
         port_list_add(&shared->without_room, end_port);
+    if (has_refused_sets(sm, end_port))
+        port_list_add(&shared->refusing, end_port);
+    if (end_port->node->sw && has_refused_tables(sm, end_port->node))
+        port_list_add(&shared->without_tables, end_port);
     if (end_port->node->sw || !end_port->peer)
         return;
     bool is_active = end_port->info.state == PORT_ACTIVE && end_port->peer->info.state == PORT_ACTIVE;
@@ -79,9 +109,31 @@ static void report_lack_of_room(const PortList *list, FabricReport *report)
             text);
 }
 
+/* One host that refuses is a faulty port. A switch without its tables cuts off all that it serves. */
+static void report_refusals(const SharedFaults *shared, FabricReport *report)
+{
+    g_autofree char *hosts = port_list_text(&shared->refusing), *switches = port_list_text(&shared->without_tables);
+    bool are_several = shared->refusing.count > 1;
+
+    if (shared->refusing.count)
+        fabric_report_raise(report,
+                            (Fault){FAULT_HOSTS_REFUSE_SETS, .holds_up = are_several,
+                                    .severity = are_several ? SEVERITY_CRITICAL : SEVERITY_WARNING},
+                            "%s: the P_Keys, the SA's address or a ClientReregister have not been taken; see the "
+                            "master's log for refused SMPs, and check the firmware",
+                            hosts);
+    if (shared->without_tables.count)
+        fabric_report_raise(report,
+                            (Fault){FAULT_SWITCHES_LACK_TABLES, .severity = SEVERITY_CRITICAL, .holds_up = true},
+                            "%s: unicast or multicast routes have not been taken; see the master's log for refused "
+                            "SMPs, and check the firmware",
+                            switches);
+}
+
 void shared_faults_report(const SharedFaults *shared, FabricReport *report)
 {
     report_inactive(shared, report);
+    report_refusals(shared, report);
     if (shared->held_back.count)
         report_held_back(shared, report);
     if (shared->without_room.count)

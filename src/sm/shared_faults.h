@@ -6,7 +6,7 @@
 
 /* Starts as zeros, and lasts for one walk over the fabric. */
 typedef struct {
-    PortList held_back, without_room;
+    PortList held_back, without_room, refusing, without_tables;
     /* Members' ports do not count as hosts. A link to a device that is not known does, under its switch's port. */
     PortList inactive_hosts;
     bool has_held_back_host, has_active_host, is_own_port_inactive;
