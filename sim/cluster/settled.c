@@ -100,6 +100,8 @@ static char *unsettled_hosts(Sim *sim, const Process *master, const GPtrArray *e
 
         for (unsigned host = 0; !reason && host < sim->hosts->len; host++)
             reason = hosts >> host & 1 ? beliefs_find_lack(sim, &policy, host) : NULL;
+        if (!reason && policy.partitions[SIM_DEFAULT].has_ipoib && *process_beacon(master)->fabric->shortfall)
+            return g_strdup_printf("hosts work, but wait-up says: %s", process_beacon(master)->fabric->shortfall);
         if (!reason)
             return beliefs_try_pairs(sim, &policy, hosts);
         if (i + 1 < sim->policies->len)

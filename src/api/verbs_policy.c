@@ -52,10 +52,14 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
 
     if (edit->status != EXIT_DONE || !edit->revision || g_str_equal(command->request->verb, VERB_OFFER))
         return report(edit, edit->status, "");
-    if (MIN(commands->report->revision, commands->report->groups_revision) >= edit->revision)
-        return list_pending(edit, commands->report->pending_ports)
-                   ? report(edit, EXIT_PENDING, "Some ports do not have their keys; see qsmctl status.")
-                   : report(edit, EXIT_DONE, "");
+    if (MIN(commands->report->revision, commands->report->groups_revision) >= edit->revision) {
+        if (list_pending(edit, commands->report->pending_ports))
+            return report(edit, EXIT_PENDING, "Some ports do not have their keys; see qsmctl status.");
+        if (commands->report->lacks_groups)
+            return report(edit, EXIT_PENDING,
+                          "Some of the policy's multicast groups could not be made; see qsmctl status.");
+        return report(edit, EXIT_DONE, "");
+    }
     if (!command->is_overdue && role_epoch(commands->role) == command->epoch &&
         role_beacon(commands->role, commands->cluster->self)->sm_state != SM_STANDBY)
         return NULL;

@@ -43,7 +43,8 @@ static uint64_t finished_revision(const Sa *sa)
 
 static bool says_the_same(const FabricReport *a, const FabricReport *b)
 {
-    bool is_same = a->groups_revision == b->groups_revision && a->marks->len == b->marks->len;
+    bool is_same = a->groups_revision == b->groups_revision && a->lacks_groups == b->lacks_groups &&
+                   a->marks->len == b->marks->len;
 
     for (unsigned i = 0; is_same && i < a->marks->len; i++) {
         FaultMark of_a = g_array_index(a->marks, FaultMark, i), of_b = g_array_index(b->marks, FaultMark, i);
@@ -61,6 +62,7 @@ static void review(Sa *sa, int64_t now_ms)
 
     report->epoch = sa->epoch;
     report->groups_revision = finished_revision(sa);
+    report->lacks_groups = sa->upkeep.lacks_groups;
     group_faults_report(&sa->subnet, &sa->upkeep, &sa->ledger, &health->refusals, now_ms, report);
     relapses_follow(&health->relapses, now_ms, report);
     health->review_at_ms = NEVER;

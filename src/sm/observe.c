@@ -42,8 +42,8 @@ void observe_port(Sm *sm, Port *port, const SmpData *answer)
     if (memcmp(&at_rest, &port->answer, sizeof at_rest) == 0)
         return;
     port_set_answer(port, answer);
-    if (is_new && port->info.state == PORT_ACTIVE) /* Its host saw no event, and believes that it is still joined. */
-        reregister_later(sm, port);
+    if (is_new && port->guid)
+        reregister_meet(sm, port);
     if (!port_settings_equal(&before, &port->info.settings))
         port->written = 0;
     if (port->node->sw && port->number == 0 && sm->duty != SM_CARRY_ON && !sm->is_up && port->info.settings.sm_lid)

@@ -29,6 +29,13 @@ void reregister_later(Sm *sm, Port *port)
     list_port(sm, port->guid);
 }
 
+void reregister_meet(Sm *sm, Port *port)
+{
+    port->lapse_seen = db_lapse_get(sm->view, port->guid);
+    if (port->info.state == PORT_ACTIVE) /* Its host saw no event, and believes that it is still joined. */
+        reregister_later(sm, port);
+}
+
 static void note_lapse(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *sm)
 {
     if (after)

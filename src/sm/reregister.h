@@ -5,7 +5,8 @@
 
 /* For an Active port whose host may hold what the SA does not. */
 void reregister_later(Sm *sm, Port *port);
-void reregister_plan(Sm *sm); /* After the LIDs are planned. */
+void reregister_meet(Sm *sm, Port *port); /* For an end port that has given its first answer. */
+void reregister_plan(Sm *sm);             /* After the LIDs are planned. */
 /* Takes up what an earlier master left unpaid. */
 void reregister_load(Sm *sm);
 /* Notes the ports for which the SA has stamped a lapse. */

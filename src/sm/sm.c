@@ -143,11 +143,14 @@ void sm_committed(Sm *sm, bool is_committed)
 
 static void start_managing(Sm *sm)
 {
+    /* Without a quorum, this may be the return of a master whose last joins were never stored. */
+    bool spares_hosts = sm->policy.options.no_clients_rereg && !sm->view->holdover.stripes;
+
     if (sm->duty == SM_ADOPT) {
         FOR_EACH_NODE (node, sm->fabric) {
             distrust_tables(sm, node);
             FOR_EACH_PORT (port, node)
-                port_notes(port)->needs_reregister = port->guid && !sm->policy.options.no_clients_rereg;
+                port_notes(port)->needs_reregister = port->guid && !spares_hosts;
         }
     } else {
         sm_request_audit(sm);

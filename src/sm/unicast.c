@@ -50,6 +50,13 @@ static bool is_live(Port *port)
     return port->node->sw ? !node_notes(port->node)->is_dark : port->info.state >= PORT_ARMED;
 }
 
+/* Its host, or a stray manager, has changed its LID under this master. Its peers still use the one that it was given.
+ */
+static bool has_strayed(const Sm *sm, const Port *port)
+{
+    return sm->is_up && !port->node->sw && port->lid && port->info.settings.lid != port->lid;
+}
+
 static uint8_t wanted_lmc(const Sm *sm, const Port *port)
 {
     const Switch *sw = port->node->sw;
@@ -112,7 +119,7 @@ static void plan_lids(Sm *sm)
 
         requests[i] = (LidRequest){.guid = port->guid,
                                    .found = port->info.settings.lid,
-                                   .is_live = is_live(port),
+                                   .is_live = is_live(port) && !has_strayed(sm, port),
                                    .lmc = wanted_lmc(sm, port),
                                    .rank = lid_rank(sm, port)};
     }

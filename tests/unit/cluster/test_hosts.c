@@ -1,5 +1,5 @@
 /* Hosts are told of whatever the SA forgets or changes. Each story ends with the checks of what they believe. */
-#include "story.h"
+#include "quirks.h"
 
 enum { PROMPT_MS = 100 }; /* A host that only retried by itself would take seconds. */
 
@@ -193,6 +193,71 @@ static void test_a_mute_host_that_loses_a_key_and_regains_it_unseen_is_told(void
     story_end(state);
 }
 
+static void test_a_link_that_bounces_unseen_by_the_sa_holds_up_no_later_change(void **state)
+{
+    Sim *sim = begin(state, NULL);
+
+    add_tenant(sim, 0, bit_of(sim, "h2"), false);
+    sim_settle(sim);
+    SimPartition tenant = sim_partition(sim, 0);
+
+    tenant.mtu = 5;
+    apply(sim, 0, tenant);
+    sim_hang(sim, "sm1", "SA", true);
+    story_pull(sim, sim_port(sim, "h2"));
+    sim_run_ms(sim, 30);
+    story_replug(sim, sim_port(sim, "h2"));
+    sim_run_ms(sim, 300);
+    sim_hang(sim, "sm1", "SA", false);
+    add_tenant(sim, 1, bit_of(sim, "h3"), false);
+    story_end(state);
+}
+
+static void test_a_host_that_changes_its_own_lid_gets_it_back_and_disturbs_nobody(void **state)
+{
+    Sim *sim = begin(state, NULL);
+    uint16_t lid = fab_port_view(sim_port(sim, "h2")).lid;
+    uint64_t told = host_view(sim, "h5").reregisters;
+
+    fab_port_set_lid(sim_port(sim, "h2"), 40, 0);
+    sim_run_ms(sim, 30000);
+    assert_int_equal(fab_port_view(sim_port(sim, "h2")).lid, lid);
+    assert_int_equal(host_view(sim, "h5").reregisters, told);
+    story_end(state);
+}
+
+static void test_no_clients_rereg_hides_no_join_that_died_with_its_master(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.no_clients_rereg = true});
+
+    sim_kill(sim, "sm2");
+    sim_kill(sim, "sm3");
+    sim_run_ms(sim, 3000);
+    sim_join(sim, story_host(sim, "h2"), 1);
+    sim_run_ms(sim, 5000);
+    assert_true(sim_is_acknowledged(sim, story_host(sim, "h2"), 1));
+    sim_kill(sim, "sm1");
+    sim_start(sim, "sm1");
+    sim_await_master(sim, "sm1", 10000);
+    sim_start_all(sim);
+    story_end(state);
+}
+
+static void test_a_tenant_whose_broadcast_group_cannot_be_made_is_not_reported_done(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+    SimPartition tenant = sim_partition(sim, 0);
+
+    quirks_set(sim, "top0", "mft_cap=1");
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 1000);
+    tenant.hosts = bit_of(sim, "h2");
+    tenant.has_ipoib = true;
+    sim_change_partition(sim, "sm1", 0, &tenant);
+    assert_int_equal(sim_await_tenants(sim), 4);
+    ((Story *)*state)->has_ended = true;
+}
+
 static void test_tenants_come_and_go_without_disturbing_their_hosts(void **state)
 {
     Sim *sim = begin(state, NULL);
@@ -301,6 +366,10 @@ int main(void)
         STORY(test_a_change_of_groups_is_told_though_the_master_dies_first),
         STORY(test_a_change_of_groups_returns_only_when_its_hosts_are_told),
         STORY(test_a_mute_host_that_loses_a_key_and_regains_it_unseen_is_told),
+        STORY(test_a_link_that_bounces_unseen_by_the_sa_holds_up_no_later_change),
+        STORY(test_a_host_that_changes_its_own_lid_gets_it_back_and_disturbs_nobody),
+        STORY(test_no_clients_rereg_hides_no_join_that_died_with_its_master),
+        STORY(test_a_tenant_whose_broadcast_group_cannot_be_made_is_not_reported_done),
         STORY(test_tenants_come_and_go_without_disturbing_their_hosts),
         STORY(test_a_join_that_is_lost_when_a_holdover_ends_is_told),
         STORY(test_a_host_that_leaves_its_indx0_tenant_has_the_default_key_there_again),
