@@ -1,5 +1,6 @@
 /* Processes, their descriptors, agents and issm. */
 #include "fabric/kernel.h"
+#include "fabric/outside.h"
 
 #include <errno.h>
 
@@ -154,6 +155,8 @@ void fab_node_end_clients(FabNode *node)
         }
         if (port->end)
             port->end->last_sa = NULL;
+        if (fab_port_has_outside_kernel(port))
+            port->end->outside->remove(port->end->outside->user);
     }
 }
 

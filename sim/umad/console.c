@@ -4,6 +4,7 @@
 #include "fabric/breach.h"
 #include "fabric/faults.h"
 #include "fabric/hosts.h"
+#include "fabric/outside.h"
 #include "umad/command.h"
 
 #include <string.h>
@@ -236,7 +237,7 @@ static bool start_hosts(Command *command)
         return false;
     FabHostOptions options = {values[0], values[1], values[2], values[3], (int64_t)values[4] * FAB_MS};
     for (unsigned i = 0; i < ports->len; i++)
-        if (fab_node_is_host(fab_port_node(ports->pdata[i])))
+        if (fab_node_is_host(fab_port_node(ports->pdata[i])) && !fab_port_has_outside_kernel(ports->pdata[i]))
             fab_host_start(ports->pdata[i], &options);
     return true;
 }

@@ -1,0 +1,6 @@
+add_library(host_probe STATIC cm.c echo.c host.c)
+target_link_libraries(host_probe PUBLIC PkgConfig::glib-2.0)
+add_executable(ping-host ping_host.c)
+target_link_libraries(ping-host PRIVATE host_probe qsm_base)
+add_executable(watch-host watch_host.c)
+target_link_libraries(watch-host PRIVATE host_probe)
