@@ -16,21 +16,26 @@ import programs  # noqa: E402
 import topology  # noqa: E402
 from events import as_hosts_see  # noqa: E402
 from fabric import Fabric  # noqa: E402
+from kernel_session import run_on_kernel  # noqa: E402
 from managers import QuorumSM  # noqa: E402
 from processes import exit_on_signals, no_orphans  # noqa: E402
 from session import CommandError, Session, remove_abandoned, sysfs_copies  # noqa: E402
 from shapes import FAMILIES  # noqa: E402
 from simulators import SIMULATORS  # noqa: E402
 
+FABRICS = (*SIMULATORS, "kernel")
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="run-sandbox",
-        usage=f"%(prog)s [--fabric {'|'.join(SIMULATORS)}] [SHAPE | FILE] [-- COMMAND...]",
+        usage=f"%(prog)s [--fabric {'|'.join(FABRICS)}] [SHAPE | FILE] [-- COMMAND...]",
         description=__doc__,
         epilog=f"A SHAPE is one word, in quotes: {topology.USAGE}",
     )
-    parser.add_argument("--fabric", choices=SIMULATORS, default="ibsim", help="the simulator")
+    parser.add_argument(
+        "--fabric", choices=FABRICS, default="ibsim", help="the simulator; kernel is the model with real Linux hosts"
+    )
     parser.add_argument(
         "shape", nargs="?", default="ft2 8", metavar="SHAPE | FILE", help='"%(default)s", or output of ibnetdiscover'
     )
@@ -82,6 +87,9 @@ def run(fabric: Fabric, command: list[str]) -> int:
 def main() -> int:
     args = parse_arguments()
     wiring = choose_topology(args.shape)
+    if args.fabric == "kernel":
+        subprocess.run([programs.SOURCE / "scripts/install-packages", "kernel"], check=True)
+        return run_on_kernel(wiring, args.command)
     earlier_copies = sysfs_copies()
     try:
         with no_orphans():
