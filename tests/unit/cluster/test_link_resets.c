@@ -42,6 +42,27 @@ static void test_a_cold_start_resets_every_link_and_is_up_only_when_all_are_back
     }
 }
 
+/* The master's own link stays up here, so it could go on with what is left. */
+static void test_a_cold_start_waits_for_trunks_or_hosts_that_train_and_routes_the_whole_fabric(void **state)
+{
+    static const char *const narrow[] = {"top*", "h*"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(narrow); i++) {
+        Sim *sim = story_new(state, (SimSetup){0});
+
+        quirks_set(sim, "*", "needs_reset=1");
+        quirks_set(sim, narrow[i], "vls=2");
+        fab_settings(sim_fabric(sim))->train_us = 2 * FAB_SECOND;
+        sim_start_all(sim);
+        sim_run_ms(sim, 1000);
+        assert_int_not_equal(fab_port_view(sim_port(sim, "h1")).state, FAB_ACTIVE);
+        sim_await_master(sim, "sm1", 3000);
+        quirks_await_hosts(sim, 100);
+        assert_int_equal(sim_count_logged(sim, "all routes computed"), 1);
+        story_end(state);
+    }
+}
+
 static void test_a_master_may_die_after_any_set_of_the_resets(void **state)
 {
     for (unsigned sets = 1; sets < 70; sets++) {
@@ -139,6 +160,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         STORY(test_a_cold_start_resets_every_link_and_is_up_only_when_all_are_back),
+        STORY(test_a_cold_start_waits_for_trunks_or_hosts_that_train_and_routes_the_whole_fabric),
         STORY(test_a_master_may_die_after_any_set_of_the_resets),
         STORY(test_a_switch_that_returns_has_its_links_reset_before_routes_move_onto_them),
         STORY(test_a_host_that_reboots_is_reset_each_time_though_no_trap_tells_of_its_return),
