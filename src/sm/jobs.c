@@ -161,6 +161,9 @@ static void ring(Sm *sm, Timer timer)
     case TIMER_QUARANTINE:
         sm->wants_survey = sm->wants_plan = true;
         break;
+    case TIMER_TRAINING:
+        resets_poll(sm);
+        break;
     case TIMER_TRAPS:
         traps_review(sm);
         break;

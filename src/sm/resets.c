@@ -1,5 +1,6 @@
 #include "sm/resets.h"
 
+#include "base/clock.h"
 #include "sm/links.h"
 #include "sm/paths.h"
 #include "sm/ports.h"
@@ -10,6 +11,7 @@ enum {
     /* A device may lose the values each time that it trains. After so many Sets, it gets them with no reset. */
     MAX_ANSWERED = 2,
     MAX_SENT = 6,
+    MAX_RESTARTS = 10,   /* For a device that loses even its LID when it trains. */
     TRAINING_MS = 15000, /* A link that takes longer is treated like any that is down. */
     FIRST_POLL_MS = 20,
     FORGOTTEN_MS = 600000,
@@ -17,9 +19,11 @@ enum {
 
 /* The resets of one port since it was last Active. */
 typedef struct {
-    uint64_t guid; /* Of its node, which is not in the Fabric while its only link trains. */
+    uint64_t guid;     /* Of its node, which is not in the Fabric while its only link trains. */
+    uint64_t far_guid; /* Of the node at the far end. */
     uint8_t number;
-    unsigned sent, answered;
+    unsigned sent, answered; /* Since the node last restarted. */
+    unsigned restarts;
     int64_t sent_ms;
     bool is_training;
 } History;
@@ -112,6 +116,7 @@ static bool visit(Sm *sm, Node *node)
         *history = (History){.guid = node->info.guid, .number = port->number};
         g_hash_table_add(sm->resets->histories, history);
     }
+    history->far_guid = port->peer->node->info.guid;
     history->sent++;
     history->sent_ms = sm->now_ms;
     history->is_training = sm->resets->is_training = true;
@@ -206,10 +211,15 @@ static gboolean review_history(void *key, void *value G_GNUC_UNUSED, void *user)
     bool is_back = port && link_is_confirmed(sm, port);
     int64_t waited_ms = sm->now_ms - history->sent_ms;
 
+    /* It took a LID with the reset. If that is gone too, it has restarted, which says nothing against the reset. */
+    if (is_back && port->guid && !port->info.settings.lid && history->answered && history->restarts < MAX_RESTARTS) {
+        history->restarts++;
+        history->sent = history->answered = 0;
+    }
     history->is_training &= !is_back && waited_ms < TRAINING_MS;
     if (history->is_training) {
         sm->resets->is_training = true;
-        sm->due_ms[TIMER_RETRY] = MIN(sm->due_ms[TIMER_RETRY], sm->now_ms + MAX(waited_ms / 2, FIRST_POLL_MS));
+        sm->due_ms[TIMER_TRAINING] = MIN(sm->due_ms[TIMER_TRAINING], sm->now_ms + MAX(waited_ms / 2, FIRST_POLL_MS));
     }
     return (is_back && port->info.state == PORT_ACTIVE) || waited_ms >= FORGOTTEN_MS;
 }
@@ -217,7 +227,32 @@ static gboolean review_history(void *key, void *value G_GNUC_UNUSED, void *user)
 void resets_review(Sm *sm)
 {
     sm->resets->is_training = false;
+    sm->due_ms[TIMER_TRAINING] = NEVER;
     g_hash_table_foreach_remove(sm->resets->histories, review_history, sm);
+}
+
+static void read_if_switch(Sm *sm, uint64_t guid)
+{
+    Node *node = fabric_node(sm->fabric, guid);
+
+    if (node && node->sw)
+        port_notes(node->ports)->must_read = true;
+}
+
+void resets_poll(Sm *sm)
+{
+    GHashTableIter histories;
+
+    g_hash_table_iter_init(&histories, sm->resets->histories);
+    for (void *key; g_hash_table_iter_next(&histories, &key, NULL);) {
+        const History *history = key;
+
+        if (history->is_training) {
+            read_if_switch(sm, history->guid);
+            read_if_switch(sm, history->far_guid);
+        }
+    }
+    sm->wants_survey = true;
 }
 
 bool resets_hold_survey(Sm *sm)

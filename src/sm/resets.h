@@ -13,8 +13,9 @@ void resets_free(Resets *resets);
 bool reset_is_due(const Sm *sm, Port *port);
 bool reset_cuts_own_way(Sm *sm, Port *port); /* The SMP comes in by this port. */
 
-/* At the end of a survey. While a link trains, it asks for another, since no trap may get through. */
+/* At the end of a survey. While a link trains, it sets TIMER_TRAINING, since no trap may get through. */
 void resets_review(Sm *sm);
+void resets_poll(Sm *sm); /* Asks for a survey that reads the switches of those links. */
 /* Links are training, and all that the survey found carries no traffic. A plan would be for a part of the fabric. */
 bool resets_hold_survey(Sm *sm);
 bool resets_hold_bring_up(const Sm *sm); /* The subnet is not up until the links that it reset are back. */

@@ -91,7 +91,7 @@ typedef struct {
     bool retries;         /* Links that were left out are tried again. */
 } SurveyScope;
 
-typedef enum { TIMER_RETRY, TIMER_QUARANTINE, TIMER_TRAPS, TIMER_SWEEP, TIMER_AUDIT, TIMERS } Timer;
+typedef enum { TIMER_RETRY, TIMER_QUARANTINE, TIMER_TRAINING, TIMER_TRAPS, TIMER_SWEEP, TIMER_AUDIT, TIMERS } Timer;
 
 typedef struct MKeys MKeys;
 

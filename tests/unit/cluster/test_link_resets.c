@@ -116,6 +116,40 @@ static void test_a_host_that_reboots_is_reset_each_time_though_no_trap_tells_of_
     story_end(state);
 }
 
+static void test_a_host_that_restarts_again_and_again_while_its_link_trains_is_still_reset(void **state)
+{
+    Sim *sim = begin_mixed_fabric(state, 2000);
+
+    for (unsigned boot = 0; boot < 3; boot++) {
+        fab_node_reboot(fab_port_node(sim_port(sim, "h2")), 0);
+        sim_fabric_changed(sim);
+        sim_run_ms(sim, 3000);
+    }
+    quirks_await_hosts(sim, 3000);
+    story_end(state);
+}
+
+/* A distant switch would answer Busy if it were asked for news, which makes each such question count. */
+static void test_waiting_for_a_hosts_link_costs_other_switches_nothing(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){.members = 1});
+    FabNode *bystander = fab_port_node(fab_port_peer(sim_port(sim, "h5")));
+
+    quirks_set(sim, "*", "needs_reset=1");
+    quirks_set(sim, "leaf*", "mtu=4");
+    sim_start_all(sim);
+    quirks_await_hosts(sim, 1000);
+    sim_settle(sim);
+    fab_settings(sim_fabric(sim))->train_us = 3 * FAB_SECOND;
+    quirks_set(sim, fab_node_name(bystander), "busy=1000 busy_attribute=0x12");
+    fab_node_reboot(fab_port_node(sim_port(sim, "h1")), 0);
+    sim_fabric_changed(sim);
+    assert_in_range(quirks_await_hosts(sim, 7000), 6000, 7000);
+    assert_int_equal(fab_counters(sim_fabric(sim)).busy, 0);
+    quirks_set(sim, fab_node_name(bystander), "busy=0");
+    story_end(state);
+}
+
 static void test_the_masters_own_switch_may_reboot(void **state)
 {
     Sim *sim = begin_mixed_fabric(state, 2000);
@@ -164,6 +198,8 @@ int main(void)
         STORY(test_a_master_may_die_after_any_set_of_the_resets),
         STORY(test_a_switch_that_returns_has_its_links_reset_before_routes_move_onto_them),
         STORY(test_a_host_that_reboots_is_reset_each_time_though_no_trap_tells_of_its_return),
+        STORY(test_a_host_that_restarts_again_and_again_while_its_link_trains_is_still_reset),
+        STORY(test_waiting_for_a_hosts_link_costs_other_switches_nothing),
         STORY(test_the_masters_own_switch_may_reboot),
         STORY(test_resets_work_though_smps_and_their_answers_are_lost),
         STORY(test_devices_that_lose_the_values_in_a_reset_come_up_all_the_same),
