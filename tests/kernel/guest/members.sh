@@ -105,10 +105,6 @@ stands_by() {
 
 # sm1 is master, the others are ready to follow it, and no sweep is under way.
 await_usual_roles() {
-    await serves sm1 "${REAL[@]}" || return
-    if [ "$MANAGER" = opensm ]; then
-        await stands_by sm2 && await stands_by sm3
-    else
-        await ask sm1 status && await ask sm1 wait-up
-    fi
+    await serves sm1 "${REAL[@]}" && await stands_by sm2 && await stands_by sm3 || return
+    if [ "$MANAGER" = qsmd ]; then await ask sm1 status && await ask sm1 wait-up; fi
 }

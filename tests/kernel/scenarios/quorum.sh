@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The members lose Ethernet, each other, or their folders. OpenSM uses none of these, so there is no control.
+# The members lose Ethernet, each other, or their folders. Only the deaths have a control.
 
 # h1 has to join its groups anew, which the master would commit if it could.
 master_holds_over() {
@@ -43,6 +43,20 @@ test_master_dies_without_a_quorum() {
     await serves sm3 "${REAL[@]}"
     talk "${REAL[@]}"
     noticed "no quorum"
+    back_to_usual
+}
+
+test_all_members_lose_power() {
+    local member
+    usual_site
+    start_measuring
+    signal_member STOP "${MEMBERS[@]}"
+    for member in "${MEMBERS[@]}"; do power_off_member "$member"; done
+    ping-host h1 h5 >/dev/null # Hosts need no manager for the groups and the paths that they have.
+    for member in "${MEMBERS[@]}"; do power_on_member "$member"; done
+    start_cluster
+    talk "${REAL[@]}"
+    noticed "all members' power"
     back_to_usual
 }
 
