@@ -20,10 +20,10 @@ test_switches_are_busy() {
     comes_up_with "Limit leaf* busy_percent=5" "Limit top* busy_percent=5"
 }
 
-# The leaf is read again because h6 has left, and its first answers about ports, h5's among them, are Busy.
+# The leaf is read again because h6 has left, and it answers Busy as many times as it has ports.
 test_busy_answer_does_not_cut_a_host_off() {
     usual_site
-    fabric "Limit leaf1 busy=4 busy_attribute=0x15 busy_method=1" "Unlink h6[1]"
+    fabric "Limit leaf1 busy=9 busy_attribute=0x15 busy_method=1" "Unlink h6[1]"
     await not names_host h6
     talk "${REAL[@]}"
     fabric "ReLink h6[1]"
