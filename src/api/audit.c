@@ -2,6 +2,7 @@
 
 #include "api/edit.h"
 #include "api/lister.h"
+#include "config/setting.h"
 
 enum { MAX_LOGGED_BYTES = 500 };
 
@@ -26,13 +27,23 @@ static bool is_question(const Pb__Request *request)
     return g_strv_contains(questions, request->verb) || lister_knows(request->verb) || is_dry_run(request);
 }
 
+/* A mistyped `policy set` may have a key in any place, so only what is known to be harmless is shown. */
+static bool may_be_secret(const Pb__Request *request, size_t operand)
+{
+    if (!g_str_equal(request->verb, "policy set"))
+        return false;
+    const Option *option = setting_find(request->operands[operand - operand % 2]);
+
+    return !option || (operand % 2 && option->kind == KIND_SECRET);
+}
+
 /* As it was typed, with the names of files and not their contents. */
 static char *command_line(const Pb__Request *request)
 {
     GString *line = g_string_new(request->verb);
 
     for (size_t i = 0; i < request->n_operands; i++)
-        g_string_append_printf(line, " %s", request->operands[i]);
+        g_string_append_printf(line, " %s", may_be_secret(request, i) ? "(hidden)" : request->operands[i]);
     for (size_t i = 0; i < request->n_arguments; i++) {
         const Pb__Request__Argument *argument = request->arguments[i];
 

@@ -4,6 +4,7 @@
 #include "api/changes.h"
 #include "base/error.h"
 #include "config/number.h"
+#include "config/partition_flags.h"
 #include "config/partitions.h"
 #include "config/partitions_text.h"
 
@@ -241,9 +242,23 @@ static bool add(Edit *edit, GError **error)
     if (held && !namesake)
         return error_set(error, "Refused: the P_Key 0x%04x belongs to %s; choose another.", held->pkey, held->name);
     if (held && strchr(operands[0], ',') && !partition_has_same_flags(held, wanted))
-        return error_set(error, "Refused: %s exists with other flags; change those with qsmctl partition apply.", name);
+        return error_set(error, "Refused: %s exists with other flags; change those with qsmctl partition set.", name);
     edit_give(edit, "pkey", json_sprintf("0x%04x", wanted->pkey));
     return put_with_ports(edit, held ? held : wanted, 1 + has_pkey_operand, otherwise, error);
+}
+
+static bool set_flags(Edit *edit, GError **error)
+{
+    const Partition *found = require(edit, error);
+    g_autoptr(Partition) partition = found ? db_partition_get(edit->batch->view, found->pkey) : NULL;
+    g_autoptr(GString) flags = g_string_new(edit->request->operands[1]);
+
+    for (size_t i = 2; i < edit->request->n_operands; i++)
+        g_string_append_printf(flags, ",%s", edit->request->operands[i]);
+    if (!partition || !partition_change_flags(partition, flags->str, error) || !edit_check_size(partition, error))
+        return false;
+    db_partition_put(edit->batch, partition);
+    return true;
 }
 
 static bool remove_partition(Edit *edit, GError **error)
@@ -266,6 +281,7 @@ const EditVerb partition_edits[] = {
     {"partition list", 0, false, list},
     {"partition show", 1, false, show},
     {"partition add", 1, true, add},
+    {"partition set", 2, true, set_flags},
     {"partition remove", 1, true, remove_partition},
     {"partition grant", 2, true, grant},
     {"partition revoke", 2, true, revoke_ports},

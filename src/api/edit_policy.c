@@ -9,6 +9,7 @@
 #include "config/option_table.h"
 #include "config/partitions.h"
 #include "config/partitions_text.h"
+#include "config/setting.h"
 #include "db/history.h"
 
 static bool put_partitions(DbBatch *batch, const char *name, GBytes *text, GError **error)
@@ -55,6 +56,22 @@ static bool apply(Edit *edit, GError **error)
         has_file |= text != NULL;
     }
     return has_file || error_set(error, "The request has no file; name one with -F, -P or -Y.");
+}
+
+static bool set(Edit *edit, GError **error)
+{
+    char **words = edit->request->operands;
+    FabricOptions options = edit->policy->options;
+
+    if (edit->request->n_operands % 2)
+        return error_set(error, "The last option has no value; write KEY VALUE for each.");
+    for (size_t i = 0; i < edit->request->n_operands; i += 2)
+        if (!setting_change(&options, words[i], words[i + 1], error))
+            return false;
+    if (!settings_settle(&options, error))
+        return false;
+    db_options_put(edit->batch, edit->policy->revision, &options);
+    return true;
 }
 
 static bool offer(Edit *edit, GError **error)
@@ -161,9 +178,15 @@ static bool backup(Edit *edit, GError **error G_GNUC_UNUSED)
 }
 
 const EditVerb policy_edits[] = {
-    {"policy show", 0, false, show},     {"policy history", 0, false, history},
-    {"policy diff", 0, false, diff},     {"policy apply", 0, true, apply},
-    {"partition apply", 0, true, apply}, {"policy rollback", 0, true, rollback},
-    {"export", 0, false, export},        {"backup", 0, false, backup},
-    {VERB_OFFER, 0, true, offer},        {0},
+    {"policy show", 0, false, show},
+    {"policy history", 0, false, history},
+    {"policy diff", 0, false, diff},
+    {"policy apply", 0, true, apply},
+    {"partition apply", 0, true, apply},
+    {"policy rollback", 0, true, rollback},
+    {"export", 0, false, export},
+    {"backup", 0, false, backup},
+    {VERB_OFFER, 0, true, offer},
+    {"policy set", 2, true, set},
+    {0},
 };

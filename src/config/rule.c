@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-enum { GROUP_LIFETIME = 18, IPOIB_QKEY = 0x0b1b, SCOPE_LINK_LOCAL = 2 };
+enum { GROUP_LIFETIME = 18, SCOPE_LINK_LOCAL = 2 };
 enum { SIGNATURE_IPV4 = 0x401b, SIGNATURE_IPV6 = 0x601b };
 
 /* Where fields lie in the upper half of an MGID. */
@@ -38,7 +38,7 @@ static uint64_t with_field(uint64_t prefix, unsigned shift, uint64_t mask, uint6
     return (prefix & ~(mask << shift)) | value << shift;
 }
 
-static bool is_ip_group(Gid mgid)
+bool rule_is_ip_group(Gid mgid)
 {
     uint16_t signature = (uint16_t)(mgid.prefix >> MGID_SIGNATURE_SHIFT);
 
@@ -56,12 +56,12 @@ static bool add_groups(const Rule *rule, Gid mgid, const GroupFlags *flags, cons
     const uint32_t *values = flags->values;
     uint32_t scopes = values[FLAG_SCOPE] ? values[FLAG_SCOPE] : 1U << SCOPE_LINK_LOCAL;
 
-    if (is_ip_group(mgid))
+    if (rule_is_ip_group(mgid))
         mgid.prefix = with_field(mgid.prefix, MGID_PKEY_SHIFT, UINT16_MAX, full_pkey(rule));
     for (uint8_t scope = 1; scope < 16; scope++) {
         GroupParameters group = {
             .mgid = {with_field(mgid.prefix, MGID_SCOPE_SHIFT, 0xf, scope), mgid.id},
-            .qkey = !values[FLAG_QKEY] && is_ip_group(mgid) ? IPOIB_QKEY : values[FLAG_QKEY],
+            .qkey = !values[FLAG_QKEY] && rule_is_ip_group(mgid) ? IPOIB_QKEY : values[FLAG_QKEY],
             .flow_label = values[FLAG_FLOW_LABEL],
             .pkey = full_pkey(rule),
             .mtu = (uint8_t)values[FLAG_MTU],
@@ -124,7 +124,7 @@ bool rule_read_group(const Rule *rule, const Word *address)
 
     Gid mgid = {be64toh(halves[0]), be64toh(halves[1])};
 
-    return (!is_ip_group(mgid) || check_ip_group(rule, mgid, &flags, address->at)) &&
+    return (!rule_is_ip_group(mgid) || check_ip_group(rule, mgid, &flags, address->at)) &&
            add_groups(rule, mgid, &flags, address->at);
 }
 

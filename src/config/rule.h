@@ -3,6 +3,8 @@
 #pragma once
 #include "config/draft.h"
 
+enum { IPOIB_QKEY = 0x0b1b }; /* Of an IP group that gives none. */
+
 typedef enum {
     FLAG_MTU,
     FLAG_RATE,
@@ -34,6 +36,7 @@ typedef struct {
     bool has_ipoib, wants_index0;
 } Rule;
 
+bool rule_is_ip_group(Gid mgid);
 bool rule_set_group_flag(const Scanner *scanner, Flag flag, const Word *word, GroupFlags *flags);
 bool rule_add_broadcast_group(const Rule *rule, const char *at);
 bool rule_read_group(const Rule *rule, const Word *address); /* What follows "mgid=", up to the end of the line. */

@@ -80,6 +80,34 @@ class CommandsTest(SiteCase):
         self.assertEqual(self.ask("policy", "show"), first | {"revision": 3})
         self.assertEqual(self.pkeys("h1"), [0xFFFF])
 
+    def test_policy_set_changes_only_the_options_that_it_names_and_logs_no_key(self):
+        self.ctl("policy", "set", "subnet_timeout", "17")
+        before = self.ask("policy", "show")
+        for words, why in [(["sm_sl", "1", "lmc", "9"], "from 0 to 7"), (["sm_priority", "3"], "member's own"),
+                           (["sm_sl", "1", "lmc"], "no value"), (["sm_sl", "1\nlmc 2"], "not allowed"),
+                           (["sa_kye", "0x5ec2e7"], "no option"), (["0x5ec2e7", "sa_key"], "no option")]:
+            self.assertIn(why, self.ctl("policy", "set", *words, status=1))
+        answers = [self.ask("policy", "set", "SM_SL", "1", "sa_key", "0x5ec2e7", *flags)
+                   for flags in (["--dry-run"], [], [])]
+        self.assertEqual([answer["changed"] for answer in answers], [False, True, False])
+        self.assertEqual(self.ask("policy", "show")["options"], before["options"] | {"sm_sl": "1"})
+        self.assertRegex(self.output("h1", "smpquery", "-D", "portinfo", "0"), r"SMSL:\.+1\n")
+        self.assertNotIn("5ec2e7", self.read("qsmd.log") + self.ctl("events") + self.ctl("policy", "history"))
+
+    def test_partition_set_gives_what_a_file_with_those_flags_would(self):
+        def file(flags):
+            return self.write("p.conf", f"{DEFAULT}blue=0x10{flags} :\nmgid=ff12:401b::1\n"
+                                        f"mgid=ff12::7,mtu=2,sl=3\n{self.h1}=full ;")
+
+        self.ctl("partition", "apply", file(""))
+        for words, flags in [(["ipoib", "mtu=5"], ",ipoib,mtu=5"), (["sl=2,indx0"], ",ipoib,mtu=5,sl=2,indx0"),
+                             (["no-indx0", "mtu=4"], ",ipoib,sl=2"), (["no-ipoib"], ",sl=2")]:
+            self.assertEqual([self.ask("partition", "set", "blue", *words)["changed"] for _ in range(2)], [True, False])
+            self.assertEqual(self.ask("policy", "diff", "-P", file(flags))["changes"], [], words)
+            self.assertEqual(self.pkeys("h1")[0], 0x8010 if "indx0" in flags else 0xFFFF)
+        for flag in ("mtu=5", "sl=16", "scope=5", "no-sl", "ipoib=1", "defmember=full", "indx0;", ""):
+            self.assertIs(self.ask("partition", "set", "blue", "indx0" * bool(flag), flag, status=1)["changed"], False)
+
     def test_file_that_was_applied_by_command_counts_when_it_changes_again(self):
         self.ctl("partition", "apply", self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h1} ;"))
         self.write("partitions.conf", f"{DEFAULT}blue=0x10 : {self.h2} ;")
