@@ -3,8 +3,6 @@
 #pragma once
 #include "db/view.h"
 
-enum { DB_HEIR = 57 }; /* old GUID, new GUID, interim LID: the pb.Lid that the old port had */
-
 typedef struct {
     uint64_t old_guid, new_guid;
     uint16_t lid;         /* 0 if the old port had none. */

@@ -1,4 +1,5 @@
-/* db/key.h: the kinds of record and their keys. The numbers are stored, so they never change. */
+/* db/key.h: the kinds of record and their keys. The numbers are stored, so they never change.
+ * Each kind also has a row in db/kinds.c. */
 #pragma once
 #include <stdint.h>
 
@@ -22,15 +23,23 @@ typedef enum {
     DB_ALIAS = 16,         /* alias GUID                            pb.Alias */
     DB_SUBSCRIPTION = 17,  /* port GUID, number                     pb.Subscription */
     DB_LAPSE = 18,         /* port GUID                             pb.Lapse */
-    /* Up to 29 are kept for the SA, and 31 to 39 for QoS. */
-    DB_QOS_TABLE = 30,  /* node GUID, attribute, port, part      the attribute's wire bytes */
-    DB_PKEY_HOMES = 44, /* port GUID                             pb.PkeyHomes */
-    DB_QUARANTINE = 48, /* node GUID, port                       pb.Quarantine */
-    DB_ABSENCE = 56,    /* node GUID, port or 0 for the switch   pb.Absence */
-    DB_MEMBERS = 60,    /*                                       pb.Members */
+    DB_QOS_TABLE = 30,     /* node GUID, attribute, port, part      the attribute's wire bytes */
+    DB_ROUTE_HISTORY = 40, /*                                       pb.RouteHistory */
+    DB_ROUTE_SWITCH = 41,  /* node GUID                             pb.RouteSwitch */
+    DB_HOME_PAGE = 42,     /* node GUID, page                       as DB_LFT_PAGE, while that is not its home */
+    DB_PKEY_HOMES = 44,    /* port GUID                             pb.PkeyHomes */
+    DB_QUARANTINE = 48,    /* node GUID, port                       pb.Quarantine */
+    DB_ABSENCE = 56,       /* node GUID, port or 0 for the switch   pb.Absence */
+    DB_HEIR = 57,          /* old GUID, new GUID, interim LID       the pb.Lid that the old port had */
+    DB_MEMBERS = 60,       /*                                       pb.Members */
 } DbKind;
 
 enum { DB_KEY_IDS = 4 };
+
+enum {
+    DB_MAX_RECORD_BYTES = 4 << 20,
+    DB_WRAPPER_BYTES = 8, /* What the history may add to a record of the policy that it keeps. */
+};
 
 /* The part of a QoS table is the block of a VL arbitration table, or the input port of an SL-to-VL table. */
 enum { DB_QOS_EVERY_INPUT = 255 };

@@ -2,11 +2,8 @@
 
 #include "db/format.h"
 #include "db/groups.h"
-#include "db/heirs.h"
+#include "db/kinds.h"
 #include "db/lapses.h"
-#include "db/policy.h"
-
-enum { DB_LAST_SA_KIND = 29 };
 
 typedef struct {
     const DbView *committed, *base, *overlay;
@@ -15,27 +12,34 @@ typedef struct {
     GHashTable *used_mlids;
 } Merge;
 
-static bool is_policy(uint32_t kind)
+static bool are_equal(GBytes *a, GBytes *b)
 {
-    return (kind >= DB_POLICY && kind <= DB_ACCEPTED_FILES) || (kind >= DB_QOS_POLICY && kind <= DB_REPLACED) ||
-           kind == DB_HEIR;
+    return a && b ? g_bytes_equal(a, b) : a == b;
 }
 
-static bool is_given_out(uint32_t kind)
+static bool overlay_wins(const Merge *merge, const DbKey *key, GBytes *committed, GBytes *overlaid)
 {
-    return kind == DB_LID || kind == DB_PKEY_HOMES || (kind >= DB_GROUP && kind <= DB_LAST_SA_KIND);
+    const KindInfo *info = db_kind_info(key->kind);
+
+    switch (info->merge) {
+    case COMMITTED_WINS: /* A founder without a quorum makes the first policy, or restores it, in its overlay. */
+        return !merge->has_policy && info->writer != WRITER_ROLE;
+    case COMMITTED_CHANGE_WINS:
+        return are_equal(committed, db_get(merge->base, key));
+    case CHANGED_WINS:
+        return !are_equal(overlaid, db_get(merge->base, key));
+    case OVERLAY_WINS:
+        break;
+    }
+    return true;
 }
 
-static void merge_record(const DbKey *key, GBytes *committed G_GNUC_UNUSED, GBytes *overlaid, void *user)
+static void merge_record(const DbKey *key, GBytes *committed, GBytes *overlaid, void *user)
 {
     Merge *merge = user;
-    GBytes *original = db_get(merge->base, key);
-    bool is_changed = original && overlaid ? !g_bytes_equal(original, overlaid) : original != overlaid;
 
-    if (key->kind == DB_MASTERSHIP || key->kind == DB_MEMBERS || (is_policy(key->kind) && merge->has_policy) ||
-        (is_given_out(key->kind) && !is_changed))
-        return;
-    db_view_set(merge->merged->view, key, overlaid);
+    if (overlay_wins(merge, key, committed, overlaid))
+        db_view_set(merge->merged->view, key, overlaid);
 }
 
 static void note_mlid(const Group *group, void *used_mlids)

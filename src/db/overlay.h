@@ -3,7 +3,5 @@
 #include "db/view.h"
 
 /* `overlay` is `base` plus that master's changes. `committed` may have moved on from `base`, under other masters.
- * What describes the devices is the overlay's, since its master wrote them last. LIDs and the SA's records of both are
- * kept, the overlay's where they collide. The policy is the committed one, if there is any.
- * The mastership and the members always are. */
+ * Each record goes by its kind's rule in db/kinds.c. A host that loses what the overlay granted it gets a lapse. */
 DbView *db_overlay_merge(const DbView *committed, const DbView *base, const DbView *overlay);

@@ -50,7 +50,7 @@ static void add_change(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *a
     change.is_delete = !after;
     if (after)
         change.value.data = (uint8_t *)g_bytes_get_data(after, &change.value.len);
-    g_assert(change.value.len <= DB_MAX_RECORD_BYTES);
+    g_assert(change.value.len <= DB_MAX_RECORD_BYTES + DB_WRAPPER_BYTES);
 
     if (encoder->bytes && encoder->bytes + change.value.len + CHANGE_OVERHEAD_BYTES > DB_PART_BYTES)
         finish_part(encoder);
@@ -108,7 +108,8 @@ DbPart *db_part_decode(const uint8_t *bytes, size_t size)
     obstack_specify_allocation(&part->blocks, (int)(3 * plain_size) + 1024, 0, g_malloc, g_free);
     part->message = pb__changes__unpack(&(ProtobufCAllocator){allocate, keep, &part->blocks}, plain_size, plain);
     for (size_t i = 0; part->message && i < part->message->n_changes; i++)
-        if (part->message->changes[i]->n_id > DB_KEY_IDS)
+        if (part->message->changes[i]->n_id > DB_KEY_IDS ||
+            part->message->changes[i]->value.len > DB_MAX_RECORD_BYTES + DB_WRAPPER_BYTES)
             return NULL;
     return part->message ? g_steal_pointer(&part) : NULL;
 }

@@ -2,12 +2,9 @@
 #pragma once
 #include "db/view.h"
 
-enum {
-    DB_PART_BYTES = 1 << 20,       /* Before compression. Only a single larger record makes a part larger. */
-    DB_MAX_RECORD_BYTES = 4 << 20, /* Writers check this wherever users decide a record's size. */
-};
+enum { DB_PART_BYTES = 1 << 20 }; /* Before compression. Only a single larger record makes a part larger. */
 
-/* Of GBytes, and never empty. `before` may be NULL. */
+/* Of GBytes, and never empty. `before` may be NULL. Every record must have passed db_batch_fits(). */
 GPtrArray *db_parts_encode(const DbView *before, const DbView *after);
 
 typedef struct DbPart DbPart;

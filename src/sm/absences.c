@@ -78,8 +78,8 @@ static char *sentence_of(const Sm *sm, const DbKey *key, GBytes *value)
 
     if (!record)
         return NULL;
-    if (!key->id[1])
-        return switch_sentence(key->id[0], record);
+    if (!key->id[1]) /* A master in holdover may have found it, and never known that it was missed. */
+        return fabric_node(sm->fabric, key->id[0]) ? NULL : switch_sentence(key->id[0], record);
     const Node *near = fabric_node(sm->fabric, key->id[0]), *far = fabric_node(sm->fabric, record->peer_node);
 
     if (!near || !far || key->id[1] > near->info.port_count || is_cabled(far, record->peer_port))

@@ -3,13 +3,6 @@
 #include "route/engine.h"
 #include "sm/sweep.h"
 
-enum {
-    /* kind                   key              value */
-    DB_ROUTE_HISTORY = 40, /*                  pb.RouteHistory */
-    DB_ROUTE_SWITCH = 41,  /* node GUID        pb.RouteSwitch */
-    DB_HOME_PAGE = 42,     /* node GUID, page  as DB_LFT_PAGE, while that differs from home or its switch is away */
-};
-
 RouteEngine *route_records_load(const DbView *view);
 /* The committed homes of sm->layout's switches. They borrow from sm->view and from `tables`, which are unchanged. */
 RouteTables *route_records_home(const Sm *sm, const RouteTables *tables);
