@@ -2,6 +2,7 @@
 #pragma once
 #include "api/editor.h"
 #include "api/offers.h"
+#include "config/partitions.h"
 #include "db/policy.h"
 #include "model/fabric.h"
 
@@ -38,6 +39,12 @@ const EditVerb *edit_verb_find(const Pb__Request *request); /* NULL if it is not
 bool edit_verb_writes(const EditVerb *verb, const Pb__Request *request);
 void edit_say(Edit *edit, const char *format, ...) G_GNUC_PRINTF(2, 3); /* Sets the result's message. */
 void edit_give(Edit *edit, const char *key, json_t *value);             /* Adds to its JSON, and takes the value. */
+
+/* An end port on the fabric, by any name that is its alone. The result tells the operator which one that was. */
+const Port *edit_find_port(Edit *edit, const char *name, GError **error);
+/* PORT[=MEMBERSHIP], where PORT is such a name, a class, or the GUID of a port that need not be there. */
+bool edit_read_port(Edit *edit, const char *word, PortMention *mention, GError **error);
+size_t port_operand_name_length(const char *word); /* Without the membership. */
 
 /* Parses the text of a file into the batch. NULL is a file that does not exist. */
 bool edit_put_file(DbBatch *batch, PolicyFile file, const char *name, GBytes *text, GError **error);

@@ -143,11 +143,58 @@ static void store_members(Partition *partition, GTree *members)
     partition->members = kept;
 }
 
+static bool is_listed(const Partition *partition, const PortMention *mention)
+{
+    for (PortClass ports = 0; ports < PORT_CLASSES; ports++)
+        if (mention->classes >> ports & 1 && partition->classes[ports])
+            return true;
+    return g_array_binary_search(partition->members, &mention->guid, guid_compare, NULL);
+}
+
+/* A file may list a node's GUID by mistake. To revoke that GUID takes out the entry, and the node's port too. */
+static bool read_revoked(Edit *edit, const Partition *partition, const char *word, GArray *mentions, GError **error)
+{
+    PortMention literal, mention;
+    bool has_entry = partitions_parse_port(word, &literal, NULL) && is_listed(partition, &literal);
+    bool is_port = edit_read_port(edit, word, &mention, has_entry ? NULL : error);
+
+    if (has_entry && (!is_port || literal.guid != mention.guid))
+        g_array_append_val(mentions, literal);
+    if (is_port)
+        g_array_append_val(mentions, mention);
+    if (is_port && !has_entry && !is_listed(partition, &mention))
+        json_array_append_new(json_object_get(edit->result->json, "unmatched"), json_text(word));
+    return is_port || has_entry;
+}
+
+static GArray *read_ports(Edit *edit, const Partition *partition, size_t first, bool revokes, GError **error)
+{
+    g_autoptr(GArray) mentions = g_array_new(FALSE, FALSE, sizeof(PortMention));
+
+    if (revokes)
+        edit_give(edit, "unmatched", json_array());
+    for (size_t i = first; i < edit->request->n_operands; i++) {
+        const char *word = edit->request->operands[i];
+        PortMention mention;
+
+        if (revokes ? !read_revoked(edit, partition, word, mentions, error)
+                    : !edit_read_port(edit, word, &mention, error))
+            return NULL;
+        if (!revokes)
+            g_array_append_val(mentions, mention);
+    }
+    return g_steal_pointer(&mentions);
+}
+
 /* Grants the ports from operand `first` on, or revokes them if `otherwise` is MEMBERSHIP_NONE. */
 static bool put_with_ports(Edit *edit, Partition *partition, size_t first, Membership otherwise, GError **error)
 {
-    size_t count = edit->request->n_operands - first;
-    g_autofree PortMention *mentions = g_new0(PortMention, count);
+    g_autoptr(GArray) named = read_ports(edit, partition, first, !otherwise, error);
+
+    if (!named)
+        return false;
+    size_t count = named->len;
+    PortMention *mentions = (PortMention *)named->data;
     g_autoptr(GTree) members = g_tree_new(guid_compare);
 
     for (unsigned i = 0; i < partition->members->len; i++) {
@@ -159,8 +206,6 @@ static bool put_with_ports(Edit *edit, Partition *partition, size_t first, Membe
     for (size_t i = 0; i < count; i++) {
         PortMention *mention = &mentions[i];
 
-        if (!partitions_parse_port(edit->request->operands[first + i], mention, error))
-            return false;
         for (PortClass ports = 0; ports < PORT_CLASSES; ports++)
             if (mention->classes >> ports & 1)
                 partition->classes[ports] = decide(partition->classes[ports], mention, otherwise);
@@ -204,7 +249,14 @@ static bool grant(Edit *edit, GError **error)
 
 static bool revoke_ports(Edit *edit, GError **error)
 {
-    return change_ports(edit, MEMBERSHIP_NONE, error);
+    if (!change_ports(edit, MEMBERSHIP_NONE, error))
+        return false;
+    if (db_batch_is_empty(edit->batch))
+        edit_say(edit,
+                 "Nothing to change: no such port is in %s. A host that is absent is known only by its port GUID; "
+                 "qsmctl partition show lists those.",
+                 edit->request->operands[0]);
+    return true;
 }
 
 static uint16_t first_free_pkey(const GPtrArray *partitions)

@@ -8,7 +8,6 @@
 #include "config/qos_rename.h"
 #include "db/heirs.h"
 #include "mad/attributes.h"
-#include "sm/port_names.h"
 
 typedef struct {
     uint64_t old_guid, new_guid;
@@ -20,7 +19,7 @@ static bool parse_guid(const char *text, uint64_t *guid)
     return number_parse(text, 10, UINT16_MAX + 1, UINT64_MAX, guid);
 }
 
-static bool find_ports(const Edit *edit, Swap *swap, GError **error)
+static bool find_ports(Edit *edit, Swap *swap, GError **error)
 {
     char **names = edit->request->operands;
     g_autoptr(GError) cause = NULL;
@@ -30,12 +29,13 @@ static bool find_ports(const Edit *edit, Swap *swap, GError **error)
     scoped_message Pb__Lid *held =
         db_get_message(edit->batch->base, DB_KEY(DB_LID, swap->old_guid), &pb__lid__descriptor);
 
-    if (fabric_port(edit->fabric, swap->old_guid) || (held && !held->absent_since))
+    if (fabric_port(edit->fabric, swap->old_guid) || (!held && fabric_node(edit->fabric, swap->old_guid)) ||
+        (held && !held->absent_since))
         return error_set(error, "Refused: %s is still on the fabric; unplug it first.", names[0]);
-    swap->new_port = port_find(edit->fabric, names[1], NULL, &cause);
-    if (!swap->new_port && !parse_guid(names[1], &swap->new_guid))
-        return error_set(error, "%s.", cause->message);
-    if (swap->new_port && (swap->new_port->node->sw || !swap->new_port->guid))
+    swap->new_port = edit_find_port(edit, names[1], &cause);
+    if (!swap->new_port && (!parse_guid(names[1], &swap->new_guid) || fabric_node(edit->fabric, swap->new_guid)))
+        return error_set(error, "%s", cause->message);
+    if (swap->new_port && swap->new_port->node->sw)
         return error_set(error, "Refused: %s is no cabled port of an adapter; name one.", names[1]);
     if (swap->new_port)
         swap->new_guid = swap->new_port->guid;

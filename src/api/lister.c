@@ -167,9 +167,24 @@ GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request)
                   find_verb(request->verb), error ? error->message : "");
 }
 
-bool lister_translates(const char *verb)
+/* How much of that operand may be a name from the map. GUIDs and classes of a partition are never looked up. */
+static size_t name_length(const Pb__Request *request, size_t operand)
 {
-    return g_strv_contains((const char *[]){"path", "port isolate", "port release", "port replace", NULL}, verb);
+    const char *word = request->operands[operand];
+
+    if (g_strv_contains((const char *[]){"path", "port isolate", "port release", "port replace", NULL}, request->verb))
+        return strlen(word);
+    if (!g_strv_contains((const char *[]){"partition add", "partition grant", "partition revoke", NULL}, request->verb))
+        return 0;
+    return !operand || partitions_parse_port(word, &(PortMention){0}, NULL) ? 0 : port_operand_name_length(word);
+}
+
+bool lister_translates(const Pb__Request *request)
+{
+    for (size_t i = 0; i < request->n_operands; i++)
+        if (name_length(request, i))
+            return true;
+    return false;
 }
 
 GBytes *lister_translate(Lister *lister, DbView *view, Pb__Request *request)
@@ -182,15 +197,20 @@ GBytes *lister_translate(Lister *lister, DbView *view, Pb__Request *request)
         return NULL;
     follow(lister, view);
     for (size_t i = 0; i < request->n_operands && !error; i++) {
-        const char *name = request->operands[i];
-        char *guid = listing_mapped_name(&(Listing){.fabric = lister->fabric, .names = names}, name, &error);
+        size_t length = name_length(request, i);
+
+        if (!length)
+            continue;
+        g_autofree char *name = g_strndup(request->operands[i], length);
+        g_autofree char *guid = listing_mapped_name(&(Listing){.fabric = lister->fabric, .names = names}, name, &error);
 
         /* The master would refuse it too, but could not tell that this map is the cause. A GUID may be absent. */
         if (map_error && lister->fabric->nodes->len && !port_name_parse(name, &(PortName){0}))
             port_find(lister->fabric, name, NULL, &error);
         if (guid) {
-            g_free(request->operands[i]);
-            request->operands[i] = guid;
+            g_autofree char *word = request->operands[i];
+
+            request->operands[i] = g_strconcat(guid, word + length, NULL);
         }
     }
     return error ? refuse_name(error, map_error ? map_error->message : "") : NULL;

@@ -15,5 +15,5 @@ bool lister_knows(const char *verb);
 GBytes *lister_answer(Lister *lister, DbView *view, const Pb__Request *request); /* A packed pb.Reply. */
 
 /* For the commands that name ports and go to the master: puts GUIDs in place of the names in this host's map. */
-bool lister_translates(const char *verb);
+bool lister_translates(const Pb__Request *request);
 GBytes *lister_translate(Lister *lister, DbView *view, Pb__Request *request); /* A refusal, or NULL. */

@@ -104,11 +104,25 @@ static void print_rest(const json_t *ports)
         printf("  and %zu more ports, which --json lists\n", json_array_size(ports) - PORTS_SHOWN);
 }
 
+static void print_resolved(const json_t *resolved)
+{
+    for (size_t i = 0; i < json_array_size(resolved); i++) {
+        const json_t *port = json_array_get(resolved, i);
+        g_autofree char *line = g_strdup_printf("%s is port %s (%s)", json_string_value(json_object_get(port, "name")),
+                                                json_string_value(json_object_get(port, "guid")),
+                                                json_string_value(json_object_get(port, "node")));
+
+        print_line(stdout, line);
+    }
+}
+
 static void print_change(const Result *result)
 {
     const json_t *ports = json_object_get(result->details, "ports");
     const json_t *pending = json_object_get(result->details, "pending_ports");
 
+    print_resolved(json_object_get(result->details, "resolved"));
+    print_strings("not in the partition: ", json_object_get(result->details, "unmatched"));
     print_strings("", json_object_get(result->details, "changes"));
     for (size_t i = 0; i < MIN(json_array_size(ports), PORTS_SHOWN); i++)
         print_port(json_array_get(ports, i));
@@ -172,7 +186,7 @@ const Command policy_commands[] = {
      "partition remove blue"},
     {"partition grant", MAY_ISOLATE "NAME PORT...", 60, run_change, print_change,
      "Add ports to a partition; PORT=limited or PORT=both gives another membership than full",
-     "partition grant blue 0x0002c90300a1b2c4 0x0002c90300a1b2c5=limited"},
+     "partition grant blue 0x0002c90300a1b2c4 0x0002c90300a1b2c5=limited\npartition grant blue node17"},
     {"partition revoke", MAY_ISOLATE "NAME PORT...", 60, run_change, print_change, "Take ports out of a partition",
      "partition revoke blue 0x0002c90300a1b2c4"},
     {"partition apply", MAY_ISOLATE "FILE", 60, run_partition_apply, print_change,

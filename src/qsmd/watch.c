@@ -102,7 +102,7 @@ bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *reques
 
     if (event)
         chronicler_note(watch->chronicler, event);
-    if (!is_listing(request) && !lister_translates(request->verb))
+    if (!is_listing(request) && !lister_translates(request))
         return false;
     g_thread_pool_push(watch->worker, g_memdup2(&(Errand){client, g_bytes_ref(packed)}, sizeof(Errand)), NULL);
     return true;

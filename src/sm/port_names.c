@@ -48,18 +48,24 @@ static bool has_short_name(const char *description, const char *name)
     return length == strlen(name) && memcmp(start, name, length) == 0;
 }
 
-static GPtrArray *nodes_described(const Fabric *fabric, const char *name)
+typedef struct {
+    const Fabric *fabric;
+    bool prefers_exact; /* A whole description outranks the start of another. */
+    uint16_t lid;       /* The one that was named, or 0. */
+} Search;
+
+static GPtrArray *nodes_described(const Search *search, const char *name)
 {
     g_autoptr(GPtrArray) exact = g_ptr_array_new(), loose = g_ptr_array_new();
 
-    FOR_EACH_NODE (node, fabric) {
+    FOR_EACH_NODE (node, search->fabric) {
         char description[sizeof node->description];
 
         g_strlcpy(description, node->description, sizeof description);
         if (*name && g_str_equal(g_strstrip(description), name))
             g_ptr_array_add(exact, node);
         else if (*name && has_short_name(description, name))
-            g_ptr_array_add(loose, node);
+            g_ptr_array_add(search->prefers_exact ? loose : exact, node);
     }
     return g_ptr_array_ref(exact->len ? exact : loose);
 }
@@ -78,8 +84,9 @@ static void refuse_choice(const GPtrArray *nodes, const char *name, GError **err
 }
 
 /* An end port, or a node's port 0, which only a switch really has. NULL with no error if nothing has that name. */
-static Port *find_whole(const Fabric *fabric, const char *name, uint16_t *lid, GError **error)
+static Port *find_whole(Search *search, const char *name, GError **error)
 {
+    const Fabric *fabric = search->fabric;
     uint64_t number = number_in(name);
 
     if (fabric_port(fabric, number))
@@ -87,8 +94,8 @@ static Port *find_whole(const Fabric *fabric, const char *name, uint16_t *lid, G
     if (fabric_node(fabric, number))
         return fabric_node(fabric, number)->ports;
     if (number <= LID_UNICAST_LAST && fabric_port_by_lid(fabric, (uint16_t)number))
-        return fabric_port_by_lid(fabric, *lid = (uint16_t)number);
-    g_autoptr(GPtrArray) nodes = nodes_described(fabric, name);
+        return fabric_port_by_lid(fabric, search->lid = (uint16_t)number);
+    g_autoptr(GPtrArray) nodes = nodes_described(search, name);
 
     if (nodes->len > 1)
         refuse_choice(nodes, name, error);
@@ -124,9 +131,9 @@ static Port *numbered_port(Node *node, const char *digits, GError **error)
 }
 
 /* Descriptions have slashes of their own, so the whole name is tried first. */
-static Port *find(const Fabric *fabric, char *name, uint16_t *lid, GError **error)
+static Port *find(Search *search, char *name, GError **error)
 {
-    Port *port = find_whole(fabric, name, lid, error);
+    Port *port = find_whole(search, name, error);
     char *slash = strrchr(name, '/');
 
     if (port)
@@ -134,27 +141,39 @@ static Port *find(const Fabric *fabric, char *name, uint16_t *lid, GError **erro
     if (*error || !slash)
         return NULL;
     g_autofree char *node_name = g_strchomp(g_strndup(name, (size_t)(slash - name)));
-    uint16_t node_lid = 0;
 
-    port = find_whole(fabric, node_name, &node_lid, error);
+    port = find_whole(search, node_name, error);
+    search->lid = 0;
     return port ? numbered_port(port->node, slash + 1, error) : NULL;
 }
 
-Port *port_find(const Fabric *fabric, const char *name, uint16_t *lid, GError **error)
+static Port *find_or_explain(Search *search, const char *name, GError **error)
 {
     g_autofree char *stripped = g_strstrip(g_strdup(name));
     g_autoptr(GError) cause = NULL;
-    uint16_t named_lid = 0;
-    Port *port = find(fabric, stripped, &named_lid, &cause);
+    Port *port = find(search, stripped, &cause);
 
-    if (port && lid)
-        *lid = named_lid ? named_lid : (port->node->sw ? port->node->ports : port)->lid;
     if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
     else if (!port)
         error_set(error, "nothing on the fabric is called \"%s\"; use a GUID, a LID or a node description, %s", name,
                   "with /PORT for a port");
     return port;
+}
+
+Port *port_find(const Fabric *fabric, const char *name, uint16_t *lid, GError **error)
+{
+    Search search = {fabric, .prefers_exact = true};
+    Port *port = find_or_explain(&search, name, error);
+
+    if (port && lid)
+        *lid = search.lid ? search.lid : (port->node->sw ? port->node->ports : port)->lid;
+    return port;
+}
+
+Port *port_find_unrivalled(const Fabric *fabric, const char *name, GError **error)
+{
+    return find_or_explain(&(Search){.fabric = fabric}, name, error);
 }
 
 bool port_name_parse(const char *text, PortName *name)

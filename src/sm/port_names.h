@@ -6,6 +6,9 @@
  * its port 0, and another node its only cabled port. `lid`, unless NULL, gets the LID that was named, or else the
  * first that reaches the port. */
 Port *port_find(const Fabric *fabric, const char *name, uint16_t *lid, GError **error);
+/* For what gives a port rights. Hosts choose their own descriptions, so here a node whose whole description is `name`
+ * does not outrank one whose description starts with it. */
+Port *port_find_unrivalled(const Fabric *fabric, const char *name, GError **error);
 
 /* It outlasts the port. A GUID of 0 names nothing. */
 typedef struct {

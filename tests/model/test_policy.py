@@ -2,8 +2,10 @@
 
 import os
 import signal
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from model_fabric import wait_for
 from site_case import DEFAULT, SiteCase
@@ -31,6 +33,21 @@ class CommandsTest(SiteCase):
             self.assertEqual((forecast["ports"], done["pending_ports"]), (done["ports"], []))
             self.assertEqual(self.pkeys("h1"), table)
 
+    def test_port_is_taken_by_node_guid_or_name_and_the_answer_tells_which(self):
+        node = self.ask("path", "h1", "h2")["hops"][0]["node"]
+        self.assertNotEqual(node, self.h1)
+        self.ctl("partition", "add", "blue=0x10")
+        for name in (node, "h1", "h1/1"):
+            self.assertIn(f"{name} is port {self.h1} (h1)", self.ctl("partition", "grant", "blue", name + "=limited"))
+            self.assertEqual(self.pkeys("h1"), [0xFFFF, 0x10])
+            answer = self.ask("partition", "revoke", "blue", name, "h2")
+            self.assertEqual([port["guid"] for port in answer["resolved"]], [self.h1, self.h2])
+            self.assertEqual((answer["unmatched"], self.pkeys("h1")), (["h2"], [0xFFFF]))
+        self.assertIn("no such port is in blue", self.ctl("partition", "revoke", "blue", ABSENT))
+        self.ctl("partition", "apply", self.write("p.conf", f"{DEFAULT}blue=0x10 : {node}, {self.h1} ;"))
+        self.ctl("partition", "revoke", "blue", node)
+        self.assertEqual(self.ask("partition", "show", "blue")["members"], [])
+
     def test_changes_at_once_do_not_lose_each_other(self):
         self.ctl("partition", "add", "blue", "0x10")
         with ThreadPoolExecutor(12) as pool:
@@ -49,7 +66,10 @@ class CommandsTest(SiteCase):
         for words, why in [(["add", "red", self.h1, self.h3], f"{self.h3} (h3) would need 3 P_Keys"),
                            (["add", "blue=0x12"], "has the P_Key 0x0010"), (["add", "red=0x10"], "belongs to blue"),
                            (["add", "blue=0x10,ipoib"], "other flags"), (["add", "a: ALL; b"], "more than one"),
-                           (["grant", "blue", self.h1, "h2"], "is no port"),
+                           (["grant", "blue", self.h1, "h22"], 'is called "h22"'),
+                           (["grant", "blue", "h2=most"], "no membership"),
+                           (["grant", "blue", ABSENT + "=most"], "no membership"),
+                           (["grant", "blue", "leaf1/1"], "no port GUID"),
                            (["grant", "bleu", self.h1], "No partition"),
                            (["revoke", "Default", self.h1], "would stay"),
                            (["revoke", "Default", "ALL"], "reach the SA"),
@@ -115,9 +135,28 @@ class CommandsTest(SiteCase):
         wait_for(lambda: self.pkeys("h2") == [0xFFFF, 0x10], "the changed file")
 
 
+class NamesakeTest(SiteCase):
+    def test_host_that_takes_the_name_of_another_is_not_granted_its_key(self):
+        hosts = list(enumerate(["sm1", "node7 mlx5_0", "node7"], 1))
+        topology = Path(self.enterContext(tempfile.TemporaryDirectory()), "site.topo")
+        topology.write_text('Switch\t4 "leaf"\n' + "".join(f'[{n}]\t"{host}"[1]\n' for n, host in hosts)
+                            + "".join(f'\nHca\t1 "{host}"\n[1]\t"leaf"[{n}]\n' for n, host in hosts))
+        self.serve(str(topology))
+        self.start_qsmd()
+        self.assertIn("fits 2 nodes", self.ctl("partition", "add", "blue", "node7", status=1))
+        self.assertIn("(node7 mlx5_0) gains", self.ctl("partition", "add", "blue", "node7 mlx5_0"))
+
+
 class ProcessTest(SiteCase):
     def setUp(self):
         self.serve("ft2 4")
+
+    def test_partition_takes_the_names_of_the_map(self):
+        self.start_qsmd("--node-name-map", self.write("names", ""))
+        node = self.ask("path", "h1", "h2")["hops"][0]["node"]
+        self.write("names", f'{node} "blue"\n')
+        self.ctl("partition", "add", "blue=0x10", "blue=limited")
+        self.assertEqual(self.pkeys("h1"), [0xFFFF, 0x10])
 
     def test_import_keeps_a_lid_for_a_port_that_comes_later_and_moves_none(self):
         self.fabric.console('Unlink "h1"[1]')
