@@ -7,6 +7,7 @@
 #include "db/fabric.h"
 #include "db/history.h"
 #include "db/imports.h"
+#include "db/kinds.h"
 
 typedef struct {
     uint64_t id;
@@ -230,6 +231,10 @@ static void refuse(Edit *edit, ExitStatus status, const char *why)
     edit->batch->view = db_view_new(edit->batch->base);
     if (status == EXIT_REFUSED && g_str_equal(edit->request->verb, VERB_OFFER))
         edit_weigh_offer(edit, true, NULL); /* So that `status` knows of the files. */
+    if (json_is_true(json_object_get(edit->result->json, "changed"))) {
+        edit_give(edit, "changed", json_false());
+        edit_give(edit, "revision", json_integer((json_int_t)edit->policy->revision));
+    }
     edit->result->status = status;
     edit_say(edit, "%s", why);
 }
@@ -252,7 +257,8 @@ static void carry_out(Editor *editor, const Waiting *waiting)
         refuse(&edit, EXIT_NO_MASTER, MASTER_CHANGED);
     else if (!edit.policy->revision && !g_str_equal(verb->name, VERB_OFFER))
         refuse(&edit, EXIT_REFUSED, "There is no policy yet; wait for the first master, and see its log.");
-    else if (!verb->run(&edit, &error) || (verb->is_change && !finish_change(editor, &edit, &error)))
+    else if (!verb->run(&edit, &error) || (verb->is_change && !finish_change(editor, &edit, &error)) ||
+             !db_batch_fits(batch, &error))
         refuse(&edit, EXIT_REFUSED, error->message);
     if (!writes || db_batch_is_empty(batch)) {
         editor->hooks.done(editor->hooks.user, result);
@@ -288,7 +294,7 @@ bool editor_found(DbBatch *batch, const FabricOptions *options, const GPtrArray 
     if (heritage && heritage->backup) {
         backup_restore(batch, heritage->backup);
         g_message("restoring from a backup");
-        return true;
+        return db_batch_fits(batch, error);
     }
     for (unsigned i = 0; i < partitions->len; i++)
         if (!edit_check_size(g_ptr_array_index(partitions, i), error))
@@ -300,7 +306,7 @@ bool editor_found(DbBatch *batch, const FabricOptions *options, const GPtrArray 
         import(batch, heritage);
     }
     add_to_history(batch, time, "the first master", VERB_OFFER, "the first policy");
-    return true;
+    return db_batch_fits(batch, error);
 }
 
 static void propose_first_policy(Editor *editor)

@@ -1,6 +1,7 @@
 #include "db/history.h"
 
 #include "base/message.h"
+#include "db/kinds.h"
 
 typedef struct {
     DbBatch *batch;
@@ -20,12 +21,13 @@ static void keep_replaced(const DbKey *key, GBytes *before, GBytes *after G_GNUC
 
 void db_history_add(DbBatch *batch, const Pb__Revision *note)
 {
-    static const uint32_t kinds[] = {DB_POLICY, DB_PARTITION, DB_QOS_POLICY};
     Keeper keeper = {batch, db_policy_revision(batch->view)};
     g_autoptr(DbView) steady = db_view_new(batch->view);
 
-    for (size_t i = 0; keeper.revision > 1 && i < G_N_ELEMENTS(kinds); i++)
-        db_compare(batch->base, steady, DB_KEY(kinds[i], 0), kinds[i] != DB_PARTITION, keep_replaced, &keeper);
+    /* The record of isolation shares the kind of the options, and is no part of a revision. */
+    FOR_EACH_KIND (info)
+        if (info->is_policy && keeper.revision > 1)
+            db_compare(batch->base, steady, DB_KEY(info->kind, 0), info->kind == DB_POLICY, keep_replaced, &keeper);
     db_put_message(batch, DB_KEY(DB_REVISION, keeper.revision), &note->base);
     if (keeper.revision > HISTORY_REVISIONS) {
         db_delete(batch, DB_KEY(DB_REVISION, keeper.revision - HISTORY_REVISIONS));
