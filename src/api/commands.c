@@ -126,10 +126,28 @@ static Command *add(Commands *commands, int64_t now_ms, int from_member, uint64_
     return command;
 }
 
+static bool is_own_offer(const Command *command)
+{
+    return command->from_member == NOBODY && !command->client;
+}
+
+/* They have older files, so they are only put on record. */
+static void supersede_offers(Commands *commands)
+{
+    for (GList *link = commands->pending.head; link; link = link->next) {
+        Command *older = link->data;
+
+        if (is_own_offer(older) && !request_text(older->request, ONLY_RECORD))
+            request_add(older->request, ONLY_RECORD, "", NULL);
+    }
+}
+
 void commands_submit(Commands *commands, int64_t now_ms, uint64_t client, GBytes *bytes)
 {
     Pb__Request *request = message_unpack(&pb__request__descriptor, bytes);
 
+    if (request && offers_is_ordered_reload(request) && !request_text(request, "dry-run"))
+        supersede_offers(commands);
     if (request) {
         add(commands, now_ms, NOBODY, client, request);
         return;
@@ -143,11 +161,6 @@ static void drop(Commands *commands, GList *link)
 {
     command_free(link->data);
     g_queue_delete_link(&commands->pending, link);
-}
-
-static bool is_own_offer(const Command *command)
-{
-    return command->from_member == NOBODY && !command->client;
 }
 
 void commands_cancel(Commands *commands, uint64_t client)
@@ -253,6 +266,13 @@ void commands_take_report(Commands *commands, FabricReport *report)
     commands->report = fabric_report_ref(report);
 }
 
+/* An operator's reload goes after this member's own offers. Without a quorum they all wait, and it is refused. */
+static bool follows_offers(const Commands *commands, const Command *command)
+{
+    return offers_is_ordered_reload(command->request) && !request_text(command->request, "dry-run") &&
+           command->from_member == NOBODY && !command->is_overdue && role_has_quorum(commands->role);
+}
+
 int64_t commands_run(Commands *commands, int64_t now_ms)
 {
     int64_t deadline_ms = NEVER;
@@ -267,6 +287,10 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
         if (is_own_offer(command) && is_offer_waiting)
             continue;
         command->is_overdue = now_ms >= command->deadline_ms;
+        if (is_offer_waiting && follows_offers(commands, command)) {
+            deadline_ms = MIN(deadline_ms, command->deadline_ms);
+            continue;
+        }
         if (command->forwarded_to == NOBODY && now_ms >= command->rest_until_ms)
             reply = verb_advance(commands, command);
         else if (command->forwarded_to != NOBODY && command->is_overdue)

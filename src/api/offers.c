@@ -4,12 +4,11 @@
 #include <xxhash.h>
 
 #include "api/edit.h"
+#include "api/merge.h"
 #include "base/error.h"
 #include "db/cluster.h"
 
-#define RESOLVE                                                                                                        \
-    "qsmctl policy diff --files shows how, qsmctl policy apply there adopts them, and qsmctl export writes current "   \
-    "ones"
+#define RECONCILE "give both the same, by a command or from the files of qsmctl export, and reload again"
 
 typedef Pb__AcceptedFiles__File FileRecord;
 
@@ -36,67 +35,204 @@ Pb__Request *offers_new(const PolicyFiles *files, const char *member)
     return request;
 }
 
-/* NULL if none differs. */
-static char *list_differing(const DbView *view, FileRecord *const *records, size_t count)
+bool offers_is_ordered_reload(const Pb__Request *request)
 {
-    GString *list = g_string_new(NULL);
+    return g_str_equal(request->verb, VERB_OFFER) && request_text(request, OWN_FILES);
+}
 
-    for (PolicyFile file = 0; file < MIN(count, POLICY_FILES); file++) {
-        const FileRecord *record = records[file];
+static const char *source_of(const FileRecord *record, PolicyFile file)
+{
+    if (record->has_vanished)
+        return "the file is gone or empty";
+    return record->path && *record->path ? record->path : file == FILE_QOS ? "none" : "from flags";
+}
+
+/* It never advises `policy apply`, which would discard whatever commands have done. */
+char *offers_difference(const DbView *view, const char *member)
+{
+    DbKey key = db_accepted_files_key(member);
+    scoped_message Pb__AcceptedFiles *files = db_get_message(view, &key, &pb__accepted_files__descriptor);
+    g_autoptr(GString) list = g_string_new(NULL);
+    bool has_edit = false;
+
+    for (PolicyFile file = 0; files && file < MIN(files->n_files, POLICY_FILES); file++) {
+        const FileRecord *record = files->files[file];
 
         if (!record->is_given || record->offered == db_policy_digest(view, file))
             continue;
         g_string_append_printf(list, "%s%s (%s)", list->len ? " and " : "", policy_file_names[file],
-                               record->has_vanished            ? "the file is gone or empty"
-                               : record->path && *record->path ? record->path
-                               : file == FILE_QOS              ? "none"
-                                                               : "from flags");
+                               source_of(record, file));
+        has_edit |= record->offered != record->accepted && !record->has_vanished;
     }
-    return g_string_free(list, list->len == 0);
+    if (!list->len)
+        return NULL;
+    return g_strdup_printf(
+        "The files of %s differ from the cluster's policy in %s; %s.", member, list->str,
+        has_edit ? "they have an edit that is not adopted, and qsmctl reload there adopts it or says why not"
+                 : "the policy stands, qsmctl policy diff --files there shows how they differ, and qsmctl export "
+                   "writes current ones");
 }
 
-char *offers_difference(const DbView *view, const char *member)
-{
-    DbKey key = db_accepted_files_key(member);
-    scoped_message Pb__AcceptedFiles *record = db_get_message(view, &key, &pb__accepted_files__descriptor);
-    g_autofree char *list = record ? list_differing(view, record->files, record->n_files) : NULL;
+/* One file of an offer. */
+typedef struct {
+    PolicyFile file;
+    const FileRecord *last; /* NULL for a member that joins. */
+    FileRecord record;
+    GArray *item_ids, *item_digests; /* What `record` points to, unless it keeps those of `last`. */
+    DbBatch *trial;                  /* The policy with the whole file in it. */
+    bool has_text, has_content;
+    uint64_t newest_edit; /* The highest number among all members. */
+    bool was_made_elsewhere;
+} Weighing;
 
-    return list
-               ? g_strdup_printf("The files of %s differ from the cluster's policy, which may be newer, in %s; " RESOLVE
-                                 ".",
-                                 member, list)
-               : NULL;
+static void weighing_clear(Weighing *weighing)
+{
+    g_clear_pointer(&weighing->item_ids, g_array_unref);
+    g_clear_pointer(&weighing->item_digests, g_array_unref);
+    g_clear_pointer(&weighing->trial, db_batch_free);
 }
 
-/* Fills in `record`, and puts the file into the batch if it is adopted. `last` is NULL for a member that joins. */
-static bool weigh_file(Edit *edit, PolicyFile file, const FileRecord *last, FileRecord *record, bool only_records,
-                       GError **error)
+/* Sites make one edit in every member's file. Only the first reload applies it, or a later one would bring back what a
+ * command has removed in between. */
+static void compare_with_member(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *value, void *user)
 {
-    const char *path = request_text(edit->request, policy_file_names[file]);
-    g_autoptr(GBytes) text = request_data(edit->request, policy_file_names[file]);
-    g_autoptr(DbBatch) trial = db_batch_new(edit->batch->view);
-    bool is_new = !edit->policy->revision, is_ordered = !g_str_equal(edit->request->verb, VERB_OFFER);
+    Weighing *weighing = user;
+    scoped_message Pb__AcceptedFiles *files = message_unpack(&pb__accepted_files__descriptor, value);
+    const FileRecord *other = files && weighing->file < files->n_files ? files->files[weighing->file] : NULL;
 
-    if (!edit_put_file(trial, file, path, text, error))
+    if (!other)
+        return;
+    weighing->newest_edit = MAX(weighing->newest_edit, other->edit_number);
+    weighing->was_made_elsewhere |= other->edit_number > weighing->last->edit_number &&
+                                    other->previous == weighing->last->accepted &&
+                                    other->accepted == weighing->record.offered;
+}
+
+static bool read_file(Edit *edit, Weighing *weighing, bool replaces, GError **error)
+{
+    const char *name = policy_file_names[weighing->file], *path = request_text(edit->request, name);
+    g_autoptr(GBytes) text = request_data(edit->request, name);
+    FileRecord *record = &weighing->record;
+
+    weighing->trial = db_batch_new(edit->batch->view);
+    if (!edit_put_file(weighing->trial, weighing->file, path, text, error))
         return false;
-    uint64_t policy = db_policy_digest(edit->batch->base, file), offered = db_policy_digest(trial->view, file);
-    bool has_vanished = !is_ordered && last && last->was_file && !(path && *path);
-    bool is_adopted =
-        !only_records && (is_new || (text && (is_ordered || (!has_vanished && last && last->accepted == policy))));
-    bool is_accepted = is_adopted || is_ordered || offered == policy || !last;
-
-    *record = (FileRecord)PB__ACCEPTED_FILES__FILE__INIT;
-    record->offered = offered;
+    weighing->has_text = text != NULL;
+    weighing->has_content = path && *path && g_bytes_get_size(text);
+    *record = weighing->last ? *weighing->last : (FileRecord)PB__ACCEPTED_FILES__FILE__INIT;
+    record->offered = db_policy_digest(weighing->trial->view, weighing->file);
     record->path = (char *)path;
-    record->is_given = text || has_vanished;
-    record->has_vanished = has_vanished;
-    record->accepted = is_accepted ? offered : last->accepted;
-    record->was_file = is_accepted ? path && *path && g_bytes_get_size(text) : last->was_file;
-    if (is_adopted) {
-        db_view_unref(edit->batch->view);
-        edit->batch->view = db_view_new(trial->view);
-    }
+    record->has_vanished = !replaces && record->was_file && !(path && *path);
+    record->is_given = text || record->has_vanished;
+    if (weighing->last && record->offered != record->accepted)
+        db_scan(edit->batch->base, DB_KEY(DB_ACCEPTED_FILES, 0), 0, compare_with_member, weighing);
     return true;
+}
+
+/* The file as it is now becomes the base of the member's next reload. */
+static void accept_file(Weighing *weighing)
+{
+    g_autoptr(GArray) items = merge_items(weighing->trial->view, weighing->file);
+    FileRecord *record = &weighing->record;
+
+    weighing->item_ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    weighing->item_digests = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (unsigned i = 0; i < items->len; i++) {
+        g_array_append_val(weighing->item_ids, g_array_index(items, MergeItem, i).id);
+        g_array_append_val(weighing->item_digests, g_array_index(items, MergeItem, i).digest);
+    }
+    if (weighing->last && record->accepted != record->offered) {
+        record->previous = record->accepted;
+        record->edit_number = weighing->newest_edit + 1;
+    }
+    record->accepted = record->offered;
+    record->was_file = weighing->has_content;
+    record->has_items = true;
+    record->item_ids = (uint64_t *)weighing->item_ids->data;
+    record->item_digests = (uint64_t *)weighing->item_digests->data;
+    record->n_item_ids = record->n_item_digests = items->len;
+}
+
+static bool merge_file(Edit *edit, const Weighing *weighing, GError **error)
+{
+    const FileRecord *last = weighing->last;
+    const char *source = source_of(&weighing->record, weighing->file);
+    g_autoptr(GArray) base = g_array_new(FALSE, FALSE, sizeof(MergeItem));
+    g_autoptr(GError) conflicts = NULL;
+
+    if (!last->has_items)
+        return error_set(error,
+                         "Refused: both the policy and the %s (%s) have changed since an older version read "
+                         "them; " RECONCILE ".",
+                         policy_file_names[weighing->file], source);
+    for (size_t i = 0; i < MIN(last->n_item_ids, last->n_item_digests); i++)
+        g_array_append_val(base, ((MergeItem){last->item_ids[i], last->item_digests[i]}));
+    return merge_part(edit->batch, weighing->file, base, weighing->trial->view, &conflicts) ||
+           error_set(error, "Refused: both the policy and the %s (%s) have changed %s; " RECONCILE ".",
+                     policy_file_names[weighing->file], source, conflicts->message);
+}
+
+static void adopt_whole(Edit *edit, const Weighing *weighing)
+{
+    db_view_unref(edit->batch->view);
+    edit->batch->view = db_view_new(weighing->trial->view);
+}
+
+/* Puts what is adopted of the file into the batch. */
+static bool weigh_file(Edit *edit, Weighing *weighing, bool only_records, GError **error)
+{
+    bool replaces = !g_str_equal(edit->request->verb, VERB_OFFER);
+
+    if (!read_file(edit, weighing, replaces, error))
+        return false;
+    const FileRecord *record = &weighing->record;
+    uint64_t policy = db_policy_digest(edit->batch->base, weighing->file);
+    bool is_present = weighing->has_text && !record->has_vanished;
+
+    if (!only_records && (!edit->policy->revision || (replaces && weighing->has_text))) {
+        adopt_whole(edit, weighing);
+    } else if (replaces || !weighing->last || record->offered == policy ||
+               (!record->has_vanished && (record->offered == record->accepted || weighing->was_made_elsewhere))) {
+        /* There is nothing to apply. */
+    } else if (only_records || !is_present) {
+        return true;
+    } else if (record->accepted == policy) {
+        adopt_whole(edit, weighing);
+    } else if (!merge_file(edit, weighing, error)) {
+        return false;
+    }
+    accept_file(weighing);
+    return true;
+}
+
+/* A file that cannot be compared with its last version leaves the operator's purpose unknown. With `qos` off the QoS
+ * policy is not read, which is no such case. */
+static bool is_left_out(const Edit *edit, const Weighing *weighing)
+{
+    const FileRecord *record = &weighing->record;
+    bool is_unread = weighing->file == FILE_QOS && weighing->has_text && !*record->path;
+
+    return record->is_given && !is_unread && (record->has_vanished || !weighing->last) &&
+           record->offered != db_policy_digest(edit->batch->view, weighing->file);
+}
+
+static void tell_outcome(Edit *edit, const Weighing *files, const char *member)
+{
+    g_autofree char *difference = offers_difference(edit->batch->view, member);
+    bool has_changed = false, has_left_out = false;
+
+    for (PolicyFile file = 0; file < POLICY_FILES; file++) {
+        has_changed |= db_policy_digest(edit->batch->base, file) != db_policy_digest(edit->batch->view, file);
+        has_left_out |= is_left_out(edit, &files[file]);
+    }
+    if (!difference)
+        return;
+    if (has_changed) {
+        edit_give(edit, "difference", json_text(difference));
+        return;
+    }
+    edit->result->status = has_left_out ? EXIT_REFUSED : EXIT_DONE;
+    edit_say(edit, "%s%s", has_left_out ? "" : "Nothing to change: the files have no new edit. ", difference);
 }
 
 bool edit_weigh_offer(Edit *edit, bool only_records, GError **error)
@@ -108,23 +244,22 @@ bool edit_weigh_offer(Edit *edit, bool only_records, GError **error)
     DbKey key = db_accepted_files_key(member);
     scoped_message Pb__AcceptedFiles *last = db_get_message(edit->batch->base, &key, &pb__accepted_files__descriptor);
     Pb__AcceptedFiles record = PB__ACCEPTED_FILES__INIT;
-    FileRecord files[POLICY_FILES], *pointers[POLICY_FILES];
+    Weighing files[POLICY_FILES] = {0};
+    FileRecord *pointers[POLICY_FILES];
+    bool is_weighed = true;
 
-    for (PolicyFile file = 0; file < POLICY_FILES; file++) {
-        pointers[file] = &files[file];
-        if (!weigh_file(edit, file, last && file < last->n_files ? last->files[file] : NULL, &files[file], only_records,
-                        error))
-            return false;
+    for (PolicyFile file = 0; is_weighed && file < POLICY_FILES; file++) {
+        files[file] = (Weighing){.file = file, .last = last && file < last->n_files ? last->files[file] : NULL};
+        pointers[file] = &files[file].record;
+        is_weighed = weigh_file(edit, &files[file], only_records, error);
     }
     record.files = pointers;
     record.n_files = POLICY_FILES;
-    db_put_message(edit->batch, &key, &record.base);
-
-    g_autofree char *difference = only_records ? NULL : offers_difference(edit->batch->view, member);
-
-    if (difference) {
-        edit->result->status = EXIT_REFUSED;
-        edit_say(edit, "%s", difference);
-    }
-    return true;
+    if (is_weighed)
+        db_put_message(edit->batch, &key, &record.base);
+    if (is_weighed && !only_records)
+        tell_outcome(edit, files, member);
+    for (PolicyFile file = 0; file < POLICY_FILES; file++)
+        weighing_clear(&files[file]);
+    return is_weighed;
 }

@@ -1,6 +1,6 @@
-/* api/offers.h: which file wins. Sites write the same files to every host and restart, so a member's file is adopted
- * only if it has changed since the cluster last accepted it, and nobody has changed that part of the policy meanwhile.
- * A stale or vanished file never undoes anything. Pure functions. */
+/* api/offers.h: which file wins. Sites write the same files to every host and restart, so a reload applies only what
+ * has changed in a member's file since the cluster last accepted it (api/merge.h). A stale or vanished file never
+ * undoes anything. Pure functions. */
 #pragma once
 #include "api/request.h"
 #include "config/policy_files.h"
@@ -15,6 +15,7 @@
 Pb__Request *offers_new(const PolicyFiles *files, const char *member);
 /* Adds the files to a request, with who sends them and when, unless it says so. `author` may be NULL. */
 void offers_attach(Pb__Request *request, const PolicyFiles *files, const char *author);
+bool offers_is_ordered_reload(const Pb__Request *request); /* `qsmctl reload`, for which an operator waits. */
 
 /* NULL if the files that this member last read agree with the policy. Otherwise a sentence that names them, and the
  * commands that resolve it. The caller frees it. */

@@ -46,11 +46,17 @@ static bool list_pending(const EditResult *edit, const GArray *lacking)
     return json_array_size(pending) > 0;
 }
 
+/* The offer of a start or a SIGHUP, which nobody waits for. */
+static bool is_unattended(const Command *command)
+{
+    return g_str_equal(command->request->verb, VERB_OFFER) && !offers_is_ordered_reload(command->request);
+}
+
 static GBytes *await_fabric(const Commands *commands, const Command *command)
 {
     const EditResult *edit = command->edit;
 
-    if (edit->status != EXIT_DONE || !edit->revision || g_str_equal(command->request->verb, VERB_OFFER))
+    if (edit->status != EXIT_DONE || !edit->revision || is_unattended(command))
         return report(edit, edit->status, "");
     if (MIN(commands->report->revision, commands->report->groups_revision) >= edit->revision) {
         if (list_pending(edit, commands->report->pending_ports))
@@ -70,7 +76,7 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
 /* A member's own offer has nobody waiting for it, so it outlasts the loss. */
 static bool has_lost_quorum(const Commands *commands, const Command *command, int holder)
 {
-    return !role_has_quorum(commands->role) && !g_str_equal(command->request->verb, VERB_OFFER) &&
+    return !role_has_quorum(commands->role) && !is_unattended(command) &&
            (role_beacon(commands->role, (unsigned)holder)->is_in_holdover ||
             command_waited_ms(commands, command) >= REFUSE_WITHOUT_QUORUM_MS);
 }

@@ -63,6 +63,12 @@ static Result run_policy_apply(const Invocation *invocation)
     return send_change(invocation, &files);
 }
 
+static Result run_reload(const Invocation *invocation)
+{
+    request_add(invocation->request, OWN_FILES, "", NULL);
+    return run_change(invocation);
+}
+
 static Result run_policy_diff(const Invocation *invocation)
 {
     Pb__Request *request = invocation->request;
@@ -104,6 +110,19 @@ static void print_rest(const json_t *ports)
         printf("  and %zu more ports, which --json lists\n", json_array_size(ports) - PORTS_SHOWN);
 }
 
+/* Those that lose a key come first, so that a long list of gains does not hide them. */
+static void print_ports(const json_t *ports)
+{
+    size_t shown = 0;
+
+    for (int loses = true; loses >= 0; loses--)
+        for (size_t i = 0; i < json_array_size(ports); i++)
+            if ((json_array_size(json_object_get(json_array_get(ports, i), "removed")) > 0) == loses &&
+                shown++ < PORTS_SHOWN)
+                print_port(json_array_get(ports, i));
+    print_rest(ports);
+}
+
 static void print_resolved(const json_t *resolved)
 {
     for (size_t i = 0; i < json_array_size(resolved); i++) {
@@ -124,12 +143,11 @@ static void print_change(const Result *result)
     print_resolved(json_object_get(result->details, "resolved"));
     print_strings("not in the partition: ", json_object_get(result->details, "unmatched"));
     print_strings("", json_object_get(result->details, "changes"));
-    for (size_t i = 0; i < MIN(json_array_size(ports), PORTS_SHOWN); i++)
-        print_port(json_array_get(ports, i));
-    print_rest(ports);
+    print_ports(ports);
     for (size_t i = 0; i < MIN(json_array_size(pending), PORTS_SHOWN); i++)
         printf("  %s is pending\n", json_string_value(json_array_get(pending, i)));
     print_rest(pending);
+    print_lines(json_string_value(json_object_get(result->details, "difference")));
     result_print_message(result);
 }
 
@@ -207,6 +225,9 @@ const Command policy_commands[] = {
     {"policy apply", MAY_ISOLATE FILES, 60, run_policy_apply, print_change,
      "Replace the options, partitions or QoS policy in one step (default: with the member's own files)",
      "policy apply\npolicy apply --dry-run -F opensm.conf"},
+    {VERB_OFFER, "[--dry-run] [--without MEMBER]...", 60, run_reload, print_change,
+     "Apply what has been edited in this member's files, and no more; a conflict with a command changes nothing",
+     "reload --dry-run\nreload"},
     {"policy rollback", "[--dry-run] [REVISION]", 60, run_change, print_change,
      "Make an earlier revision (default: the one before) the newest", "policy rollback\npolicy rollback 3"},
     {0},

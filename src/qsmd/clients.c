@@ -36,6 +36,11 @@ static void submit_with_own_files(Clients *clients, uint64_t client, Pb__Request
         control_socket_reply(clients->control, client, refusal);
         return;
     }
+    if (g_str_equal(request->verb, VERB_OFFER) && !request_text(request, "dry-run")) {
+        files_log_warnings(fresh);
+        files_log_local_changes(clients->options, fresh);
+        member_request_sweep(clients->member);
+    }
     offers_attach(request, &files, name);
     request_add(request, OFFERED_BY, name, NULL);
     g_autoptr(GBytes) packed = message_pack(&request->base);

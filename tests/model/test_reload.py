@@ -20,13 +20,57 @@ class Reload(ClusterCase):
         cluster.wait_for_tenants(2)
         self.assertNotIn("files not adopted", cluster.log_text("sm1"))
 
+    def test_reload_applies_the_edit_beside_the_work_of_commands_and_fails_on_a_conflict(self):
+        cluster = self.bring_up()
+        plain = cluster.partitions.read_text()
+        h1, h2 = (hex(self.model.port(host)["guid"]) for host in ("h1", "h2"))
+
+        def reload(member, rules, status=0):
+            cluster.partitions.write_text(plain + rules)
+            done = cluster.ctl(member, "reload")
+            self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+            return done.stdout + done.stderr
+
+        def tenants():
+            return [sorted(cluster.tenants(host)) for host in ("h1", "h2")]
+
+        reload("sm2", f"old=0x7a0 : {h1} ;")
+        cluster.must_ctl("sm1", "partition", "add", "other=0x7a1", h2)
+        self.assertIn("no new edit", reload("sm2", f"old=0x7a0 : {h1} ;"))
+        self.assertIn("remove old", reload("sm2", ""))
+        self.assertEqual(tenants(), [[], [0x7A1]])
+
+        self.assertIn("have changed other (0x07a1)", reload("sm2", f"other=0x7a1 : {h1} ; new=0x7a2 : {h1} ;", 1))
+        self.assertEqual(tenants(), [[], [0x7A1]])
+        advice = " ".join(cluster.status("sm1")["differing_files"])
+        self.assertRegex(advice, "files of sm2 [^;]*; they have an edit")
+        self.assertNotIn("apply", advice)
+        self.assertIn(str(cluster.partitions), reload("sm2", "nonsense", 1))
+
+        reload("sm2", f"new=0x7a2 : {h1} ;")
+        self.assertEqual(tenants(), [[0x7A2], [0x7A1]])
+
+    def test_edit_that_reaches_a_second_member_late_revives_nothing(self):
+        cluster = self.bring_up()
+        for member in ("sm1", "sm2"):
+            cluster.must_ctl(member, "reload")
+        plain = cluster.partitions.read_text()
+        cluster.partitions.write_text(plain + "red=0x7a0 : ALL ;")
+        self.assertIn("add red", cluster.must_ctl("sm1", "reload"))
+        cluster.must_ctl("sm1", "partition", "remove", "red")
+        self.assertIn("no new edit", cluster.must_ctl("sm2", "reload"))
+        cluster.partitions.write_text(plain)
+        cluster.must_ctl("sm2", "reload")
+        cluster.partitions.write_text(plain + "red=0x7a0 : ALL ;")
+        self.assertIn("add red", cluster.must_ctl("sm2", "reload"))
+
     def test_change_in_holdover_is_refused_at_once(self):
         cluster = self.bring_up()
         cluster.kill("sm2", "sm3")
         self.model.console('Unlink "leaf1"[3]')
         cluster.wait_for_status("sm1", holdover=True)
         (self.fabric.dir / "guid2lid").write_text("0x1234 0x77 0x77\n")
-        for words in (("partition", "apply", cluster.tenant_file(1)), ("lids", "import", "guid2lid")):
+        for words in (("partition", "apply", cluster.tenant_file(1)), ("lids", "import", "guid2lid"), ("reload",)):
             done = cluster.ctl("sm1", *words, "--timeout", 100000)
             self.assertEqual(done.returncode, 1, done.stderr)
             self.assertIn("no quorum", done.stderr)
