@@ -16,7 +16,7 @@ static bool is_dry_run(const Pb__Request *request)
 }
 
 /* A verb that is not known here counts as a change, so that a new one is logged. */
-static bool is_question(const Pb__Request *request)
+bool audit_is_question(const Pb__Request *request)
 {
     static const char *const questions[] = {
         "status",      "events",         "wait-up",        "ok-to-stop",     "restarted",
@@ -59,7 +59,7 @@ static char *command_line(const Pb__Request *request)
 
 json_t *audit_request(const Pb__Request *request, uid_t uid)
 {
-    if (is_question(request))
+    if (audit_is_question(request))
         return NULL;
     const char *given = request_text(request, "author");
     const EditVerb *edit = edit_verb_find(request);

@@ -1,5 +1,6 @@
 /* api/audit.h: the record of who asked for what over the control socket. Any thread. */
 #pragma once
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "api/chronicle.h"
@@ -8,3 +9,4 @@
 /* Logs a request that may change something or reveal a key. `uid` is the kernel's word, and the author only the
  * sender's. Returns its event, or NULL if it needs none. */
 json_t *audit_request(const Pb__Request *request, uid_t uid);
+bool audit_is_question(const Pb__Request *request); /* It only shows something, and is not logged. */

@@ -4,6 +4,7 @@
 #include "api/request.h"
 
 enum { NOBODY = -1 };
+enum { FORWARD_GRACE_MS = 500 }; /* The word of the member that has the command says more than a timeout here. */
 
 struct Commands {
     const Cluster *cluster;
@@ -24,6 +25,12 @@ typedef struct {
     char *must_wipe; /* The members that it goes ahead without, or NULL. */
 } Isolating;
 
+/* See api/confirmation.h. */
+typedef struct {
+    bool is_awaited;
+    int64_t asked_ms;
+} Confirmation;
+
 typedef struct {
     uint64_t id;
     Pb__Request *request;
@@ -39,6 +46,7 @@ typedef struct {
     int64_t until_unix_ms; /* Of the acknowledgement that it waits for. */
     EditResult *edit;
     Isolating isolating;
+    Confirmation confirmation;
     GBytes *answer; /* The inquirer's. */
 } Command;
 
@@ -62,4 +70,5 @@ GBytes *reply_unknown_if_overdue(const Command *command);
 bool command_is_for_holder(Commands *commands, Command *command, GBytes **reply);
 int64_t command_waited_ms(const Commands *commands, const Command *command);
 bool has_undrained_successor(const Commands *commands, int member);
+void commands_send(Commands *commands, unsigned member, const Pb__Forward *forward);
 void command_forward(Commands *commands, Command *command, int member);

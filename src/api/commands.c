@@ -1,10 +1,12 @@
-#include "api/command.h"
+#include "api/audit.h"
+#include "api/chronicle.h"
+#include "api/confirmation.h"
 #include "api/first_isolation.h"
 #include "api/offers.h"
 #include "base/clock.h"
 #include "base/message.h"
 
-enum { FORWARD_GRACE_MS = 500, OFFER_TIMEOUT_MS = 3600 * 1000 };
+enum { OFFER_TIMEOUT_MS = 3600 * 1000 };
 enum { FORWARD_MAX_BYTES = 30 << 20 }; /* Less than a link between members takes. */
 
 static void command_free(void *data)
@@ -33,6 +35,13 @@ void commands_free(Commands *commands)
     g_free(commands);
 }
 
+void commands_send(Commands *commands, unsigned member, const Pb__Forward *forward)
+{
+    g_autoptr(GBytes) message = message_pack(&forward->base);
+
+    commands->hooks.send(commands->hooks.user, member, message);
+}
+
 static void send_forward(Commands *commands, int member, uint64_t id, Pb__Request *request, Pb__Reply *reply)
 {
     Pb__Forward forward = PB__FORWARD__INIT;
@@ -40,9 +49,8 @@ static void send_forward(Commands *commands, int member, uint64_t id, Pb__Reques
     forward.id = id;
     forward.request = request;
     forward.reply = reply;
-    g_autoptr(GBytes) message = message_pack(&forward.base);
-
-    commands->hooks.send(commands->hooks.user, (unsigned)member, message);
+    forward.wants_confirmation = request && !audit_is_question(request);
+    commands_send(commands, (unsigned)member, &forward);
 }
 
 int64_t command_waited_ms(const Commands *commands, const Command *command)
@@ -216,10 +224,15 @@ void commands_receive(Commands *commands, int64_t now_ms, unsigned member, GByte
     Command *command = forward && forward->reply ? find(commands, forward->id) : NULL;
 
     commands->now_ms = now_ms;
-    if (forward && forward->request)
-        add(commands, now_ms, (int)member, forward->id, g_steal_pointer(&forward->request));
-    else if (command && command->forwarded_to == (int)member)
+    if (forward && forward->request) {
+        command = add(commands, now_ms, (int)member, forward->id, g_steal_pointer(&forward->request));
+        if (forward->wants_confirmation)
+            confirmation_ask(commands, command);
+    } else if (command && command->forwarded_to == (int)member) {
         finish(commands, command, message_pack(&forward->reply->base));
+    } else if (forward) {
+        confirmation_receive(commands, member, forward);
+    }
 }
 
 static GBytes *no_answer(const Commands *commands, int member)
@@ -273,9 +286,21 @@ static bool follows_offers(const Commands *commands, const Command *command)
            command->from_member == NOBODY && !command->is_overdue && role_has_quorum(commands->role);
 }
 
+/* This member's own waits for news and for the subnet are no changes, and neither is what has begun. */
+static bool is_fresh_change(const Command *command)
+{
+    return !command->has_begun && command->forwarded_to == NOBODY && !audit_is_question(command->request) &&
+           !g_str_equal(command->request->verb, VERB_NEWS);
+}
+
+static GBytes *never_begun(void)
+{
+    return reply_new(EXIT_NO_MASTER, NULL, "Nothing changed: the members did not hear each other in time; try again.");
+}
+
 int64_t commands_run(Commands *commands, int64_t now_ms)
 {
-    int64_t deadline_ms = NEVER;
+    int64_t deadline_ms = NEVER, held_until_ms = INT64_MIN;
     bool is_offer_waiting = false;
 
     commands->now_ms = now_ms;
@@ -289,6 +314,19 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
         command->is_overdue = now_ms >= command->deadline_ms;
         if (is_offer_waiting && follows_offers(commands, command)) {
             deadline_ms = MIN(deadline_ms, command->deadline_ms);
+            continue;
+        }
+        bool is_held = held_until_ms > now_ms && is_fresh_change(command);
+
+        if (command->confirmation.is_awaited || is_held) {
+            is_offer_waiting |= is_own_offer(command);
+            if (command->is_overdue && command->client) {
+                finish(commands, command, never_begun());
+                continue;
+            }
+            deadline_ms = MIN(deadline_ms, is_held ? held_until_ms : NEVER);
+            deadline_ms = MIN(deadline_ms, command->is_overdue ? NEVER : command->deadline_ms);
+            held_until_ms = MAX(held_until_ms, confirmation_holds_until_ms(command));
             continue;
         }
         if (command->forwarded_to == NOBODY && now_ms >= command->rest_until_ms)

@@ -1,6 +1,7 @@
 #include "api/control_socket.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -61,6 +62,14 @@ static void lend_scratch(uv_handle_t *handle, size_t size G_GNUC_UNUSED, uv_buf_
     *buffer = uv_buf_init(((Client *)handle->data)->control->scratch, READ_BYTES);
 }
 
+bool control_socket_is_waiting(ControlSocket *control, uint64_t number)
+{
+    Client *client = g_hash_table_lookup(control->clients, &number);
+    struct pollfd hangup = {0};
+
+    return client && uv_fileno((uv_handle_t *)&client->pipe, &hangup.fd) == 0 && poll(&hangup, 1, 0) <= 0;
+}
+
 static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 {
     Client *client = stream->data;
@@ -81,7 +90,9 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
 
         client->has_asked = true;
         g_byte_array_set_size(client->bytes, 0);
-        hooks->request(hooks->user, client->number, request);
+        /* A daemon that was stopped finds requests whose clients gave up long ago. */
+        if (control_socket_is_waiting(client->control, client->number))
+            hooks->request(hooks->user, client->number, request);
     }
 }
 

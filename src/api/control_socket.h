@@ -2,6 +2,7 @@
  * One libuv loop owns it. */
 #pragma once
 #include <glib.h>
+#include <stdbool.h>
 #include <uv.h>
 
 typedef struct ControlSocket ControlSocket;
@@ -17,4 +18,5 @@ typedef struct {
 ControlSocket *control_socket_new(uv_loop_t *loop, const char *path, const ControlHooks *hooks, GError **error);
 void control_socket_close(ControlSocket *control); /* Removes the file, and frees itself as the loop runs on. */
 void control_socket_reply(ControlSocket *control, uint64_t client, GBytes *reply);
-uid_t control_socket_user(ControlSocket *control, uint64_t client); /* -1 once it has gone. */
+uid_t control_socket_user(ControlSocket *control, uint64_t client);      /* -1 once it has gone. */
+bool control_socket_is_waiting(ControlSocket *control, uint64_t number); /* False once that client has hung up. */

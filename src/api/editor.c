@@ -12,6 +12,7 @@
 typedef struct {
     uint64_t id;
     Pb__Request *request;
+    uint64_t epoch; /* When it came. Another master may have made later changes before the next. */
 } Waiting;
 
 /* A policy, and the view that it was decoded from. */
@@ -116,7 +117,7 @@ void editor_apply(Editor *editor, uint64_t id, GBytes *request)
 {
     Waiting *waiting = g_new(Waiting, 1);
 
-    *waiting = (Waiting){id, message_unpack(&pb__request__descriptor, request)};
+    *waiting = (Waiting){id, message_unpack(&pb__request__descriptor, request), editor->epoch};
     g_queue_push_tail(&editor->waiting, waiting);
 }
 
@@ -253,7 +254,7 @@ static void carry_out(Editor *editor, const Waiting *waiting)
     editor_catch_up(editor);
     if (verb->is_change)
         edit_give(&edit, "changed", json_false());
-    if (writes && !editor->epoch)
+    if (writes && (!editor->epoch || waiting->epoch != editor->epoch))
         refuse(&edit, EXIT_NO_MASTER, MASTER_CHANGED);
     else if (!edit.policy->revision && !g_str_equal(verb->name, VERB_OFFER))
         refuse(&edit, EXIT_REFUSED, "There is no policy yet; wait for the first master, and see its log.");

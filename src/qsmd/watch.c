@@ -13,7 +13,8 @@ enum { PATIENCE_US = 2 * G_USEC_PER_SEC };
 
 typedef struct {
     uint64_t client;
-    GBytes *bytes; /* The request, and then the reply. NULL if the control thread is to give that. */
+    GBytes *request; /* Afterwards NULL, or what the member is to carry out. */
+    GBytes *reply;
 } Errand;
 
 struct Watch {
@@ -40,7 +41,8 @@ struct Watch {
 
 static void errand_free(void *errand)
 {
-    g_bytes_unref(((Errand *)errand)->bytes);
+    g_bytes_unref(((Errand *)errand)->request);
+    g_bytes_unref(((Errand *)errand)->reply);
     g_free(errand);
 }
 
@@ -58,31 +60,26 @@ static GBytes *list(Watch *watch, const Pb__Request *request)
     return lister_answer(watch->lister, view, request);
 }
 
-/* Returns a refusal, or NULL once the control thread has the request. */
-static GBytes *pass_on_translated(Watch *watch, uint64_t client, Pb__Request *request)
+static void translate(Watch *watch, Errand *errand, Pb__Request *request)
 {
     g_autoptr(DbView) view = member_view(watch->member);
-    GBytes *refusal = lister_translate(watch->lister, view, request);
 
-    if (refusal)
-        return refusal;
-    g_autoptr(GBytes) packed = message_pack(&request->base);
-
-    member_request(watch->member, client, packed);
-    return NULL;
+    errand->reply = lister_translate(watch->lister, view, request);
+    if (!errand->reply)
+        errand->request = message_pack(&request->base);
 }
 
 static void run_errand(void *data, void *user)
 {
     Errand *errand = data;
     Watch *watch = user;
-    g_autoptr(GBytes) packed = g_steal_pointer(&errand->bytes);
+    g_autoptr(GBytes) packed = g_steal_pointer(&errand->request);
     scoped_message Pb__Request *request = message_unpack(&pb__request__descriptor, packed);
 
     if (!watch->is_closing && is_listing(request))
-        errand->bytes = list(watch, request);
+        errand->reply = list(watch, request);
     else if (!watch->is_closing)
-        errand->bytes = pass_on_translated(watch, errand->client, request);
+        translate(watch, errand, request);
     g_async_queue_push(watch->finished, errand);
     uv_async_send(&watch->bell);
 }
@@ -92,8 +89,10 @@ static void on_bell(uv_async_t *bell)
     Watch *watch = bell->data;
 
     for (Errand *errand; (errand = g_async_queue_try_pop(watch->finished)); errand_free(errand))
-        if (errand->bytes)
-            control_socket_reply(watch->control, errand->client, errand->bytes);
+        if (errand->reply)
+            control_socket_reply(watch->control, errand->client, errand->reply);
+        else if (errand->request && control_socket_is_waiting(watch->control, errand->client))
+            member_request(watch->member, errand->client, errand->request);
 }
 
 bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *request, GBytes *packed)
@@ -104,7 +103,7 @@ bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *reques
         chronicler_note(watch->chronicler, event);
     if (!is_listing(request) && !lister_translates(request))
         return false;
-    g_thread_pool_push(watch->worker, g_memdup2(&(Errand){client, g_bytes_ref(packed)}, sizeof(Errand)), NULL);
+    g_thread_pool_push(watch->worker, g_memdup2(&(Errand){client, g_bytes_ref(packed), NULL}, sizeof(Errand)), NULL);
     return true;
 }
 

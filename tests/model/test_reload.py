@@ -64,6 +64,19 @@ class Reload(ClusterCase):
         cluster.partitions.write_text(plain + "red=0x7a0 : ALL ;")
         self.assertIn("add red", cluster.must_ctl("sm2", "reload"))
 
+    def test_grant_that_a_stopped_member_finds_after_its_timeout_is_dropped(self):
+        cluster = self.bring_up()
+        h1, h2 = (hex(self.model.port(host)["guid"]) for host in ("h1", "h2"))
+        cluster.must_ctl("sm1", "partition", "add", "blue=0x7a0")
+        cluster.freeze("sm3")
+        self.assertEqual(cluster.ctl("sm3", "--timeout", 0.1, "partition", "grant", "blue", h1).returncode, 3)
+        cluster.must_ctl("sm2", "partition", "revoke", "blue", h1)
+        cluster.running["sm3"].send_signal(signal.SIGCONT)
+        cluster.wait_until_healthy()
+        cluster.must_ctl("sm3", "partition", "grant", "blue", h2)
+        self.assertEqual([cluster.tenants(host) for host in ("h1", "h2")], [set(), {0x7A0}])
+        self.assertEqual(cluster.log_text("sm3").count("partition grant"), 1)
+
     def test_change_in_holdover_is_refused_at_once(self):
         cluster = self.bring_up()
         cluster.kill("sm2", "sm3")
