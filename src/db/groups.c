@@ -68,8 +68,9 @@ GroupMember db_member_of(const DbKey *key, GBytes *value)
 {
     scoped_message Pb__GroupMember *record = value ? message_unpack(&pb__group_member__descriptor, value) : NULL;
 
-    return (GroupMember){key->id[3], record ? (uint8_t)record->join_state : 0, record && record->is_proxy,
-                         record ? record->alias_of : 0};
+    if (!record)
+        return (GroupMember){.port_guid = key->id[3]};
+    return (GroupMember){key->id[3], (uint8_t)record->join_state, record->is_proxy, record->alias_of, record->proxy};
 }
 
 GroupMember db_member_get(const DbView *view, const Group *group, uint64_t port_guid)
@@ -101,6 +102,7 @@ void db_member_put(DbBatch *batch, const Group *group, GroupMember member)
     record.join_state = member.join_state;
     record.is_proxy = member.is_proxy;
     record.alias_of = member.alias_of;
+    record.proxy = member.proxy;
     if (member.join_state)
         db_put_message(batch, MEMBER_KEY(group, member.port_guid), &record.base);
     else
@@ -117,8 +119,7 @@ static void report_member(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes
     const MlidScan *scan = user;
     GroupMember member = db_member_of(key, after);
 
-    scan->found(member_port_guid(&member), member.join_state & (JOIN_FULL | JOIN_NON_MEMBER),
-                scan->user);
+    scan->found(member_port_guid(&member), member.join_state & (JOIN_FULL | JOIN_NON_MEMBER), scan->user);
 }
 
 void db_mlid_scan(const DbView *view, uint16_t mlid, void (*found)(uint64_t port_guid, bool is_receiver, void *user),

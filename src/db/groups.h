@@ -16,11 +16,18 @@ typedef struct {
     uint8_t join_state; /* JOIN_* bits. 0 if the port is no member. */
     bool is_proxy;      /* Another port joined on its behalf. */
     uint64_t alias_of;  /* The port's own GUID, or 0 if that is `port_guid`. */
+    uint64_t proxy;     /* The GUID of the port that joined on its behalf. 0 if none did, or if 0.2.0 took the join. */
 } GroupMember;
 
 static inline uint64_t member_port_guid(const GroupMember *member)
 {
     return member->alias_of ? member->alias_of : member->port_guid;
+}
+
+/* The physical port that sent the join, or 0 if that is not known. */
+static inline uint64_t member_sender(const GroupMember *member)
+{
+    return member->is_proxy ? member->proxy : member_port_guid(member);
 }
 
 bool group_parameters_differ(const GroupParameters *a, const GroupParameters *b); /* In more than the MGID. */

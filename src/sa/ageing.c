@@ -12,7 +12,7 @@ enum { MAX_REMEMBERED_JOINS = 1 << 15 }; /* For one port. One that has more keep
 
 void ageing_init(Ageing *ageing)
 {
-    *ageing = (Ageing){NEVER, tally_new(), tally_new()};
+    *ageing = (Ageing){.due_ms = NEVER, .joined = tally_new(), .ports = tally_new()};
 }
 
 void ageing_clear(Ageing *ageing)
@@ -24,6 +24,7 @@ void ageing_clear(Ageing *ageing)
 void ageing_restart(Ageing *ageing, int64_t now_ms, bool watches)
 {
     ageing->due_ms = watches ? now_ms + AGEING_MS : NEVER;
+    ageing->ended = 0;
     g_hash_table_remove_all(ageing->joined);
     g_hash_table_remove_all(ageing->ports);
 }
@@ -124,18 +125,24 @@ void ageing_run(Ageing *ageing, const Subnet *subnet, int64_t now_ms, Ledger *le
     if (now_ms < ageing->due_ms)
         return;
     g_autoptr(GArray) guids = tally_owners(ageing->joined);
-    unsigned memberships = ledger->memberships;
+    unsigned work = 0;
 
     for (unsigned i = 0; i < guids->len; i++) {
         uint64_t guid = g_array_index(guids, uint64_t, i);
         const Port *port = subnet_port(subnet, (SaGid){subnet->policy.options.subnet_prefix, guid});
+        unsigned memberships = ledger->memberships.total;
 
-        if (port && was_told(ageing, subnet, port) && tally_count(ageing->ports, guid, RENEWS) &&
-            tally_size(ageing->joined, guid) < MAX_REMEMBERED_JOINS)
-            ledger_leave_groups(ledger, guid, is_wanted, &(Renewer){ageing, ledger, guid});
+        if (!port || !tally_count(ageing->ports, guid, RENEWS) || !was_told(ageing, subnet, port) ||
+            tally_size(ageing->joined, guid) >= MAX_REMEMBERED_JOINS)
+            continue;
+        if (work >= SA_CLEANUP_SLICE) /* The next batch goes on with those that still have the mark. */
+            return;
+        work += tally_size(ledger->groups_by_port, guid);
+        ledger_leave_groups(ledger, guid, is_wanted, &(Renewer){ageing, ledger, guid});
+        tally_add(ageing->ports, guid, RENEWS, -1);
+        ageing->ended += memberships - ledger->memberships.total;
     }
-    if (ledger->memberships < memberships)
-        g_message("memberships ended count=%u reason=\"not renewed since ClientReregister\"",
-                  memberships - ledger->memberships);
+    if (ageing->ended)
+        g_message("memberships ended count=%u reason=\"not renewed since ClientReregister\"", ageing->ended);
     ageing_restart(ageing, now_ms, false);
 }

@@ -10,6 +10,7 @@ typedef struct {
     int64_t due_ms; /* NEVER unless it is watching. */
     Tally *joined;  /* By port or alias: the groups that it has joined or renewed. */
     Tally *ports;   /* By port or alias: what is known of it. */
+    unsigned ended; /* Memberships, in the slices so far. */
 } Ageing;
 
 void ageing_init(Ageing *ageing);

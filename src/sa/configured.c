@@ -174,7 +174,7 @@ static bool put_group(const Subnet *subnet, Ledger *ledger, const Partition *par
         exists = false;
     }
     group.parameters.pkey = partition->pkey | PKEY_FULL;
-    group.mlid = exists ? old.mlid : ledger_free_mlid(ledger, subnet->mlid_count);
+    group.mlid = exists ? old.mlid : mlids_lowest_free(&ledger->mlids, subnet);
     if (!group.mlid)
         return false;
     if (exists) {

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "db/policy.h"
 #include "model/port_list.h"
-#include "sa/members.h"
 
 /* The ports that are refused for one cause. */
 typedef struct {
@@ -56,7 +55,8 @@ static void add_refusal(const Port *port, const JoinOutcome *outcome, void *user
     Review *review = user;
     const Partition *partition = subnet_partition(review->subnet, outcome->pkey);
 
-    if (!partition || (outcome->kind == FAULT_NO_BROADCAST_GROUP && partition_broadcast_group(partition)))
+    if (outcome->pkey &&
+        (!partition || (outcome->kind == FAULT_NO_BROADCAST_GROUP && partition_broadcast_group(partition))))
         return;
     Cause *cause = cause_of(review, outcome);
 
@@ -108,8 +108,27 @@ static char *partition_text(const Partition *partition)
     return g_strdup_printf("the partition \"%s\" (0x%04x)", name, partition->pkey);
 }
 
-static char *cause_and_remedy(const JoinOutcome *outcome, Severity severity)
+static bool holds_pkey(const Port *port, const void *pkey)
 {
+    return port_membership(port, *(const uint16_t *)pkey);
+}
+
+/* The host that is refused need not be the one that took the room. A `pkey` of 0 stands for any. */
+static char *largest_holder_text(const Subnet *subnet, const Accounts *accounts, uint16_t pkey)
+{
+    const Port *largest = accounts_largest(accounts, subnet->fabric, pkey ? holds_pkey : NULL, &pkey);
+    PortList list = {0};
+
+    if (!largest)
+        return g_strdup("a port that has left");
+    port_list_add(&list, largest);
+    return port_list_text(&list);
+}
+
+static char *cause_and_remedy(const Subnet *subnet, const Ledger *ledger, const JoinOutcome *outcome, Severity severity)
+{
+    g_autofree char *largest = NULL;
+
     switch (outcome->kind) {
     case FAULT_NO_BROADCAST_GROUP:
         return g_strdup(severity == SEVERITY_INFO
@@ -127,23 +146,47 @@ static char *cause_and_remedy(const JoinOutcome *outcome, Severity severity)
                                "its broadcast group, or correct the program that asks",
                                outcome->parameter);
     case FAULT_JOIN_PORT_LIMIT:
-        return g_strdup_printf("a port may be in only %d groups; stop the program that joins so many",
+        return g_strdup_printf("a port may join only %d groups; stop the program that joins so many, also for aliases "
+                               "and other ports",
                                SA_MAX_PORT_GROUPS);
+    case FAULT_MLIDS_RESERVED:
+        largest = largest_holder_text(subnet, &ledger->memberships, outcome->pkey);
+        return g_strdup_printf("the MLIDs that are still free are kept for other partitions; stop the program that "
+                               "creates so many groups: %s has joined the most",
+                               largest);
+    case FAULT_SERVICE_PORT_LIMIT:
+        return g_strdup_printf("refused a service, since a port may register only %d; stop the program that registers "
+                               "so many",
+                               SA_MAX_PORT_SERVICES);
+    case FAULT_SERVICE_SA_LIMIT:
+        largest = largest_holder_text(subnet, &ledger->services, 0);
+        return g_strdup_printf("refused a service, since what is left of the SA's %d is kept for ports that have few; "
+                               "delete some: %s has registered the most",
+                               SA_MAX_SERVICES, largest);
+    case FAULT_SUBSCRIPTION_LIMIT:
+        return g_strdup_printf("refused a subscription, since a port may have only %d; stop the program that "
+                               "subscribes so often",
+                               SA_MAX_PORT_SUBSCRIPTIONS);
     default:
-        return g_strdup_printf("the SA holds its limit of %d memberships; qsmctl groups shows where they are",
-                               SA_MAX_MEMBERSHIPS);
+        largest = largest_holder_text(subnet, &ledger->memberships, 0);
+        return g_strdup_printf("what is left of the SA's %d memberships is kept for ports that have few; stop the "
+                               "programs that join so many: %s has joined the most",
+                               SA_MAX_MEMBERSHIPS, largest);
     }
 }
 
-static void report_cause(const Subnet *subnet, const Cause *cause, FabricReport *report)
+static void report_cause(const Subnet *subnet, const Ledger *ledger, const Cause *cause, FabricReport *report)
 {
     const JoinOutcome *example = &cause->example;
     const Partition *partition = subnet_partition(subnet, example->pkey);
-    Fault fault = {example->kind, place_of(example), .severity = severity_of(subnet, partition, example)};
-    g_autofree char *ports = port_list_text(&cause->ports), *where = partition_text(partition);
-    g_autofree char *why = cause_and_remedy(example, fault.severity);
+    Fault fault = {example->kind, place_of(example),
+                   .severity = partition ? severity_of(subnet, partition, example) : SEVERITY_WARNING};
+    g_autofree char *ports = port_list_text(&cause->ports), *where = partition ? partition_text(partition) : NULL;
+    g_autofree char *why = cause_and_remedy(subnet, ledger, example, fault.severity);
 
-    if (example->is_broadcast)
+    if (!partition)
+        fabric_report_raise(report, fault, "%s: %s", ports, why);
+    else if (example->is_broadcast)
         fabric_report_raise(report, fault, "%s: no IPoIB in %s, since %s", ports, where, why);
     else
         fabric_report_raise(report, fault, "%s: refused the group %016" PRIx64 ":%016" PRIx64 " in %s, since %s", ports,
@@ -230,11 +273,11 @@ void group_faults_report(const Subnet *subnet, const Upkeep *upkeep, Ledger *led
     Missing taken = find_missing(subnet, upkeep, ledger, true);
 
     refusals_review(refusals, subnet, now_ms, add_refusal, &review);
-    if (!ledger_free_mlid(ledger, subnet->mlid_count))
+    if (!mlids_lowest_free(&ledger->mlids, subnet))
         report_full_tables(subnet, ledger, &review.without_mlid.ports, find_missing(subnet, upkeep, ledger, false),
                            report);
     if (taken.count)
         report_taken_mgids(taken, report);
     for (GTreeNode *at = g_tree_node_first(causes); at; at = g_tree_node_next(at))
-        report_cause(subnet, g_tree_node_value(at), report);
+        report_cause(subnet, ledger, g_tree_node_value(at), report);
 }

@@ -1,4 +1,4 @@
-/* sa/group_faults.h: the faults of multicast groups: one for each cause that keeps hosts out of them.
+/* sa/group_faults.h: the SA's faults: one for each cause that keeps hosts out of groups, or holds them at a bound.
  *
  * A fault is critical only if hosts lack the IPoIB that the policy gives them. What the policy gives is read from the
  * policy, so nothing that a host merely asks for can make it so. */

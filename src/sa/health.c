@@ -83,7 +83,7 @@ int64_t health_run(Sa *sa, int64_t now_ms)
         review(sa, now_ms);
     if (health->review_at_ms == NEVER &&
         (refusals_exist(&health->refusals) || relapses_are_watched(&health->relapses) ||
-         g_hash_table_size(sa->ledger.groups_by_mlid) >= sa->subnet.mlid_count))
+         mlids_used(&sa->ledger.mlids) >= sa->subnet.mlid_count))
         health->review_at_ms = now_ms + REVIEW_MS;
     return health->review_at_ms;
 }

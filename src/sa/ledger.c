@@ -1,65 +1,46 @@
 #include "sa/ledger.h"
 
-#include "mad/attributes.h"
-#include "sa/mgid.h"
-
-enum { SHARING_PERCENT = 50, WARNING_PERCENT = 80, CALM_PERCENT = 70, RESERVE_GAP_MLIDS = 64 };
-
 void ledger_init(Ledger *ledger)
 {
     *ledger = (Ledger){.view = db_view_new(NULL),
                        .groups_by_pkey = tally_new(),
-                       .groups_by_mlid = tally_new(),
                        .groups_by_port = tally_new(),
-                       .full_members = tally_new(),
-                       .solicited_mlids = tally_new(),
-                       .services_by_owner = tally_new(),
-                       .first_free_mlid = MLID_FIRST};
+                       .full_members = tally_new()};
+    mlids_init(&ledger->mlids);
+    accounts_init(&ledger->memberships, (Bounds){SA_SURE_PORT_GROUPS, SA_MAX_PORT_GROUPS, SA_MAX_MEMBERSHIPS});
+    accounts_init(&ledger->services, (Bounds){SA_SURE_PORT_SERVICES, SA_MAX_PORT_SERVICES, SA_MAX_SERVICES});
 }
 
 void ledger_clear(Ledger *ledger)
 {
     db_view_unref(ledger->view);
     g_hash_table_unref(ledger->groups_by_pkey);
-    g_hash_table_unref(ledger->groups_by_mlid);
     g_hash_table_unref(ledger->groups_by_port);
     g_hash_table_unref(ledger->full_members);
-    g_hash_table_unref(ledger->solicited_mlids);
-    g_hash_table_unref(ledger->services_by_owner);
+    mlids_clear(&ledger->mlids);
+    accounts_clear(&ledger->memberships);
+    accounts_clear(&ledger->services);
 }
 
 static void count_group(Ledger *ledger, const Group *group, int change)
 {
     tally_add(ledger->groups_by_pkey, group->parameters.pkey & PKEY_BASE, group->parameters.mgid, change);
-    tally_add(ledger->groups_by_mlid, group->mlid, group->parameters.mgid, change);
-    if (!group->is_configured && mgid_is_solicited_node(group->parameters.mgid))
-        tally_add(ledger->solicited_mlids, group->parameters.pkey & PKEY_BASE, (Gid){.id = group->mlid}, change);
-    if (change < 0)
-        ledger->first_free_mlid = MIN(ledger->first_free_mlid, group->mlid);
+    mlids_count(&ledger->mlids, group, change);
 }
 
-static bool is_full(GroupMember member)
+static bool is_full(const GroupMember *member)
 {
-    return member.join_state & (JOIN_FULL | JOIN_SEND_ONLY_FULL);
+    return member->join_state & (JOIN_FULL | JOIN_SEND_ONLY_FULL);
 }
 
-static void count_member(Ledger *ledger, uint64_t mlid, Gid mgid, GroupMember before, GroupMember after)
+static void count_member(Ledger *ledger, uint64_t mlid, Gid mgid, const GroupMember *before, const GroupMember *after)
 {
-    int change = !!after.join_state - !!before.join_state;
-
-    ledger->memberships += (unsigned)change;
-    tally_add(ledger->groups_by_port, after.port_guid, mgid, change);
+    if (after->join_state)
+        accounts_charge(&ledger->memberships, member_sender(after));
+    if (before->join_state)
+        accounts_refund(&ledger->memberships, member_sender(before));
+    tally_add(ledger->groups_by_port, after->port_guid, mgid, !!after->join_state - !!before->join_state);
     tally_add(ledger->full_members, mlid, mgid, is_full(after) - is_full(before));
-}
-
-static void count_service(Ledger *ledger, const DbKey *key, GBytes *value, int change)
-{
-    Service service;
-
-    if (!db_service_of(key, value, &service))
-        return;
-    ledger->services += (unsigned)change;
-    tally_add(ledger->services_by_owner, service.owner, (Gid){0}, change);
 }
 
 static void follow_group(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes *after, void *ledger)
@@ -74,14 +55,20 @@ static void follow_group(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes 
 
 static void follow_member(const DbKey *key, GBytes *before, GBytes *after, void *ledger)
 {
-    count_member(ledger, key->id[0], (Gid){key->id[1], key->id[2]}, db_member_of(key, before),
-                 db_member_of(key, after));
+    GroupMember old = db_member_of(key, before), member = db_member_of(key, after);
+
+    count_member(ledger, key->id[0], (Gid){key->id[1], key->id[2]}, &old, &member);
 }
 
-static void follow_service(const DbKey *key, GBytes *before, GBytes *after, void *ledger)
+static void follow_service(const DbKey *key, GBytes *before, GBytes *after, void *user)
 {
-    count_service(ledger, key, before, -1);
-    count_service(ledger, key, after, 1);
+    Ledger *ledger = user;
+    Service service;
+
+    if (db_service_of(key, after, &service))
+        accounts_charge(&ledger->services, service.owner);
+    if (db_service_of(key, before, &service))
+        accounts_refund(&ledger->services, service.owner);
 }
 
 void ledger_follow(Ledger *ledger, DbView *view)
@@ -111,54 +98,15 @@ DbBatch *ledger_close(Ledger *ledger)
     return g_steal_pointer(&ledger->batch);
 }
 
-uint16_t ledger_free_mlid(Ledger *ledger, unsigned mlid_count)
+void ledger_change_member(Ledger *ledger, const Group *group, const GroupMember *old, const GroupMember *member)
 {
-    while (tally_size(ledger->groups_by_mlid, ledger->first_free_mlid))
-        ledger->first_free_mlid++;
-    return ledger->first_free_mlid < MLID_FIRST + mlid_count ? ledger->first_free_mlid : 0;
+    count_member(ledger, group->mlid, group->parameters.mgid, old, member);
+    db_member_put(ledger->batch, group, *member);
 }
 
-static bool uses_percent(const Ledger *ledger, unsigned mlid_count, unsigned percent)
+static void delete_member(Ledger *ledger, const Group *group, const GroupMember *member)
 {
-    return g_hash_table_size(ledger->groups_by_mlid) * 100 >= mlid_count * percent;
-}
-
-/* A master with a quorum gives out the lowest free MLIDs. One without keeps above those, in a stripe of its own. */
-static uint16_t new_mlid(Ledger *ledger, unsigned mlid_count)
-{
-    const Holdover *holdover = &ledger->view->holdover;
-
-    for (unsigned i = g_hash_table_size(ledger->groups_by_mlid) + RESERVE_GAP_MLIDS;
-         holdover->stripes && i < mlid_count; i++)
-        if (i % holdover->stripes == holdover->stripe && !tally_size(ledger->groups_by_mlid, MLID_FIRST + i))
-            return (uint16_t)(MLID_FIRST + i);
-    return ledger_free_mlid(ledger, mlid_count);
-}
-
-uint16_t ledger_choose_mlid(Ledger *ledger, const GroupParameters *group, unsigned mlid_count)
-{
-    uint16_t pkey = group->pkey & PKEY_BASE;
-    bool shares = mgid_is_solicited_node(group->mgid) && uses_percent(ledger, mlid_count, SHARING_PERCENT) &&
-                  tally_size(ledger->solicited_mlids, pkey);
-
-    /* In turn, so that no MLID gathers every host. */
-    for (unsigned tried = 0; shares && tried < mlid_count; tried++) {
-        ledger->last_shared = (ledger->last_shared + 1) % mlid_count;
-        if (tally_count(ledger->solicited_mlids, pkey, (Gid){.id = MLID_FIRST + ledger->last_shared}))
-            return (uint16_t)(MLID_FIRST + ledger->last_shared);
-    }
-    return new_mlid(ledger, mlid_count);
-}
-
-void ledger_warn_of_mlids(Ledger *ledger, unsigned mlid_count)
-{
-    bool was_short = ledger->is_short_of_mlids;
-
-    ledger->is_short_of_mlids = uses_percent(ledger, mlid_count, was_short ? CALM_PERCENT : WARNING_PERCENT);
-    if (ledger->is_short_of_mlids && !was_short)
-        g_warning("multicast tables nearly full used=%u mlids=%u reason=\"no group can be created once the smallest "
-                  "switch's table is full; see what creates them with saquery -g\"",
-                  g_hash_table_size(ledger->groups_by_mlid), mlid_count);
+    ledger_change_member(ledger, group, member, &(GroupMember){.port_guid = member->port_guid});
 }
 
 void ledger_put_group(Ledger *ledger, const Group *group)
@@ -176,16 +124,9 @@ void ledger_delete_group(Ledger *ledger, const Group *group)
     g_autoptr(GArray) members = db_members_get(ledger->view, group);
 
     for (unsigned i = 0; i < members->len; i++)
-        ledger_put_member(ledger, group, (GroupMember){.port_guid = g_array_index(members, GroupMember, i).port_guid});
+        delete_member(ledger, group, &g_array_index(members, GroupMember, i));
     count_group(ledger, group, -1);
     db_group_delete(ledger->batch, group);
-}
-
-void ledger_put_member(Ledger *ledger, const Group *group, GroupMember member)
-{
-    count_member(ledger, group->mlid, group->parameters.mgid, db_member_get(ledger->view, group, member.port_guid),
-                 member);
-    db_member_put(ledger->batch, group, member);
 }
 
 void ledger_end_if_deserted(Ledger *ledger, const Group *group)
@@ -196,7 +137,9 @@ void ledger_end_if_deserted(Ledger *ledger, const Group *group)
 
 void ledger_remove_member(Ledger *ledger, const Group *group, uint64_t port_guid)
 {
-    ledger_put_member(ledger, group, (GroupMember){.port_guid = port_guid});
+    GroupMember member = db_member_get(ledger->view, group, port_guid);
+
+    delete_member(ledger, group, &member);
     ledger_end_if_deserted(ledger, group);
 }
 

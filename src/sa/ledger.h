@@ -4,21 +4,22 @@
 #include "db/aliases.h"
 #include "db/groups.h"
 #include "db/services.h"
-#include "sa/tally.h"
+#include "sa/accounts.h"
+#include "sa/bounds.h"
+#include "sa/mlids.h"
 
 typedef struct {
     DbBatch *batch; /* NULL unless one is open. */
     DbView *view;   /* What the indexes describe, with an open batch's changes. */
     uint64_t epoch, batches;
 
-    Tally *groups_by_pkey, *groups_by_mlid, *groups_by_port;
-    Tally *full_members;      /* By MLID and MGID. */
-    Tally *solicited_mlids;   /* By P_Key, with the MLID as the id of a GID. */
-    Tally *services_by_owner; /* Under the GID 0. */
-    unsigned memberships, services;
-    uint16_t first_free_mlid; /* None below it is free. */
-    unsigned last_shared;     /* Counted from the first MLID. */
-    bool is_short_of_mlids;
+    Tally *groups_by_pkey;
+    Tally *groups_by_port; /* By the GUID that is the member, which may be an alias. */
+    Tally *full_members;   /* By MLID and MGID. */
+    Mlids mlids;
+    /* By the port that sent the request. A group that a host makes lasts only while it has a member, so whoever is
+     * charged for those is charged for the group. */
+    Accounts memberships, services;
 } Ledger;
 
 void ledger_init(Ledger *ledger);
@@ -29,13 +30,10 @@ void ledger_follow(Ledger *ledger, DbView *view);
 void ledger_open(Ledger *ledger, DbView *view, uint64_t epoch);
 DbBatch *ledger_close(Ledger *ledger); /* The caller takes the batch. */
 
-uint16_t ledger_free_mlid(Ledger *ledger, unsigned mlid_count); /* The lowest, or 0. */
-/* For a group that a host creates. Once half are in use, the solicited-node groups of a partition share theirs. */
-uint16_t ledger_choose_mlid(Ledger *ledger, const GroupParameters *group, unsigned mlid_count);
-void ledger_warn_of_mlids(Ledger *ledger, unsigned mlid_count); /* Once, when 80% are in use. */
 void ledger_put_group(Ledger *ledger, const Group *group);
 void ledger_delete_group(Ledger *ledger, const Group *group); /* With its members. */
-void ledger_put_member(Ledger *ledger, const Group *group, GroupMember member);
+/* `old` is what the batch has for that member now. */
+void ledger_change_member(Ledger *ledger, const Group *group, const GroupMember *old, const GroupMember *member);
 /* Deletes a group that is not configured and has no full member. */
 void ledger_end_if_deserted(Ledger *ledger, const Group *group);
 void ledger_remove_member(Ledger *ledger, const Group *group, uint64_t port_guid); /* The group may end. */

@@ -103,7 +103,6 @@ static SaStatus read_change(Query *query, const DbView *view, Change *change)
     change->has_group = db_group_get(view, mgid_of(change->wanted.mgid), &change->group);
     if (change->has_group)
         change->member = db_member_get(view, &change->group, change->member.port_guid);
-    change->member.alias_of = change->member.port_guid == change->port->guid ? 0 : change->port->guid;
     return SA_OK;
 }
 
@@ -138,6 +137,17 @@ static SaStatus refuse(const Change *change, FaultKind kind, SaStatus status)
     outcome->mtu = group->mtu;
     outcome->rate = group->rate;
     return status;
+}
+
+/* The bound is the sender's, whichever port it joins for. */
+static SaStatus refuse_at_bound(const Change *change, FaultKind kind)
+{
+    const Port *sender = change->query->requester;
+
+    refuse(change, kind, SA_NO_RESOURCES);
+    change->outcome->port_guid = sender->guid;
+    change->outcome->is_broadcast &= sender == change->port;
+    return SA_NO_RESOURCES;
 }
 
 /* IPoIB joins its broadcast group with too few components to create it. */
@@ -283,13 +293,22 @@ static bool create_group(Change *change, Ledger *ledger)
     Group *group = &change->group, other;
     Gid *mgid = &group->parameters.mgid;
 
-    group->mlid = ledger_choose_mlid(ledger, &group->parameters, subnet->mlid_count);
+    group->mlid = mlids_choose(&ledger->mlids, subnet, &group->parameters);
     if (!group->mlid)
         return false;
     for (uint32_t number = group->mlid; !mgid->prefix || db_group_get(ledger->view, *mgid, &other); number += 1 << 16)
         *mgid = mgid_assigned(group->parameters.scope, subnet->policy.options.subnet_prefix, number);
     ledger_put_group(ledger, group);
     return true;
+}
+
+/* A copy to change. Its GUID may have passed from an alias to a port of its own. */
+static GroupMember next_member(const Change *change)
+{
+    GroupMember member = change->member;
+
+    member.alias_of = member.port_guid == change->port->guid ? 0 : change->port->guid;
+    return member;
 }
 
 static SaStatus reply(const Change *change, GroupMember member)
@@ -315,7 +334,7 @@ SaStatus members_join(Query *query, Write *write)
     status = judge_join(&change, write->view);
     if (status != SA_OK)
         return status;
-    GroupMember member = change.member;
+    GroupMember member = next_member(&change);
 
     if (member.join_state)
         ageing_note_join(query->ageing, member.port_guid, change.group.parameters.mgid, true);
@@ -324,16 +343,20 @@ SaStatus members_join(Query *query, Write *write)
     if (!write->would_change || !ledger)
         return reply(&change, member);
     if (!change.member.join_state) {
+        Room room = accounts_room(&ledger->memberships, query->subnet->fabric, query->requester->guid);
+
+        if (room != ROOM_FREE)
+            return refuse_at_bound(&change, room == ROOM_NONE_FOR_PORT ? FAULT_JOIN_PORT_LIMIT : FAULT_JOIN_SA_LIMIT);
         member.is_proxy = query->requester != change.port;
-        if (tally_size(ledger->groups_by_port, member.port_guid) >= SA_MAX_PORT_GROUPS)
-            return refuse(&change, FAULT_JOIN_PORT_LIMIT, SA_NO_RESOURCES);
-        if (ledger->memberships >= SA_MAX_MEMBERSHIPS)
-            return refuse(&change, FAULT_JOIN_SA_LIMIT, SA_NO_RESOURCES);
+        member.proxy = member.is_proxy ? query->requester->guid : 0;
     }
-    if (!change.has_group && !create_group(&change, ledger))
-        return refuse(&change, FAULT_MULTICAST_TABLES_FULL, SA_NO_RESOURCES);
+    if (!change.has_group && !create_group(&change, ledger)) {
+        bool is_full = ledger->mlids.awaited || !mlids_lowest_free(&ledger->mlids, query->subnet);
+
+        return refuse_at_bound(&change, is_full ? FAULT_MULTICAST_TABLES_FULL : FAULT_MLIDS_RESERVED);
+    }
     ageing_note_join(query->ageing, member.port_guid, change.group.parameters.mgid, false);
-    ledger_put_member(ledger, &change.group, member);
+    ledger_change_member(ledger, &change.group, &change.member, &member);
     return reply(&change, member);
 }
 
@@ -346,11 +369,13 @@ SaStatus members_leave(Query *query, Write *write)
         return status;
     if (change.wanted.join_state & ~change.member.join_state || !may_change(&change))
         return SA_INVALID;
-    change.member.join_state ^= change.wanted.join_state;
+    GroupMember member = next_member(&change);
+
+    member.join_state ^= change.wanted.join_state;
     write->would_change = true;
     if (write->ledger) {
-        ledger_put_member(write->ledger, &change.group, change.member);
+        ledger_change_member(write->ledger, &change.group, &change.member, &member);
         ledger_end_if_deserted(write->ledger, &change.group);
     }
-    return reply(&change, change.member);
+    return reply(&change, member);
 }

@@ -143,3 +143,9 @@ SaStatus query_ports(Query *query, uint16_t lid, void (*offer)(Query *query, Por
     }
     return query_status(query);
 }
+
+SaStatus write_refuse_at_bound(Write *write, const Query *query, FaultKind kind)
+{
+    write->join = (JoinOutcome){.port_guid = query->requester->guid, .is_fault = true, .kind = kind};
+    return SA_NO_RESOURCES;
+}

@@ -86,4 +86,7 @@ void query_offer(Query *query, const void *plain);
 bool query_offer_at_most(Query *query, const void *plain);
 void query_reply(Query *query, const void *plain); /* Adds it whether it matches or not. */
 
+/* For a write that is no join. It has the requester named in a fault of that kind, and returns the status. */
+SaStatus write_refuse_at_bound(Write *write, const Query *query, FaultKind kind);
+
 SaStatus query_status(const Query *query); /* Of a read whose records have all been offered. */

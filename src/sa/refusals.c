@@ -23,7 +23,9 @@ bool refusals_exist(const Refusals *refusals)
 
 static bool replaces(const JoinOutcome *newer, const JoinOutcome *older)
 {
-    return (newer->mgid.prefix == older->mgid.prefix && newer->mgid.id == older->mgid.id) ||
+    bool are_joins = older->pkey && (newer->pkey || !newer->is_fault);
+
+    return (are_joins && newer->mgid.prefix == older->mgid.prefix && newer->mgid.id == older->mgid.id) ||
            (newer->is_fault && newer->kind == older->kind && newer->pkey == older->pkey &&
             newer->is_broadcast == older->is_broadcast);
 }
@@ -60,7 +62,8 @@ void refusals_review(Refusals *refusals, const Subnet *subnet, int64_t now_ms,
         for (unsigned i = own->len; i--;) {
             const Refusal *refusal = &g_array_index(own, Refusal, i);
 
-            if (port && now_ms - refusal->at_ms < REFUSAL_LIFE_MS && port_membership(port, refusal->outcome.pkey))
+            if (port && now_ms - refusal->at_ms < REFUSAL_LIFE_MS &&
+                (!refusal->outcome.pkey || port_membership(port, refusal->outcome.pkey)))
                 found(port, &refusal->outcome, user);
             else
                 g_array_remove_index(own, i);

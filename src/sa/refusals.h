@@ -10,13 +10,13 @@ enum {
     MAX_PORT_REFUSALS = 16,  /* So a port can crowd out only its own. */
 };
 
-/* What came of a join. */
+/* What came of a join, or of another write that has met a bound. */
 typedef struct {
-    uint64_t port_guid; /* 0 if it tells nothing: it was no join, or was made for another port. */
+    uint64_t port_guid; /* 0 if it tells nothing: it concerns no group or bound, or another port. */
     Gid mgid;
     bool is_fault; /* It was refused, and not for asking what it has no right to. Only then is the rest set. */
     FaultKind kind;
-    uint16_t pkey;         /* Without PKEY_FULL. The port holds it. */
+    uint16_t pkey;         /* Without PKEY_FULL. The port holds it. 0 if it was no join. */
     bool is_broadcast;     /* The group is the policy's, without which IPoIB has no link in that partition. */
     uint8_t mtu, rate;     /* The group's. */
     const char *parameter; /* For FAULT_JOIN_PARAMETERS: the static name of one that differs. */

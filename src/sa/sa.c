@@ -89,7 +89,7 @@ void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch)
     health_init(&sa->health);
     reports_abandon(&sa->reports);
     upkeep_note_everything(&sa->upkeep);
-    ageing_restart(&sa->ageing, now_ms, epoch && sa->ledger.memberships);
+    ageing_restart(&sa->ageing, now_ms, epoch && sa->ledger.memberships.total);
 }
 
 static void end_batch(Sa *sa, int64_t now_ms)
@@ -146,7 +146,7 @@ static void run_batch(Sa *sa, int64_t now_ms)
     upkeep_run(&sa->upkeep, &sa->subnet, now_ms, &sa->ledger);
     ageing_run(&sa->ageing, &sa->subnet, now_ms, &sa->ledger);
     requests_apply(sa, now_ms);
-    ledger_warn_of_mlids(&sa->ledger, sa->subnet.mlid_count);
+    mlids_warn(&sa->ledger.mlids, &sa->subnet);
     DbBatch *batch = ledger_close(&sa->ledger);
 
     if (db_batch_is_empty(batch)) {

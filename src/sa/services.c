@@ -40,12 +40,21 @@ static SaStatus reply(Query *query, ServiceRecord record)
     return SA_OK;
 }
 
-static bool has_room(Ledger *ledger, const Service *service, const Service *old)
+static bool may_change(const Query *query, const Service *service, const ServiceRecord *wanted)
 {
-    if (!old && ledger->services >= SA_MAX_SERVICES)
-        return false;
-    return (old && old->owner == service->owner) ||
-           tally_count(ledger->services_by_owner, service->owner, (Gid){0}) < SA_MAX_PORT_SERVICES;
+    static const uint8_t no_key[sizeof wanted->key];
+    const uint8_t *key = service->record.key;
+
+    return service->owner == query->requester->guid || !memcmp(key, no_key, sizeof no_key) ||
+           !memcmp(key, wanted->key, sizeof no_key);
+}
+
+/* One that passes to another port counts as new, since its former owner may then take from the reserve again. */
+static Room room_for(const Query *query, const Ledger *ledger, const Service *old)
+{
+    uint64_t sender = query->requester->guid;
+
+    return old && old->owner == sender ? ROOM_FREE : accounts_room(&ledger->services, query->subnet->fabric, sender);
 }
 
 SaStatus services_set(Query *query, Write *write)
@@ -63,6 +72,8 @@ SaStatus services_set(Query *query, Write *write)
     if (!is_visible(query, &service) || (exists && !is_visible(query, &old)) ||
         (record->pkey & PKEY_BASE && !subnet_partition(query->subnet, record->pkey)))
         return SA_INVALID;
+    if (exists && !may_change(query, &old, record))
+        return SA_DENIED;
     if (!query_has(query, SERVICE_LEASE))
         record->lease_s = SERVICE_ENDLESS;
     if (record->lease_s != SERVICE_ENDLESS && ledger) {
@@ -74,8 +85,11 @@ SaStatus services_set(Query *query, Write *write)
     write->would_change =
         record->lease_s != SERVICE_ENDLESS || !exists || !g_bytes_equal(value, db_get(write->view, &key));
     if (ledger) {
-        if (!has_room(ledger, &service, exists ? &old : NULL))
-            return SA_NO_RESOURCES;
+        Room room = room_for(query, ledger, exists ? &old : NULL);
+
+        if (room != ROOM_FREE)
+            return write_refuse_at_bound(
+                write, query, room == ROOM_NONE_FOR_PORT ? FAULT_SERVICE_PORT_LIMIT : FAULT_SERVICE_SA_LIMIT);
         ledger_set_service(ledger, &key, value);
     }
     return reply(query, *record);
@@ -95,6 +109,8 @@ SaStatus services_delete(Query *query, Write *write)
 
     if (!db_service_get(write->view, &key, &service) || !is_visible(query, &service))
         return SA_NO_RECORDS;
+    if (!may_change(query, &service, &wanted))
+        return SA_DENIED;
     write->would_change = true;
     if (write->ledger)
         ledger_set_service(write->ledger, &key, NULL);

@@ -2,7 +2,5 @@
 #pragma once
 #include "sa/query.h"
 
-enum { SA_MAX_PORT_SERVICES = 4096, SA_MAX_SERVICES = 1 << 17 };
-
 SaRead services_read;
 SaWrite services_set, services_delete;

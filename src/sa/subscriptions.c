@@ -117,7 +117,7 @@ SaStatus subscriptions_set(Query *query, Write *write)
     unsigned number = search.value ? search.number : search.free_number;
 
     if (number >= SA_MAX_PORT_SUBSCRIPTIONS)
-        return SA_NO_RESOURCES;
+        return write_refuse_at_bound(write, query, FAULT_SUBSCRIPTION_LIMIT);
     write->would_change = !value || !search.value || !g_bytes_equal(value, search.value);
     if (write->ledger)
         db_view_set(write->ledger->view, DB_KEY(DB_SUBSCRIPTION, query->requester->guid, number), value);

@@ -3,8 +3,6 @@
 #include "db/subscriptions.h"
 #include "sa/query.h"
 
-enum { SA_MAX_PORT_SUBSCRIPTIONS = 64 };
-
 SaRead subscriptions_read;
 SaWrite subscriptions_set;
 

@@ -5,12 +5,13 @@
 
 void upkeep_init(Upkeep *upkeep)
 {
-    *upkeep = (Upkeep){.ports = g_array_new(FALSE, FALSE, sizeof(uint64_t))};
+    *upkeep = (Upkeep){0};
+    cleanup_init(&upkeep->cleanup);
 }
 
 void upkeep_clear(Upkeep *upkeep)
 {
-    g_array_unref(upkeep->ports);
+    cleanup_clear(&upkeep->cleanup);
 }
 
 void upkeep_note_everything(Upkeep *upkeep)
@@ -33,7 +34,7 @@ static void note_node(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *af
         return;
     FOR_EACH_PORT (port, node)
         if (port->guid)
-            g_array_append_val(noter->upkeep->ports, port->guid);
+            cleanup_note_port(&noter->upkeep->cleanup, port->guid);
 }
 
 static void note_partition(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
@@ -55,7 +56,7 @@ void upkeep_note(Upkeep *upkeep, const Subnet *subnet, const DbView *next)
 
 int64_t upkeep_due_ms(const Upkeep *upkeep, const Subnet *subnet)
 {
-    return upkeep->has_partitions || upkeep->ports->len ? INT64_MIN : leases_next_end(subnet->leases);
+    return upkeep->has_partitions || cleanup_is_due(&upkeep->cleanup) ? INT64_MIN : leases_next_end(subnet->leases);
 }
 
 typedef struct {
@@ -101,59 +102,8 @@ static void check_partitions(Upkeep *upkeep, const Subnet *subnet, Ledger *ledge
                   "one MGID; configure fewer groups\"",
                   lacking, subnet->mlid_count);
     upkeep->lacks_groups = lacking;
+    ledger->mlids.awaited = mlids_lowest_free(&ledger->mlids, subnet) ? 0 : lacking;
     memcpy(upkeep->partitions, unfinished, sizeof unfinished);
-}
-
-static bool holds_its_key(const Group *group, const void *port)
-{
-    return port && port_membership(port, group->parameters.pkey);
-}
-
-/* The aliases of a port that has gone are free for others. */
-static void check_aliases(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after, void *user)
-{
-    const Check *check = user;
-    const Port *port = fabric_port(check->subnet->fabric, key->id[0]);
-    AliasBlock aliases = db_alias_block_of(after);
-
-    if (!port)
-        ledger_put_aliases(check->ledger, key->id[0], (unsigned)key->id[1], &(AliasBlock){0});
-    for (unsigned i = 0; port && i < GUID_BLOCK_GUIDS; i++)
-        if (aliases.guids[i] && !fabric_port(check->subnet->fabric, aliases.guids[i]))
-            ledger_leave_groups(check->ledger, aliases.guids[i], holds_its_key, port);
-}
-
-static void drop_if_absent(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED, void *user)
-{
-    const Check *check = user;
-
-    if (!fabric_port(check->subnet->fabric, key->id[0]))
-        db_delete(check->ledger->batch, key);
-}
-
-/* With an `ids` of 0, those of every port. */
-static void check_belongings(Check *check, uint64_t guid, unsigned ids)
-{
-    db_scan(check->subnet->view, DB_KEY(DB_ALIAS_BLOCK, guid), ids, check_aliases, check);
-    db_scan(check->subnet->view, DB_KEY(DB_SUBSCRIPTION, guid), ids, drop_if_absent, check);
-    db_scan(check->subnet->view, DB_KEY(DB_LAPSE, guid), ids, drop_if_absent, check);
-}
-
-static void check_ports(const Upkeep *upkeep, const Subnet *subnet, Ledger *ledger)
-{
-    g_autoptr(GArray) guids =
-        upkeep->has_everything ? tally_owners(ledger->groups_by_port) : g_array_ref(upkeep->ports);
-    Check check = {subnet, ledger};
-
-    for (unsigned i = 0; i < guids->len; i++) {
-        SaGid gid = {subnet->policy.options.subnet_prefix, g_array_index(guids, uint64_t, i)};
-
-        ledger_leave_groups(ledger, gid.id, holds_its_key, subnet_port(subnet, gid));
-        if (!upkeep->has_everything)
-            check_belongings(&check, gid.id, 1);
-    }
-    if (upkeep->has_everything)
-        check_belongings(&check, 0, 0);
 }
 
 static void end_service(const DbKey *key, void *ledger)
@@ -163,10 +113,11 @@ static void end_service(const DbKey *key, void *ledger)
 
 void upkeep_run(Upkeep *upkeep, const Subnet *subnet, int64_t now_ms, Ledger *ledger)
 {
-    check_ports(upkeep, subnet, ledger);
+    if (upkeep->has_everything)
+        cleanup_note_all_ports(&upkeep->cleanup, subnet, ledger);
+    cleanup_run(&upkeep->cleanup, subnet, ledger);
     if (upkeep->has_partitions)
         check_partitions(upkeep, subnet, ledger);
     leases_scan_ended(subnet->leases, now_ms, end_service, ledger);
-    g_array_set_size(upkeep->ports, 0);
     upkeep->has_partitions = upkeep->has_everything = false;
 }

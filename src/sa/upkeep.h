@@ -1,11 +1,10 @@
 /* sa/upkeep.h: keeps the SA's records in line with the policy, the fabric and the time, at the cost of what has
  * changed. The Sa owns it. */
 #pragma once
-#include "sa/ledger.h"
-#include "sa/subnet.h"
+#include "sa/cleanup.h"
 
 typedef struct {
-    GArray *ports;                           /* The GUIDs of those that changed. */
+    Cleanup cleanup;
     uint8_t partitions[(PKEY_BASE + 1) / 8]; /* A bit for each that changed, or still lacks a configured group. */
     bool has_partitions;                     /* They are to be looked at in the next batch. */
     bool has_everything;

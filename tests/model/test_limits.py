@@ -105,12 +105,13 @@ class FabricLimitTest(LimitCase):
     def test_joins_past_the_last_mlid_are_refused_until_a_group_ends(self):
         self.serve("ft2 4", 'Limit "top0" mft_cap=32')
         self.start_qsmd()
-        answers = [self.probe("h1", "join-group", number) for number in range(101, 134)]
-        self.assertEqual([answer["mlid"] for answer in answers[:31]], list(range(0xC001, 0xC020)))
-        self.assertEqual([answer["status"] for answer in answers[31:]], [0x100, 0x100])
+        answers = [self.probe("h1", "join-group", number) for number in range(101, 132)]
+        self.assertEqual([answer["mlid"] for answer in answers[:29]], list(range(0xC001, 0xC01E)))
+        # A sixteenth of the table is kept for partitions that are added later.
+        self.assertEqual([answer["status"] for answer in answers[29:]], [0x100, 0x100])
         self.await_log("multicast tables nearly full")
-        self.assertTrue(self.probe("h6", "join-group", 131)["ok"])
-        wait_for(lambda: self.probe("h1", "reach", 0xC01F)["ports"] == [self.probe("h6", "local")["guid"]], "the tree")
+        self.assertTrue(self.probe("h6", "join-group", 129)["ok"])
+        wait_for(lambda: self.probe("h1", "reach", 0xC01D)["ports"] == [self.probe("h6", "local")["guid"]], "the tree")
         self.fabric.console("Unlink h1")
         wait_for(lambda: self.probe("h6", "join-group", 132)["ok"], "a join to be granted again")
 

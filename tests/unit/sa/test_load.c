@@ -160,8 +160,8 @@ static void test_memberships_and_services_stop_at_their_totals(void **state)
     ageing_init(&bench.ageing);
     ledger_init(&bench.ledger);
     ledger_open(&bench.ledger, rig->view, 1);
-    bench.ledger.memberships = SA_MAX_MEMBERSHIPS - 1;
-    bench.ledger.services = SA_MAX_SERVICES - 1;
+    bench.ledger.memberships.total = SA_MAX_MEMBERSHIPS - 1;
+    bench.ledger.services.total = SA_MAX_SERVICES - 1;
     for (unsigned i = 0; i < 2; i++) {
         joins[i] =
             write_directly(rig, &bench, join_request(1 + i, BROADCAST, JOIN_FULL), &member_record_layout, members_join);

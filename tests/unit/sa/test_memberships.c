@@ -36,7 +36,10 @@ static void test_solicited_node_groups_share_mlids_once_half_are_used_but_not_ac
     assert_answer(rig, join_request(1, PLAIN_GROUP(0), JOIN_FULL), 0);
     assert_int_equal(rig_mlid(rig, PLAIN_GROUP(0)), MLID_FIRST + MLIDS / 2 + 1);
     for (unsigned used = MLIDS / 2 + 3; used <= MLIDS; used++) {
-        assert_answer(rig, join_request(1, PLAIN_GROUP(used), JOIN_FULL), 0);
+        Request request = join_request(2, PLAIN_GROUP(used), JOIN_FULL);
+
+        put_be(request.data + 40, 2, TENANT); /* The other partition would get only 16. */
+        assert_answer(rig, request, 0);
         assert_int_equal(rig->warnings, used >= MLIDS * 8 / 10);
     }
     assert_int_not_equal(create_solicited(rig, 3, PKEY_DEFAULT, 999), 0);
