@@ -210,11 +210,19 @@ static GBytes *trust_policy(Commands *commands, Command *command)
 
     if (holder < 0)
         return reply_no_master(commands);
+    if (holder != (int)commands->cluster->self && command->has_begun)
+        return reply_new(EXIT_UNKNOWN, NULL, "The master changed meanwhile; run the command again.");
     if (holder != (int)commands->cluster->self) {
         command_forward(commands, command, holder);
         return NULL;
     }
-    role_trust_policy(commands->role);
+    if (!command->has_begun) {
+        command->has_begun = role_holds_keys(commands->role);
+        role_trust_policy(commands->role);
+    }
+    /* Until the end of a hold is on record, the next master would go on with it. */
+    if (command->has_begun && (role_holds_keys(commands->role) || !status_is_up(commands->role)))
+        return reply_unknown_if_overdue(command);
     return reply_new(EXIT_DONE, NULL, "%s applies its policy as it stands.", name_of(commands, holder));
 }
 

@@ -1,6 +1,7 @@
 #include "ha/journal.h"
 
 #include "base/clock.h"
+#include "db/key_hold.h"
 #include "db/overlay.h"
 #include "db/parts.h"
 #include "ha/replica.h"
@@ -35,7 +36,7 @@ static DbView *marked(const Journal *journal, DbView *view)
     const Cluster *cluster = &journal->cluster;
     unsigned stripes = cluster->revision ? CLUSTER_MAX_MEMBERS : cluster->count; /* Alike for every later list. */
 
-    view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale};
+    view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale, journal->tenure.is_policy_confirmed};
     return view;
 }
 
@@ -90,7 +91,10 @@ void journal_hold_over(Journal *journal)
 
 static void rebase_overlay(Journal *journal)
 {
-    set_overlay(journal, db_overlay_merge(journal->machine.view, journal->base, journal->overlay));
+    DbView *merged = db_overlay_merge(journal->machine.view, journal->base, journal->overlay);
+
+    db_key_hold_merge(merged, journal->machine.view, journal->base, journal->overlay);
+    set_overlay(journal, merged);
     replace_view(&journal->base, db_view_ref(journal->machine.view));
 }
 
@@ -173,7 +177,12 @@ static DbView *working_view(const Journal *journal)
 {
     if (!journal->overlay && journal->tenure.has_silent_predecessor)
         return marked(journal, db_view_new(journal->machine.view));
-    return db_view_ref(journal->overlay ? journal->overlay : journal->machine.view);
+    if (journal->overlay || !journal->tenure.is_policy_confirmed)
+        return db_view_ref(journal->overlay ? journal->overlay : journal->machine.view);
+    DbView *view = db_view_new(journal->machine.view);
+
+    view->holdover = (Holdover){.is_policy_confirmed = true};
+    return view;
 }
 
 static void publish(Journal *journal)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "db/key_hold.h"
 #include "ha/notes.h"
 #include "ha/record.h"
 #include "ha/rivals.h"
@@ -73,7 +74,7 @@ void tenure_follow_record(Role *role)
         return;
     if (role->tenure.id) {
         role->tenure.epoch = record->epoch;
-        role->tenure.is_policy_stale = false;
+        role->tenure.is_policy_stale = role->tenure.is_policy_confirmed = false; /* The log may have another. */
         role->hooks.serve(role->hooks.user, role->tenure);
         role->awaits_flush = true;
     } else {
@@ -115,17 +116,26 @@ static void warn_of_stale_policy(void)
               "recover --trust-policy\"");
 }
 
+/* Its own files are the policy only if no cluster can exist. Alone, it may have been wiped, or have the wrong key. */
+static bool has_first_policy(const Role *role)
+{
+    const LogStatus *log = &role->journal.log;
+
+    /* A folder that takes no writes may only look new, as where a file system was not mounted. */
+    return log->is_new && log->role != LOG_STOPPED && !role->cluster->id && !role_epoch(role) &&
+           log->has_founding_majority;
+}
+
 static bool is_policy_stale(const Role *role)
 {
     bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
                       role->vouched_revision == (uint32_t)role->revision && role->vouched_epoch >= role->others_epoch;
     const LogStatus *log = &role->journal.log;
-    bool is_first_policy = log->is_new && !role->cluster->id && !role_epoch(role);
     /* A folder that takes no writes may only look new, as where a file system was not mounted. */
     bool has_lost_log = log->role == LOG_STOPPED && !role->journal.logged_epoch && !role->journal.committed->epoch;
 
     return newest_revision(role) > role->revision || has_lost_log ||
-           (!is_vouched && !is_first_policy && cluster_size(role->cluster) > 1);
+           (!is_vouched && !has_first_policy(role) && cluster_size(role->cluster) > 1);
 }
 
 /* Otherwise the master may be alive and cut off, and only a survey finds a way to tell it. */
@@ -248,6 +258,7 @@ static void doubt_policy_if_outdated(Role *role)
         newest_revision(role) <= MAX(role->revision, role->overruled_revision))
         return;
     warn_of_stale_policy();
+    role->tenure.is_policy_confirmed = false;
     set_policy_stale(role, true);
 }
 
@@ -262,11 +273,20 @@ static void trust_policy_if_never_isolating(Role *role)
     }
 }
 
+static void trust_policy_if_first(Role *role)
+{
+    if (role->tenure.is_policy_stale && has_first_policy(role) && newest_revision(role) <= role->revision) {
+        g_message("policy trusted without a quorum reason=\"a majority of the members is new too\"");
+        set_policy_stale(role, false);
+    }
+}
+
 static void serve(Role *role)
 {
     bool is_master = role->rivals.state == SM_MASTER;
 
     trust_policy_if_never_isolating(role);
+    trust_policy_if_first(role);
     doubt_policy_if_outdated(role);
     if (is_master && role->has_met_writer) {
         g_warning("another member was managing the fabric too, so all of it is read again");
@@ -308,10 +328,16 @@ int64_t tenure_run(Role *role)
     return NEVER;
 }
 
+bool role_holds_keys(const Role *role)
+{
+    return db_key_hold_get(role->journal.working) != KEY_HOLD_NONE;
+}
+
 void role_trust_policy(Role *role)
 {
-    if (!role->tenure.is_policy_stale)
+    if (!role->tenure.is_policy_stale && !role_holds_keys(role))
         return;
+    role->tenure.is_policy_confirmed = true;
     role->overruled_revision = newest_revision(role);
     set_policy_stale(role, false);
 }

@@ -3,6 +3,7 @@
 #include "db/format.h"
 #include "db/pkey_homes.h"
 #include "model/pkey_table.h"
+#include "sm/key_hold.h"
 #include "sm/pkeys.h"
 #include "sm/plan.h"
 #include "sm/reregister.h"
@@ -12,14 +13,20 @@ typedef struct {
     Sm *sm;
     GArray *members, *wanted;
     PkeyGrants *grants;
-    bool may_move_homes; /* Not by a policy that may be out of date, and not before the cluster's format has them. */
+    KeyHold hold;
+    bool spares_live_ports;
+    bool may_move_homes; /* Not by a policy that is in doubt, and not before the cluster's format has them. */
 } Planner;
 
 static Planner planner_start(Sm *sm, const GArray *only)
 {
-    Planner planner = {sm, g_array_copy(sm->member_guids), g_array_new(FALSE, FALSE, sizeof(PkeyGrant)), NULL,
-                       db_format(sm->view) >= FORMAT_WITH_HOST_CARE && !sm->view->holdover.is_policy_stale};
+    Planner planner = {.sm = sm,
+                       .members = g_array_copy(sm->member_guids),
+                       .wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant)),
+                       .hold = key_hold_of(sm),
+                       .spares_live_ports = key_hold_spares_live_ports(sm)};
 
+    planner.may_move_homes = db_format(sm->view) >= FORMAT_WITH_HOST_CARE && !planner.spares_live_ports;
     g_array_append_val(planner.members, sm->self->guid);
     planner.grants = pkey_grants_new(&sm->policy, planner.members, only);
     return planner;
@@ -158,14 +165,31 @@ static void adopt_table(Sm *sm, Port *port)
     touch(sm, port->node);
 }
 
-/* A newer policy may have given or taken any key. So a port in use stays as it is, and one that comes up keeps only
- * what it holds and this policy allows. The full default key is how tables leave the factory. */
+static void leave_as_found(Sm *sm, Port *port)
+{
+    adopt_table(sm, port);
+    if (facing_port(port))
+        adopt_table(sm, facing_port(port));
+}
+
+/* Limited members reach the SA only through a full one. */
+static void want_own_keys_and_full_default(GArray *wanted, const Port *port)
+{
+    g_array_set_size(wanted, 0);
+    g_array_append_val(wanted, ((PkeyGrant){.pkey = PKEY_DEFAULT | PKEY_FULL}));
+    for (unsigned i = 0; i < port->pkey_count; i++)
+        if (port->pkeys[i] && (port->pkeys[i] & PKEY_BASE) != PKEY_DEFAULT)
+            g_array_append_val(wanted, ((PkeyGrant){port->pkeys[i], .wants_index0 = i == 0}));
+    g_array_sort(wanted, pkey_grant_compare);
+}
+
+/* The right policy may give or take any key. So a port in use stays as it is, and one that comes up keeps only what it
+ * holds and this policy allows. The full default key is how tables leave the factory. True if nothing is to be planned. */
 static bool hold_back(Planner *planner, Port *port)
 {
     Sm *sm = planner->sm;
-    Port *facing = facing_port(port);
     GArray *wanted = planner->wanted;
-    bool is_in_use = port->node->sw ? !node_notes(port->node)->is_dark : port->info.state == PORT_ACTIVE;
+    bool is_in_use = port_is_live(port);
     bool is_member = false, lacks_any = false;
     unsigned kept = 0;
 
@@ -184,11 +208,13 @@ static bool hold_back(Planner *planner, Port *port)
     }
     g_array_set_size(wanted, kept);
     port_notes(port)->is_held_back = lacks_any;
-    if (is_in_use)
-        adopt_table(sm, port);
-    if (is_in_use && facing)
-        adopt_table(sm, facing);
-    return is_in_use;
+    if (!is_in_use)
+        return false;
+    leave_as_found(sm, port);
+    if (!is_member || !port->has_pkeys || holds(sm, port, PKEY_DEFAULT | PKEY_FULL))
+        return true;
+    want_own_keys_and_full_default(wanted, port);
+    return false;
 }
 
 static void plan_end_port(Planner *planner, Port *port)
@@ -199,7 +225,12 @@ static void plan_end_port(Planner *planner, Port *port)
 
     pkey_grants_for(planner->grants, port->guid, port->node->info.type, wanted);
     port_notes(port)->is_held_back = false;
-    if (sm->view->holdover.is_policy_stale && hold_back(planner, port))
+    port_notes(port)->unapplied = (KeyDifference){0};
+    if (planner->hold != KEY_HOLD_NONE && port_is_unread(port)) {
+        leave_as_found(sm, port);
+        return;
+    }
+    if (planner->spares_live_ports && hold_back(planner, port))
         return;
     port_notes(port)->lacks_pkey_room = !plan_table(planner, port, pkey_room(&sm->policy.options, port, wanted));
     if (port_notes(port)->lacks_pkey_room) {
@@ -216,6 +247,22 @@ static void plan_end_port(Planner *planner, Port *port)
     }
 }
 
+static void note_unapplied(Planner *planner, Port *port)
+{
+    Sm *sm = planner->sm;
+
+    pkey_grants_for(planner->grants, port->guid, port->node->info.type, planner->wanted);
+    port_notes(port)->unapplied = port_key_difference(sm, port, planner->wanted);
+    sm->has_pkey_shortfall = true;
+}
+
+static void plan_and_compare(Planner *planner, Port *port)
+{
+    plan_end_port(planner, port);
+    if (planner->hold == KEY_HOLD_ON)
+        note_unapplied(planner, port);
+}
+
 void pkeys_plan_tenants(Sm *sm)
 {
     g_autoptr(GArray) guids = g_steal_pointer(&sm->tenant_ports);
@@ -230,14 +277,14 @@ void pkeys_plan_tenants(Sm *sm)
         Port *port = fabric_port(sm->fabric, g_array_index(guids, uint64_t, i));
 
         if (port)
-            plan_end_port(&planner, port);
+            plan_and_compare(&planner, port);
     }
     if (guids)
         return;
     FOR_EACH_NODE (node, sm->fabric)
         FOR_EACH_PORT (port, node)
             if (port->guid)
-                plan_end_port(&planner, port);
+                plan_and_compare(&planner, port);
 }
 
 static bool needs_plan(Sm *sm, Port *port)
@@ -248,9 +295,22 @@ static bool needs_plan(Sm *sm, Port *port)
            (facing && pkey_blocks(sm, facing) && !facing->has_pkeys);
 }
 
+/* True if that changes what any port may get. */
+static bool review_hold(Sm *sm)
+{
+    KeyHold before = key_hold_of(sm);
+
+    if (before == KEY_HOLD_NONE && sm->sweep_number)
+        return false;
+    g_auto(Planner) planner = planner_start(sm, NULL);
+
+    key_hold_plan(sm, planner.grants, planner.members);
+    return key_hold_of(sm) != before;
+}
+
 void pkeys_plan_sweep(Sm *sm)
 {
-    if (sm->replans_ports)
+    if (review_hold(sm) || sm->replans_ports)
         g_clear_pointer(&sm->tenant_ports, g_array_unref);
     FOR_EACH_IN (node, sm->unsettled)
         FOR_EACH_PORT (port, node)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "db/m_keys.h"
 #include "sm/absences.h"
+#include "sm/key_hold.h"
 #include "sm/m_keys.h"
 #include "sm/paths.h"
 #include "sm/pkeys.h"
@@ -109,6 +110,15 @@ static void add_fault(const Sm *sm, FabricReport *report, Port *port)
             report, (FaultMark){fault_id_of(sentence), fault.severity, port_notes(port)->would_lose_pkey}, sentence);
 }
 
+static void add_key_difference(FabricReport *report, Port *port)
+{
+    if (!keys_differ(port_notes(port)->unapplied))
+        return;
+    g_autofree char *text = key_difference_text(port_notes(port)->unapplied), *sentence = port_sentence(port, text);
+
+    fabric_report_add_fault(report, SEVERITY_WARNING, sentence);
+}
+
 static void add_if_manager(Sm *sm, FabricReport *report, Port *port)
 {
     if (!port->guid || port == sm->self || !has_manager(sm, port) || !path_exists(sm, port))
@@ -133,7 +143,7 @@ static void add_managers(Sm *sm, FabricReport *report)
 
 static bool is_pending(const Sm *sm, Port *port)
 {
-    return port->guid && (lacks_keys(sm, port) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer)));
+    return port->guid && (lacks_keys(sm, port) || keys_differ(port_notes(port)->unapplied) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer)));
 }
 
 static bool lacks_enforcement(const Sm *sm, const Port *port)
@@ -162,6 +172,7 @@ static void add_faults(Sm *sm, FabricReport *report)
         node_prefetch(node);
         FOR_EACH_PORT (port, node) {
             add_fault(sm, report, port);
+            add_key_difference(report, port);
             shared_faults_count(&shared, sm, port);
             if (report->is_up && is_pending(sm, port))
                 g_array_append_val(report->pending_ports, port->guid);
@@ -170,8 +181,8 @@ static void add_faults(Sm *sm, FabricReport *report)
         }
     }
     if (report->is_up)
-        shared_faults_report(&shared, report);
-    if (report->is_up && open_ports && policy_needs_enforcement(&sm->policy)) {
+        shared_faults_report(&shared, sm, report);
+    if (report->is_up && open_ports && policy_needs_enforcement(&sm->policy) && !key_hold_spares_live_ports(sm)) {
         g_autofree char *sentence = g_strdup_printf(
             "%u switch ports do not enforce partitions, so only their hosts' own adapters do; check the firmware",
             open_ports);

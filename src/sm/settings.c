@@ -2,6 +2,7 @@
 
 #include "db/m_keys.h"
 #include "sm/lft.h"
+#include "sm/key_hold.h"
 #include "sm/pkeys.h"
 #include "sm/qos_plan.h"
 
@@ -63,6 +64,15 @@ static void want_enforcement(const Sm *sm, const Port *port, PortSettings *setti
     } else if (port->has_pkeys || sm->duty == SM_OBSERVE) {
         settings->enforces_inbound = info->can_enforce_inbound && enforcement & ENFORCE_IN;
         settings->enforces_outbound = info->can_enforce_outbound && enforcement & ENFORCE_OUT;
+    }
+    const PortSettings *found = &port->info.settings;
+    bool differs = settings->enforces_inbound != found->enforces_inbound ||
+                   settings->enforces_outbound != found->enforces_outbound;
+
+    /* A table that is left as it was found may not be one to enforce, or may be all that keeps a tenant in. */
+    if (differs && port->info.state == PORT_ACTIVE && key_hold_spares_live_ports(sm)) {
+        settings->enforces_inbound = found->enforces_inbound;
+        settings->enforces_outbound = found->enforces_outbound;
     }
 }
 

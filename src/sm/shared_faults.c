@@ -1,5 +1,6 @@
 #include "sm/shared_faults.h"
 
+#include "sm/key_hold.h"
 #include "sm/lft.h"
 #include "sm/pkeys.h"
 #include "sm/report.h"
@@ -32,6 +33,8 @@ static void count_end_port(SharedFaults *shared, const Sm *sm, Port *end_port)
 {
     const PortNotes *notes = port_notes(end_port);
 
+    if (keys_differ(notes->unapplied))
+        port_list_add(&shared->as_found, end_port);
     if (notes->is_held_back)
         port_list_add(&shared->held_back, end_port);
     else if (notes->lacks_pkey_room)
@@ -91,6 +94,16 @@ static void report_held_back(const SharedFaults *shared, FabricReport *report)
         ports);
 }
 
+static void report_key_hold(const PortList *differing, FabricReport *report)
+{
+    g_autofree char *ports = port_list_text(differing);
+
+    fabric_report_raise(report, (Fault){FAULT_KEYS_AS_FOUND, .severity = SEVERITY_CRITICAL, .holds_up = true},
+                        "%s: P_Keys are left as they were found, since the running fabric did not match this new "
+                        "cluster's files; correct the policy if need be, and then run qsmctl recover --trust-policy",
+                        differing->count ? ports : "no port differs from the policy any more");
+}
+
 /* One port that lacks room is a faulty port. Several mean that the policy does not fit the fabric. */
 static void report_lack_of_room(const PortList *list, FabricReport *report)
 {
@@ -130,11 +143,13 @@ static void report_refusals(const SharedFaults *shared, FabricReport *report)
                             switches);
 }
 
-void shared_faults_report(const SharedFaults *shared, FabricReport *report)
+void shared_faults_report(const SharedFaults *shared, const Sm *sm, FabricReport *report)
 {
     report_inactive(shared, report);
     report_refusals(shared, report);
-    if (shared->held_back.count)
+    if (key_hold_of(sm) == KEY_HOLD_ON)
+        report_key_hold(&shared->as_found, report);
+    else if (shared->held_back.count)
         report_held_back(shared, report);
     if (shared->without_room.count)
         report_lack_of_room(&shared->without_room, report);

@@ -19,6 +19,20 @@ typedef enum {
     LINK_REFUSED
 } LinkFault;
 
+typedef struct {
+    uint16_t first, count;
+} KeyList;
+
+/* What the policy would do to a port's keys. Going from limited to full membership is a gain, and back is a loss. */
+typedef struct {
+    KeyList lost, gained;
+} KeyDifference;
+
+static inline bool keys_differ(KeyDifference difference)
+{
+    return difference.lost.count || difference.gained.count;
+}
+
 /* What this master knows of a port beyond what is replicated. A switch's port 0 stands for the switch. */
 typedef struct {
     uint64_t confirmed;     /* The last survey that found its link. */
@@ -30,6 +44,7 @@ typedef struct {
     bool was_knocked;       /* Asked once more in vain, while its link is LINK_UNANSWERED. */
     bool is_suspect;  /* Silent only once, and perhaps because the way to it was broken: the next survey asks again. */
     bool is_in_focus; /* See focus.h. */
+    KeyDifference unapplied; /* While its keys are left as they were found: see key_hold.h. */
     bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
     bool lacks_pkey_room, drops_pkeys, drops_qos, would_lose_pkey;

@@ -160,6 +160,7 @@ static void describe(Consensus *consensus, LogStatus *status)
     if (!status->is_loaded || !consensus->healing.is_restarting)
         status->is_new = !forming_is_done(&consensus->forming) || (status->is_new && *shim->failure);
     status->is_loaded = true;
+    status->has_founding_majority = forming_has_majority(&consensus->forming);
     status->generation = consensus->forming.identity.lineage.generation;
     status->let_go = 0;
     status->leader = shim_leader(shim);
@@ -195,7 +196,7 @@ static void publish_status(Consensus *consensus)
     if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
         status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
         status->voters != old.voters || status->let_go != old.let_go || status->is_loaded != old.is_loaded ||
-        status->is_new != old.is_new || strcmp(status->problem, old.problem) != 0 ||
+        status->is_new != old.is_new || status->has_founding_majority != old.has_founding_majority || strcmp(status->problem, old.problem) != 0 ||
         status->has_trust != old.has_trust || memcmp(status->trusts, old.trusts, sizeof old.trusts) != 0)
         shim->hooks.changed(shim->hooks.user, status);
 }

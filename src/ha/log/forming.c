@@ -99,6 +99,18 @@ bool forming_decide(const Forming *forming, LogIdentity *decided)
     return true;
 }
 
+bool forming_has_majority(const Forming *forming)
+{
+    unsigned count = 1;
+
+    for (unsigned i = 0; i < forming->cluster->count; i++) {
+        if (forming->others[i].is_formed)
+            return false;
+        count += forming->others[i].is_heard;
+    }
+    return !forming_is_done(forming) && count > cluster_size(forming->cluster) / 2;
+}
+
 bool forming_is_fellow(const Forming *forming, unsigned member)
 {
     const Acquaintance *other = &forming->others[member];

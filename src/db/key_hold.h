@@ -1,0 +1,21 @@
+/* db/key_hold.h: whether a new cluster's policy may be written to the P_Key tables of the fabric that it found running.
+ * The sweep alone writes this record, as sm/key_hold.h describes. */
+#pragma once
+#include "db/view.h"
+
+/* The numbers are stored. */
+typedef enum {
+    KEY_HOLD_NONE,      /* There is no record. */
+    KEY_HOLD_COMPARING, /* No live port differs from the policy so far, but some could not be read. */
+    KEY_HOLD_ON,        /* A live port differed. Only the operator ends this. */
+} KeyHold;
+
+/* It has the policy's kind, so that what a wiped member concluded from its own files never reaches the cluster. */
+#define DB_KEY_HOLD_KEY DB_KEY(DB_POLICY, 2)
+
+KeyHold db_key_hold_get(const DbView *view);
+void db_key_hold_put(DbBatch *batch, KeyHold hold);
+
+/* Completes `merged`, from db_overlay_merge() of the other three, with what the overlay's master found, if that master
+ * was the first to sweep or went on from the cluster's own records. */
+void db_key_hold_merge(DbView *merged, const DbView *committed, const DbView *base, const DbView *overlay);

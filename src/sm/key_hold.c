@@ -1,0 +1,149 @@
+#include "sm/key_hold.h"
+
+#include "model/pkey_table.h"
+#include "sm/pkeys.h"
+#include "sm/report.h"
+
+enum { DIFFERENCES_LOGGED = 100 };
+
+KeyHold key_hold_of(const Sm *sm)
+{
+    return db_key_hold_get(sm->batch ? sm->batch->view : sm->view);
+}
+
+bool key_hold_spares_live_ports(const Sm *sm)
+{
+    return sm->view->holdover.is_policy_stale || key_hold_of(sm) == KEY_HOLD_ON;
+}
+
+bool port_is_live(Port *end_port)
+{
+    if (end_port->node->sw)
+        return !node_notes(end_port->node)->is_dark;
+    return end_port->info.state == PORT_ACTIVE;
+}
+
+bool port_is_unread(Port *end_port)
+{
+    bool may_be_live = port_is_live(end_port) || is_mute(end_port);
+
+    return may_be_live && !end_port->pkey_count && !end_port->has_pkeys && !port_notes(end_port)->found_pkeys;
+}
+
+/* Counts the keys of `table` that give a right which `other` lacks. A full key has the rights of the limited one. */
+static KeyList rights_beyond(const uint16_t *table, const uint16_t *other, unsigned size)
+{
+    KeyList list = {0};
+
+    for (unsigned i = 0; i < size; i++) {
+        if (!table[i] || pkey_table_find(other, size, table[i]) >= 0 ||
+            pkey_table_find(other, size, table[i] | PKEY_FULL) >= 0)
+            continue;
+        if (!list.count++)
+            list.first = table[i];
+    }
+    return list;
+}
+
+KeyDifference port_key_difference(const Sm *sm, Port *end_port, const GArray *wanted)
+{
+    const FabricOptions *options = &sm->policy.options;
+    const uint16_t *found = port_notes(end_port)->found_pkeys;
+    unsigned size = pkey_capacity(options, end_port);
+    bool is_planned = end_port->pkey_count || end_port->has_pkeys;
+
+    if (!found && !is_planned)
+        return (KeyDifference){0};
+    g_autofree uint16_t *now = is_planned ? pkeys_as_planned(sm, end_port) : g_memdup2(found, size * sizeof *found);
+    g_autofree uint16_t *then = g_memdup2(now, size * sizeof *now);
+
+    pkey_table_arrange(&(PkeyTable){.keys = then, .size = size}, pkey_room(options, end_port, wanted), wanted);
+    return (KeyDifference){.lost = rights_beyond(now, then, size), .gained = rights_beyond(then, now, size)};
+}
+
+static void append_keys(GString *text, const char *verb, KeyList list)
+{
+    if (list.count)
+        g_string_append_printf(text, "%s%s P_Key 0x%04x", text->len ? ", and " : "", verb, list.first);
+    if (list.count > 1)
+        g_string_append_printf(text, " and %u more", list.count - 1);
+}
+
+char *key_difference_text(KeyDifference difference)
+{
+    GString *text = g_string_new(NULL);
+
+    append_keys(text, "take away", difference.lost);
+    append_keys(text, "add", difference.gained);
+    g_string_prepend(text, "the policy would ");
+    return g_string_free(text, FALSE);
+}
+
+static bool is_only_full_default(KeyList list)
+{
+    return !list.count || (list.count == 1 && list.first == (PKEY_DEFAULT | PKEY_FULL));
+}
+
+/* SELF moves with the role, so that the same files give the full default key to other ports than before. */
+static bool is_change_of_managers(const Port *port, KeyDifference difference, const GArray *member_guids)
+{
+    const PortSettings *found = &port->info.settings;
+    bool was_manager = (found->lid && found->lid == found->sm_lid) || port->info.capabilities & CAPABILITY_IS_SM;
+    bool is_member = false;
+
+    for (unsigned i = 0; i < member_guids->len; i++)
+        is_member |= g_array_index(member_guids, uint64_t, i) == port->guid;
+    if (is_member)
+        return !difference.lost.count && is_only_full_default(difference.gained);
+    return was_manager && !difference.gained.count && is_only_full_default(difference.lost);
+}
+
+static bool may_hide_live_ports(Port *port)
+{
+    return (port_notes(port)->fault == LINK_UNANSWERED && port->info.state == PORT_ACTIVE) ||
+           (port->guid && port_is_unread(port));
+}
+
+static void log_difference(const Port *port, KeyDifference difference)
+{
+    g_autofree char *text = key_difference_text(difference), *sentence = port_sentence(port, text);
+
+    g_message("keys differ at %s", sentence);
+}
+
+/* A port that has a plan got it from this cluster, or was compared before. */
+static KeyHold compare(Sm *sm, const PkeyGrants *grants, const GArray *member_guids)
+{
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+    bool is_complete = true;
+    unsigned differing = 0;
+
+    FOR_EACH_NODE (node, sm->fabric) {
+        FOR_EACH_PORT (port, node) {
+            is_complete &= !may_hide_live_ports(port);
+            if (!port->guid || port->pkey_count || !port_is_live(port))
+                continue;
+            pkey_grants_for(grants, port->guid, node->info.type, wanted);
+
+            KeyDifference difference = port_key_difference(sm, port, wanted);
+
+            if (keys_differ(difference) && !is_change_of_managers(port, difference, member_guids) &&
+                differing++ < DIFFERENCES_LOGGED)
+                log_difference(port, difference);
+        }
+    }
+    if (!differing)
+        return is_complete ? KEY_HOLD_NONE : KEY_HOLD_COMPARING;
+    g_warning("keys left as they are ports=%u reason=\"the policy differs from what the running fabric has\" "
+              "remedy=\"correct the policy if need be, and then run qsmctl recover --trust-policy\"",
+              differing);
+    return KEY_HOLD_ON;
+}
+
+void key_hold_plan(Sm *sm, const PkeyGrants *grants, const GArray *member_guids)
+{
+    if (sm->duty == SM_OBSERVE || sm->view->holdover.is_policy_confirmed)
+        db_key_hold_put(sm->batch, KEY_HOLD_NONE);
+    else if (key_hold_of(sm) != KEY_HOLD_ON)
+        db_key_hold_put(sm->batch, compare(sm, grants, member_guids));
+}
