@@ -135,6 +135,7 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.is_in_holdover = beacon.is_serving && own_is_holding_over(role);
     beacon.is_policy_stale = role->tenure.is_policy_stale;
     beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
+    beacon.lacks_log = own_lacks_log(role);
     beacon.is_leaving = own_is_leaving(role);
     beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
     beacon.version = QSM_VERSION;

@@ -1,5 +1,6 @@
 #include "ha/notes.h"
 
+#include "ha/precedence.h"
 #include "ha/roster.h"
 #include "ha/seats.h"
 
@@ -92,6 +93,10 @@ static bool has_cluster_key(const Role *role)
 SmpData signed_sm_info(const Role *role, const Note *note)
 {
     SmInfo info = own_sm_info(role);
+
+    /* A master hands over to any standby with a better priority. */
+    if (role->tenure.id && info.state == SM_STANDBY && precedence_must_yield(role, &role->rivals.rival_info))
+        info.state = SM_NOT_ACTIVE;
     SmpData data = sm_info_encode(&info);
 
     if (has_cluster_key(role))
@@ -111,6 +116,8 @@ bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
     uint32_t granted = 0;
     Note note;
 
+    if (!answer)
+        precedence_hear(role, sm_info);
     if (!has_cluster_key(role) || !read_note(role, sm_info, &note) || note.sender >= CLUSTER_MAX_MEMBERS)
         return false;
     Sender sender = seats_judge(role, &note, info.guid);
@@ -118,6 +125,7 @@ bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
     if (sender == SENDER_MEMBER) {
         granted = hear_note(role, &note);
         role->peers[note.sender].port_guid = info.guid;
+        role->peers[note.sender].guesses_seat = note.guesses_seat;
     }
     if (granted)
         role->apartness.asked_over_fabric_ms = role->now_ms;

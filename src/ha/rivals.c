@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "ha/notes.h"
+#include "ha/precedence.h"
 #include "ha/roster.h"
 
 enum { EAGER_POLL_MS = 1000 };
@@ -89,9 +90,7 @@ static void send_handover(Role *role)
 
 static bool outranks_us(const Role *role, const SmInfo *other)
 {
-    SmInfo own = own_sm_info(role);
-
-    return sm_info_outranks(other, &own);
+    return precedence_is_theirs(role, other);
 }
 
 /* A master comes before any other, and a better one before a worse. A worse one that is no master does not matter. */

@@ -92,6 +92,20 @@ bool own_has_leader(const Role *role)
     return role->journal.log.leader >= 0 && role->journal.log.role != LOG_STOPPED;
 }
 
+bool own_lacks_log(const Role *role)
+{
+    return !role->journal.committed->epoch && (role->journal.log.is_new || !role->journal.logged_epoch);
+}
+
+static bool lacks_log(const Role *role, unsigned member)
+{
+    const Pb__Beacon *beacon = role_beacon(role, member);
+
+    if (member == role->cluster->self)
+        return own_lacks_log(role);
+    return beacon ? beacon->lacks_log : role->peers[member].guesses_seat;
+}
+
 bool role_has_quorum(const Role *role)
 {
     return own_has_leader(role) && !own_is_holding_over(role);
@@ -178,6 +192,13 @@ static bool has_restarted(const Role *role, unsigned claimant)
     return is_self || (beacon && beacon->note && beacon->note->term == term && beacon->held_term != term);
 }
 
+/* It has only its files to go by. But a member that it cannot reach may be on another fabric. */
+static bool is_stopgap(const Role *role, unsigned claimant)
+{
+    return !term_is_committed(role->lease.known_term) && lacks_log(role, claimant) && !own_lacks_log(role) &&
+           role->apartness.since_ms == NEVER;
+}
+
 const char *roster_vacancy(const Role *role)
 {
     int claimant = roster_claimant(role);
@@ -190,7 +211,9 @@ const char *roster_vacancy(const Role *role)
         return "the master had restarted";
     if (role->peers[claimant].is_dead)
         return "the master's process was gone";
-    return role->now_ms >= roster_silence_end_ms(role) ? vacancy_by_silence : NULL;
+    if (role->now_ms >= roster_silence_end_ms(role))
+        return vacancy_by_silence;
+    return is_stopgap(role, (unsigned)claimant) ? "the master had no copy of the log" : NULL;
 }
 
 int role_holder(const Role *role)
@@ -231,7 +254,7 @@ Pb__Beacon__Readiness roster_readiness(const Role *role, unsigned member)
 
 typedef struct {
     Pb__Beacon__Readiness readiness;
-    bool is_chosen;
+    bool lacks_log, is_chosen;
     SmInfo info;
 } Standing;
 
@@ -239,6 +262,7 @@ static Standing standing_of(const Role *role, unsigned member)
 {
     const Pb__Beacon *beacon = role_beacon(role, member);
     Standing standing = {.readiness = roster_readiness(role, member),
+                         .lacks_log = lacks_log(role, member),
                          .is_chosen = strcmp(role->record->chosen, roster_name(role, member)) == 0};
 
     if (member == role->cluster->self)
@@ -252,6 +276,8 @@ static bool is_better(const Standing *a, const Standing *b)
 {
     if (a->readiness != b->readiness)
         return a->readiness > b->readiness;
+    if (a->lacks_log != b->lacks_log)
+        return b->lacks_log;
     return a->is_chosen != b->is_chosen ? a->is_chosen : sm_info_outranks(&a->info, &b->info);
 }
 
@@ -281,15 +307,18 @@ unsigned roster_rank(const Role *role)
 {
     Standing own = standing_of(role, role->cluster->self);
     bool is_silent = roster_vacancy(role) == vacancy_by_silence;
+    bool is_outranked_by_log = false;
     unsigned rank = 0;
 
     FOR_EACH_MEMBER (member, role->cluster) {
         Standing standing = standing_of(role, member);
         const Pb__Beacon *beacon = member == role->cluster->self ? NULL : role_beacon(role, member);
-        bool has_overlay = beacon && (beacon->keeps_overlay || beacon->is_in_holdover) &&
-                           standing.readiness > PB__BEACON__READINESS__UNABLE;
+        bool is_able = beacon && standing.readiness > PB__BEACON__READINESS__UNABLE;
+        bool has_overlay = is_able && (beacon->keeps_overlay || beacon->is_in_holdover) &&
+                           standing.lacks_log <= own.lacks_log;
 
+        is_outranked_by_log |= is_able && own.lacks_log && !standing.lacks_log;
         rank += (has_overlay || is_better(&standing, &own)) && !(is_silent && (int)member == roster_claimant(role));
     }
-    return role->now_ms < role->overlay_until_ms ? 0 : rank;
+    return role->now_ms < role->overlay_until_ms && !is_outranked_by_log ? 0 : rank;
 }

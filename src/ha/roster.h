@@ -14,6 +14,7 @@ Pb__Beacon__Readiness own_readiness(const Role *role);
 bool own_is_leaving(const Role *role); /* Stopping, or being removed. */
 bool own_port_is_usable(const Role *role);
 bool own_is_holding_over(const Role *role);
+bool own_lacks_log(const Role *role); /* Its folder is new, wiped or damaged, and it has copied nothing since. */
 bool own_has_leader(const Role *role);
 int64_t own_hold_down_end_ms(const Role *role);
 SmInfo own_sm_info(const Role *role);

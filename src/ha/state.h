@@ -23,6 +23,7 @@ typedef struct {
     int64_t way_tried_ms, way_found_ms; /* The directed route to its port, as far as its switch. */
     uint64_t probed_in_term;
     bool is_dead;      /* Its port showed no subnet manager, and there has been no sign of it since. */
+    bool guesses_seat; /* By its last note over the fabric: it has heard from no cluster, so it has no log. */
     uint32_t revision; /* Of the policy, by its last note. 0 if it did not say. */
     unsigned format;   /* The newest that it knows, by its last beacon, however old. 0 if none has come. */
 } Peer;
@@ -59,6 +60,14 @@ typedef struct {
     bool is_handed_over;
     unsigned handovers_unheard; /* Sent to the rival, until it takes one or is seen as master. */
 } Rivals;
+
+/* What stands behind a manager's claim, the weakest first. Other programs than qsmd do not tell. */
+typedef enum { BACKING_UNKNOWN, BACKING_FILES, BACKING_LOG, BACKING_QUORUM } Backing;
+
+typedef struct {
+    uint64_t guid;
+    Backing backing;
+} Foreigner;
 
 /* A standby that the master reaches over Ethernet but not over the fabric. */
 typedef struct {
@@ -149,6 +158,7 @@ struct Role {
     Restart restart;
 
     Rivals rivals;
+    Foreigner foreigners[2 * CLUSTER_MAX_MEMBERS]; /* The last that answered a poll, the newest first. */
     GArray *managers; /* As last told. */
     SmState logged_state;
     uint32_t activity;
