@@ -1,5 +1,6 @@
 /* The log strand: the Journal. */
 #include "db/parts.h"
+#include "ha/log/store.h"
 #include "member/wiring.h"
 
 static void take_commit(Member *member, int64_t now_ms, Letter *letter)
@@ -87,6 +88,7 @@ static void closed(void *member)
 
 void log_start(Member *member, int64_t now_ms, const MemberSetup *setup)
 {
+    setup->store->backup = setup->heritage && setup->heritage->backup ? setup->heritage->backup->digest : 0;
     member->journal =
         journal_new(now_ms, setup->cluster, setup->store,
                     &(JournalHooks){publish, committed, send_to_peer, wake, closed, post_members, member});

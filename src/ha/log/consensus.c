@@ -190,6 +190,8 @@ static void publish_status(Consensus *consensus)
     consensus->told_status = *status;
     if (status->role == LOG_STOPPED && old.role != LOG_STOPPED)
         g_warning("log stopped reason=\"%s\"", status->problem);
+    if (forming_is_at_odds(&consensus->forming) && strcmp(status->problem, old.problem) != 0)
+        g_warning("founding stopped reason=\"%s\"", status->problem);
     if (status->leader >= 0 && (status->leader != old.leader || status->term != old.term))
         g_message("log has a leader name=%s term=%" G_GUINT64_FORMAT, consensus->cluster.members[status->leader].name,
                   status->term);
@@ -252,6 +254,7 @@ Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store
     consensus->cluster = consensus->stored_cluster = *cluster;
     consensus->status = consensus->told_status = (LogStatus){.role = LOG_FORMING, .leader = -1};
     consensus->forming.cluster = shim->cluster = &consensus->cluster;
+    consensus->forming.backup = store->backup;
     shim->store = store;
     shim->hooks = *hooks;
     shim->closed = on_shim_closed;

@@ -8,6 +8,7 @@ bool forming_hear(Forming *forming, unsigned member, const Pb__LogGreeting *gree
                           .is_formed = greeting->is_formed,
                           .has_log = greeting->last_index > 0,
                           .knows_leader = greeting->knows_leader,
+                          .backup = greeting->tells_backup ? greeting->backup : forming->backup,
                           .said.id = greeting->id};
 
     if (greeting->id == 0 || greeting->n_founders == 0 || greeting->n_founders > CLUSTER_MAX_MEMBERS)
@@ -82,10 +83,33 @@ static const Lineage *find_best(const Forming *forming)
     return best ? &best->said.lineage : NULL;
 }
 
+/* A member with no backup may join any cluster, whatever that was founded from. */
+static bool is_at_odds_with(const Forming *forming, unsigned member)
+{
+    const Acquaintance *other = &forming->others[member];
+
+    return !forming_is_done(forming) && other->is_heard && other->backup != forming->backup &&
+           (forming->backup || !find_best(forming));
+}
+
+bool forming_is_at_odds(const Forming *forming)
+{
+    bool is_at_odds = false;
+
+    for (unsigned i = 0; i < forming->cluster->count; i++) {
+        if (forming->others[i].is_formed && !is_at_odds_with(forming, i))
+            return false;
+        is_at_odds |= is_at_odds_with(forming, i);
+    }
+    return is_at_odds;
+}
+
 bool forming_decide(const Forming *forming, LogIdentity *decided)
 {
     const Lineage *formed = find_best(forming);
 
+    if (forming_is_at_odds(forming))
+        return false;
     if (!formed && forming->cluster->revision) /* Only the first list founds a cluster. */
         return false;
     *decided = (LogIdentity){.id = forming->identity.id, .lineage = formed ? *formed : forming_view(forming)};
@@ -108,7 +132,7 @@ bool forming_has_majority(const Forming *forming)
             return false;
         count += forming->others[i].is_heard;
     }
-    return !forming_is_done(forming) && count > cluster_size(forming->cluster) / 2;
+    return !forming_is_done(forming) && !forming_is_at_odds(forming) && count > cluster_size(forming->cluster) / 2;
 }
 
 bool forming_is_fellow(const Forming *forming, unsigned member)
@@ -151,11 +175,36 @@ static bool is_missing(const Forming *forming, unsigned member)
     return !forming->others[member].is_heard;
 }
 
+static void describe_odds(const Forming *forming, char *problem, size_t size)
+{
+    unsigned member = 0;
+
+    while (!is_at_odds_with(forming, member))
+        member++;
+    const Acquaintance *other = &forming->others[member];
+    const char *name = forming->cluster->members[member].name;
+
+    if (other->is_formed)
+        g_snprintf(problem, size,
+                   "its backup would be ignored, as %s has a cluster already; move that data folder aside, or delete "
+                   "the file restore here, and restart",
+                   name);
+    else
+        g_snprintf(problem, size, "%s has %s; run qsmctl restore with one file on every member, and restart", name,
+                   !other->backup    ? "no backup to found the cluster from"
+                   : forming->backup ? "another backup to found the cluster from"
+                                     : "a backup to found the cluster from, and this member none");
+}
+
 void forming_describe(const Forming *forming, char *problem, size_t size)
 {
     bool is_done = forming_is_done(forming);
     char names[100] = "";
 
+    if (forming_is_at_odds(forming)) {
+        describe_odds(forming, problem, size);
+        return;
+    }
     if (!is_done && forming->cluster->revision) {
         g_strlcpy(problem, "its data folder is new, and no member has answered; start the other members", size);
         return;

@@ -1,7 +1,9 @@
 /* ha/log/forming.h: how members with empty folders agree on one list of founders. No I/O; the Consensus owns it.
  *
  * Each greeting carries the ids that its sender sees. A member settles on a list once every other has shown it that
- * same list, or once any has settled. A wiped member has a new id, so it finds itself outside the list and joins. */
+ * same list, or once any has settled. A wiped member has a new id, so it finds itself outside the list and joins.
+ *
+ * Whichever founder becomes master restores its own backup, so they settle only if all have the same one, or none. */
 #pragma once
 #include "consensus.pb-c.h"
 #include "ha/log/store.h"
@@ -9,6 +11,7 @@
 typedef struct {
     bool is_heard; /* On the link as it is now. */
     bool is_formed, has_log, knows_leader;
+    uint64_t backup;
     struct {
         uint64_t id;
         Lineage lineage;
@@ -18,6 +21,7 @@ typedef struct {
 typedef struct {
     const Cluster *cluster;
     LogIdentity identity;
+    uint64_t backup; /* As in LogStore. */
     Acquaintance others[CLUSTER_MAX_MEMBERS];
 } Forming;
 
@@ -27,6 +31,7 @@ void forming_forget(Forming *forming, unsigned member);
 bool forming_is_done(const Forming *forming);
 Lineage forming_view(const Forming *forming);                      /* What to put in a greeting. */
 bool forming_decide(const Forming *forming, LogIdentity *decided); /* False if it is too early. */
+bool forming_is_at_odds(const Forming *forming); /* With a member, over the backup. */
 bool forming_has_majority(const Forming *forming); /* Of members that are forming, and it has heard of no cluster. */
 
 /* Once it is done. */

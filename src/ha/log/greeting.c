@@ -59,6 +59,8 @@ void greeting_send(Consensus *consensus, unsigned member)
     greeting.seen_index = consensus->witnesses[member].index;
     greeting.seen_leaving = consensus->reports[member].conduct.is_leaving;
     greeting.revision = consensus->cluster.revision;
+    greeting.tells_backup = true;
+    greeting.backup = consensus->forming.backup;
     greeting.trust_state = consensus->trust.own.state;
     greeting.trust_round = consensus->trust.own.round;
     cluster_record_init(&list, &consensus->cluster);

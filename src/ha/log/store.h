@@ -64,6 +64,7 @@ typedef enum {
 
 struct LogStore {
     const char *name; /* For messages: the path of the folder. */
+    uint64_t backup;  /* The digest of the one that is staged there for a new cluster, or 0. */
 
     LogIdentity (*load_identity)(LogStore *store);
     bool (*save_identity)(LogStore *store, const LogIdentity *identity, GError **error); /* Atomic and durable. */
