@@ -22,6 +22,7 @@ static SimSetup draw_setup(uint32_t seed)
                       .shape = shapes[seed % G_N_ELEMENTS(shapes)],
                       .members = sizes[seed % G_N_ELEMENTS(sizes)],
                       .snapshot_entries = seed % 5 < 3 ? 16 : 0,
+                      .ends_expected_holds = true,
                       .flags = seed % 13 < 3 ? "--qos" : NULL};
 
     setup.last_is_witness = setup.members == 3 && seed % 11 == 0;

@@ -148,6 +148,14 @@ static void check_join(Process *process, const struct umad_sa_mcmember_record *r
     forget_joins_of_lost_hosts(sim);
 }
 
+static void note_founding(Process *writer)
+{
+    Sim *sim = writer->sim;
+
+    sim->has_committed_sweep |= db_get(journal_committed(writer->member->journal), DB_KEY(DB_SWEEP, 0)) != NULL;
+    sim->has_lone_founder |= !sim->has_committed_sweep;
+}
+
 void check_send(Process *process, const MadBuffer *mad)
 {
     const struct umad_sa_packet *packet = (const struct umad_sa_packet *)mad->mad;
@@ -158,6 +166,8 @@ void check_send(Process *process, const MadBuffer *mad)
     trace_mix(process->sim, mad->mad, mad->size);
     process->sets += is_set;
     process->sim->pkey_sets += is_set && be16toh(header->attr_id) == UMAD_SM_ATTR_PKEY_TABLE;
+    if (is_set)
+        note_founding(process);
     if (is_set || is_sa)
         check_one_writer(process);
     if (is_sa && header->method == UMAD_METHOD_GET_RESP && !header->status &&

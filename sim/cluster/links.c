@@ -45,11 +45,16 @@ static bool does_either_dial(const Process *a, const Process *b)
     return cluster_find(&a->cluster, b->name) >= 0 || cluster_find(&b->cluster, a->name) >= 0;
 }
 
+static bool can_shake_hands(const Process *a, const Process *b)
+{
+    return a->has_wrong_key == b->has_wrong_key && does_either_dial(a, b);
+}
+
 static void redial(Process *process, Process *other)
 {
     bool gets_through = other->member && other->is_connected[process->index] && !other->actor.is_stopped &&
                         ethernet_joins(process->sim->ethernet, process->index, other->index) &&
-                        does_either_dial(process, other);
+                        can_shake_hands(process, other);
     int there = gets_through ? hear_hello(other, process) : -1, here = gets_through ? hear_hello(process, other) : -1;
 
     if (here < 0 || there < 0) {
@@ -77,7 +82,7 @@ static void connection_changed(void *user, unsigned index, bool is_up)
     process->is_connected[index] = is_up;
     if (!is_up)
         set_link(process, other, -1);
-    else if (cluster_agrees(&process->cluster, &other->cluster) && does_either_dial(process, other))
+    else if (cluster_agrees(&process->cluster, &other->cluster) && can_shake_hands(process, other))
         set_link(process, other, hear_hello(process, other));
     if (is_up && process->seats[index] < 0)
         hang_up(process, other);

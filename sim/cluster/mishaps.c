@@ -378,14 +378,115 @@ static void lose_data(Mishaps *mishaps)
     mishaps_calm_down(mishaps);
 }
 
-static void corrupt_replica(Mishaps *mishaps)
+/* Files that a site has long stopped keeping up: they open the fabric, or give out keys that the policy does not. */
+static void let_files_differ(Mishaps *mishaps, const char *name)
+{
+    static const char *const files[] = {NULL, "Default=0x7fff, ipoib : ALL=limited, SELF=full ;",
+                                        "Default=0x7fff, ipoib : ALL=full ; t0=0x10 : ALL=full ; x=0x77 : ALL ;"};
+
+    sim_set_files(mishaps->sim, name, files[draw_below(mishaps, G_N_ELEMENTS(files))]);
+}
+
+/* From calm, as lose_data(). False if the story has had its loss. */
+static bool prepare_for_loss(Mishaps *mishaps)
 {
     if (mishaps->members < 3 || mishaps->has_lost_disk)
-        return;
+        return false;
     mishaps->has_lost_disk = true;
     mishaps_calm_down(mishaps);
-    if (!sim_failure(mishaps->sim))
-        sim_corrupt_replica(mishaps->sim, pick_member(mishaps));
+    return !sim_failure(mishaps->sim);
+}
+
+static void kill_all(Mishaps *mishaps)
+{
+    for (unsigned member = 0; member < mishaps->members; member++)
+        if (sim_is_running(mishaps->sim, sim_name(mishaps->sim, member)))
+            sim_kill(mishaps->sim, sim_name(mishaps->sim, member));
+}
+
+/* It is master for a while, hosts come up under it, and then some of the others return before the rest. */
+static void start_alone(Mishaps *mishaps, const char *name)
+{
+    let_files_differ(mishaps, name);
+    sim_start(mishaps->sim, name);
+    sim_run_ms(mishaps->sim, draw(mishaps, 4000, 9000));
+    reboot_host(mishaps);
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, 3000));
+    revive_member(mishaps);
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, 8000));
+    mishaps_calm_down(mishaps);
+}
+
+static void leave_wiped_member_alone(Mishaps *mishaps)
+{
+    const char *name = pick_member(mishaps);
+
+    if (!prepare_for_loss(mishaps))
+        return;
+    kill_all(mishaps);
+    sim_note(mishaps->sim, "%s's data is wiped", name);
+    disk_wipe(sim_disk(mishaps->sim, name));
+    start_alone(mishaps, name);
+}
+
+/* The copy is from after the first tenant. One from before would still trust its policy. */
+static void put_back_old_folder(Mishaps *mishaps)
+{
+    Sim *sim = mishaps->sim;
+    const char *name = pick_member(mishaps);
+
+    if (!prepare_for_loss(mishaps))
+        return;
+    for (int round = 0; round < 2; round++) {
+        sim_await_tenants(sim);
+        sim_change_tenant(sim, name, 0, (uint64_t)draw(mishaps, 1, 0xffff));
+        if (sim_await_tenants(sim) != 0)
+            return;
+        mishaps_calm_down(mishaps);
+        kill_all(mishaps);
+        if (round == 0) {
+            disk_copy(sim_spare_disk(sim), sim_disk(sim, name));
+            mishaps_calm_down(mishaps);
+        }
+    }
+    sim_note(sim, "%s's data folder is put back from an old copy", name);
+    disk_copy(sim_disk(sim, name), sim_spare_disk(sim));
+    start_alone(mishaps, name);
+}
+
+/* A host that missed a change of the key, or was installed anew with another, comes up beside the serving cluster. */
+static void start_with_wrong_key(Mishaps *mishaps)
+{
+    Sim *sim = mishaps->sim;
+    const char *name = pick_member(mishaps);
+
+    if (!prepare_for_loss(mishaps) || !sim_port(sim, name))
+        return;
+    sim_kill(sim, name);
+    sim_await_master(sim, NULL, 15000);
+    if (draw(mishaps, 0, 1)) {
+        sim_note(sim, "%s's data is wiped", name);
+        disk_wipe(sim_disk(sim, name));
+    }
+    let_files_differ(mishaps, name);
+    sim_set_wrong_key(sim, name, true);
+
+    uint64_t sets = sim_sets_sent(sim, name);
+
+    sim_start(sim, name);
+    sim_run_ms(sim, draw(mishaps, 1000, 15000));
+    if (sim_sets_sent(sim, name) != sets)
+        sim_fail(sim, "%s takes the fabric with a wrong key", name);
+    sim_kill(sim, name);
+    sim_set_wrong_key(sim, name, false);
+    mishaps_calm_down(mishaps);
+}
+
+static void corrupt_replica(Mishaps *mishaps)
+{
+    if (!prepare_for_loss(mishaps))
+        return;
+    sim_corrupt_replica(mishaps->sim, pick_member(mishaps));
     mishaps_calm_down(mishaps);
 }
 
@@ -428,7 +529,7 @@ static const struct {
     {cut_ethernet, 6},  {heal_ethernet, 6},  {pull_cable, 8},      {replug_cables, 6}, {reboot_switch, 2},
     {reset_adapter, 1}, {make_noise, 2},     {trouble_disk, 3},    {drift_clock, 1},   {lose_data, 1},
     {join_groups, 16},  {change_tenant, 10}, {fail_over, 3},       {cut_off_hosts, 4}, {change_parameter, 12},
-    {move_index0, 6},   {reboot_host, 2},    {lose_site_power, 2},
+    {move_index0, 6},   {reboot_host, 2},    {lose_site_power, 2}, {leave_wiped_member_alone, 2}, {put_back_old_folder, 1}, {start_with_wrong_key, 1},
 };
 
 void mishaps_strike(Mishaps *mishaps)

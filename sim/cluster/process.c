@@ -128,7 +128,7 @@ static void stopped(void *user)
 
 void sim_start(Sim *sim, const char *name)
 {
-    static const uint8_t key[NOTE_KEY_BYTES] = {1};
+    static const uint8_t key[NOTE_KEY_BYTES] = {1}, wrong_key[NOTE_KEY_BYTES] = {2};
     Process *process = process_find(sim, name);
 
     g_assert(!process->member);
@@ -157,9 +157,10 @@ void sim_start(Sim *sim, const char *name)
     process->member = member_new(process_now_ms(process),
                                  &(MemberSetup){.options = process->options,
                                                 .cluster = &process->cluster,
-                                                .key = key,
+                                                .key = process->has_wrong_key ? wrong_key : key,
+ .heritage = process->heritage.backup ? &process->heritage : NULL,
                                                 .incarnation = store->random(store),
-                                                .partitions = operator_first_partitions(),
+                                                .partitions = operator_first_partitions(process),
                                                 .device = &process->device,
                                                 .store = store,
                                                 .last_run = process->is_restarting ? &process->legacy : NULL},
@@ -175,6 +176,33 @@ void sim_start(Sim *sim, const char *name)
     open_port(process);
     links_attach(process);
     checks_review_reach(sim);
+}
+
+void sim_set_wrong_key(Sim *sim, const char *name, bool is_wrong)
+{
+    Process *process = process_find(sim, name);
+
+    g_assert(!process->member);
+    sim_note(sim, "%s gets %s cluster key", name, is_wrong ? "a wrong" : "the right");
+    process->has_wrong_key = is_wrong;
+}
+
+void sim_take_backup(Sim *sim, const char *from, const char *for_name)
+{
+    Heritage *heritage = &process_find(sim, for_name)->heritage;
+
+    sim_note(sim, "%s is given a backup of %s", for_name, from);
+    heritage_clear(heritage);
+    heritage->backup = db_view_new(journal_committed(process_find(sim, from)->member->journal));
+}
+
+void sim_share_backup(Sim *sim, const char *from, const char *to)
+{
+    Heritage *heritage = &process_find(sim, to)->heritage;
+
+    sim_note(sim, "%s is given the backup that %s has", to, from);
+    heritage_clear(heritage);
+    heritage->backup = db_view_ref(process_find(sim, from)->heritage.backup);
 }
 
 void sim_start_all(Sim *sim)

@@ -74,6 +74,7 @@ void sim_free(Sim *sim)
     for (unsigned index = 0; index < sim->setup.members; index++) {
         disk_free(sim->processes[index].disk);
         options_free(sim->processes[index].options);
+        heritage_clear(&sim->processes[index].heritage);
     }
     disk_free(sim->spare_disk);
     checks_end(sim);
@@ -186,6 +187,7 @@ int64_t sim_settle(Sim *sim)
     int64_t start_ms = sim_now_ms(sim);
 
     while (!sim->failure) {
+        operator_end_expected_hold(sim);
         sim_run_ms(sim, SETTLE_POLL_MS);
 
         g_autofree char *reason = unsettled_reason(sim);

@@ -21,6 +21,7 @@ typedef struct {
     bool last_is_witness;      /* It has no adapter. */
     unsigned snapshot_entries; /* 0: as in the daemon. */
     bool no_clients_rereg;     /* The option, which has no flag. */
+    bool ends_expected_holds;  /* The operator trusts the policy, if a lone founder's keys have caused a hold. */
     const char *flags;         /* More for qsmd, or NULL. */
 } SimSetup;
 
@@ -77,6 +78,10 @@ bool sim_is_recorded_port(Sim *sim, const char *asked, uint64_t guid); /* As a m
 bool sim_is_spare(Sim *sim, const char *name);
 void sim_make_spare(Sim *sim,
                     const char *name); /* Wipes one that is not running, and has its options list all hosts. */
+void sim_set_wrong_key(Sim *sim, const char *name, bool is_wrong); /* Of the cluster, while it is not running. */
+/* As `qsmctl restore`, for that member's next start: a running member's database, or what another was given. */
+void sim_take_backup(Sim *sim, const char *from, const char *for_name);
+void sim_share_backup(Sim *sim, const char *from, const char *to);
 void sim_kill(Sim *sim, const char *name);
 void sim_terminate(Sim *sim, const char *name); /* SIGTERM. It ends later, by itself. */
 void sim_power_off(Sim *sim, const char *name);
@@ -108,6 +113,9 @@ SimPartition sim_partition(const Sim *sim, unsigned number); /* As last asked fo
 /* These ask that member for a `partition apply`, and do not wait. */
 void sim_change_partition(Sim *sim, const char *name, unsigned number, const SimPartition *partition);
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
+/* What that member would found a cluster with, from its next start. The text is static, or NULL for the built-in one. */
+void sim_set_files(Sim *sim, const char *name, const char *partitions);
+void sim_expect_first_policy(Sim *sim); /* The checks go by the built-in policy again. */
 int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */
 bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant);
 int sim_key_index(const Sim *sim, unsigned host, unsigned number); /* -1 if the host lacks the key. */

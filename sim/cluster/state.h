@@ -22,7 +22,9 @@ struct Process {
     Options *options;
     Disk *disk;
     FabPort *port; /* NULL for a witness. */
-    bool is_off, is_spare;
+    bool is_off, is_spare, has_wrong_key;
+    Heritage heritage;
+    const char *files; /* Its partitions.conf, or NULL for the built-in one. */
     int64_t clock_us, clock_set_us; /* Its clock, at that moment of virtual time. */
     int drift_ppm;
     uint64_t sets;
@@ -87,6 +89,8 @@ struct Sim {
     int64_t rebooted_us;    /* When a switch last came back. */
     unsigned breaches_seen;
     uint64_t pkey_sets;
+    bool has_lone_founder; /* One has written keys before any sweep was committed, so the next may find them odd. */
+    bool has_committed_sweep;
     bool is_apart, may_change_lids, has_committed_lids, has_new_tables;
     int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
@@ -114,6 +118,7 @@ void trace_begin(Sim *sim);
 void trace_end(Sim *sim);
 void trace_mix(Sim *sim, const void *data, size_t size);
 
+void operator_end_expected_hold(Sim *sim);
 void operator_take_reply(void *process, uint64_t client, GBytes *reply);
 uint64_t operator_submit(Process *process, Pb__Request *request); /* Returns the client's number. */
 int host_number(const Sim *sim, const FabPort *port);             /* -1 if it is no host's. */
@@ -121,7 +126,7 @@ void group_mgid(unsigned group, uint8_t mgid[16]);
 Gid gid_of_bytes(const uint8_t bytes[16]);
 
 void tenants_begin(Sim *sim);
-GPtrArray *operator_first_partitions(void);
+GPtrArray *operator_first_partitions(const Process *process);
 uint16_t tenant_pkey(unsigned number);
 uint16_t tenants_key(const Tenants *tenants, unsigned host, unsigned number); /* 0 if the host is no member. */
 unsigned tenants_for_index0(const Tenants *tenants, unsigned host); /* A bit for each partition that may be there. */

@@ -5,9 +5,25 @@
 #include "cluster/state.h"
 #include "config/partitions.h"
 
-GPtrArray *operator_first_partitions(void)
+GPtrArray *operator_first_partitions(const Process *process)
 {
-    return partitions_default();
+    g_autoptr(GBytes) text = process->files ? g_bytes_new_static(process->files, strlen(process->files)) : NULL;
+
+    return text ? partitions_parse("partitions.conf", text, NULL) : partitions_default();
+}
+
+void sim_set_files(Sim *sim, const char *name, const char *partitions)
+{
+    sim_note(sim, "%s's partitions.conf becomes: %s", name, partitions ? partitions : "the built-in one");
+    process_find(sim, name)->files = partitions;
+}
+
+void sim_expect_first_policy(Sim *sim)
+{
+    sim_note(sim, "the operator wants the first policy again");
+    g_array_unref(sim->policies);
+    tenants_begin(sim);
+    indexes_follow_policy(sim);
 }
 
 void tenants_begin(Sim *sim)
@@ -140,10 +156,13 @@ bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey)
 {
     int host = host_number(sim, port);
 
-    if ((pkey & PKEY_BASE) == PKEY_DEFAULT || !(pkey & PKEY_BASE))
+    if (pkey == PKEY_DEFAULT || !(pkey & PKEY_BASE))
         return true;
+    for (unsigned i = 0; pkey == (PKEY_DEFAULT | PKEY_FULL) && i < sim->setup.members; i++)
+        if (sim->processes[i].port == port) /* It answers as the SA. */
+            return true;
     for (unsigned i = 0; host >= 0 && i < sim->policies->len; i++)
-        for (unsigned tenant = 0; tenant < SIM_TENANTS; tenant++)
+        for (unsigned tenant = 0; tenant < SIM_PARTITIONS; tenant++)
             if ((pkey | PKEY_FULL) == tenant_pkey(tenant) &&
                 pkey <= tenants_key(&g_array_index(sim->policies, Tenants, i), (unsigned)host, tenant))
                 return true;

@@ -63,6 +63,15 @@ const Pb__Reply *sim_command(Sim *sim, const char *name, const char *line)
     return sim->awaited_client ? &no_reply : sim->reply;
 }
 
+void operator_end_expected_hold(Sim *sim)
+{
+    const char *master = sim->setup.ends_expected_holds && sim->has_lone_founder ? sim_master(sim) : NULL;
+    const Role *role = master ? process_find(sim, master)->member->role : NULL;
+
+    if (role && role_has_quorum(role) && role_holds_keys(role))
+        sim_command(sim, master, "recover --trust-policy");
+}
+
 int sim_await_tenants(Sim *sim)
 {
     for (int waited_ms = 0; sim->tenants_process && !sim->failure && waited_ms < 2 * COMMAND_MS; waited_ms += POLL_MS)
