@@ -17,8 +17,24 @@ static void take_claim(Member *member, int64_t now_ms, Letter *letter)
     journal_claim(member->journal, now_ms, letter->who, letter->number, batch->base, parts->pdata[0]);
 }
 
+static void committed(void *user, unsigned writer, bool is_committed);
+
+static void take_misfit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+{
+    committed(member, letter->who, false);
+}
+
 void post_commit(Member *member, Writer writer, uint64_t epoch, bool is_claim, DbBatch *batch)
 {
+    g_autoptr(GError) error = NULL;
+
+    g_assert_cmpuint(db_batch_trespass(batch, writer), ==, 0);
+    if (!db_batch_fits(batch, &error)) {
+        g_warning("change not committed reason=\"%s\"", error->message);
+        db_batch_free(batch);
+        post(member, STRAND_LOG, (Letter){.open = take_misfit, .who = writer});
+        return;
+    }
     if (is_claim) {
         post(member, STRAND_LOG, (Letter){take_claim, writer, epoch, 0, batch, (GDestroyNotify)db_batch_free});
         return;

@@ -2,6 +2,7 @@
 #pragma once
 #include "api/commands.h"
 #include "api/inquirer.h"
+#include "db/kinds.h"
 #include "ha/journal.h"
 #include "member/member.h"
 #include "sa/sa.h"
@@ -9,7 +10,6 @@
 
 enum { CHANNEL_BEACON, CHANNEL_LOG, CHANNEL_COMMAND };
 enum { TAG_ROLE = 1, TAG_SWEEP };
-typedef enum { WRITER_ROLE, WRITER_EDITOR, WRITER_SWEEP, WRITER_SA } Writer;
 
 typedef struct Letter Letter;
 struct Letter {
