@@ -3,6 +3,8 @@
 #include "base/message.h"
 #include "proto/mastership.pb-c.h"
 
+#define DB_KEY_HOLD_KEY DB_KEY(DB_KEY_HOLD, 0)
+
 KeyHold db_key_hold_get(const DbView *view)
 {
     scoped_message Pb__KeyHold *record = db_get_message(view, DB_KEY_HOLD_KEY, &pb__key_hold__descriptor);

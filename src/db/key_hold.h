@@ -10,12 +10,10 @@ typedef enum {
     KEY_HOLD_ON,        /* A live port differed. Only the operator ends this. */
 } KeyHold;
 
-/* It has the policy's kind, so that what a wiped member concluded from its own files never reaches the cluster. */
-#define DB_KEY_HOLD_KEY DB_KEY(DB_POLICY, 2)
-
 KeyHold db_key_hold_get(const DbView *view);
 void db_key_hold_put(DbBatch *batch, KeyHold hold);
 
 /* Completes `merged`, from db_overlay_merge() of the other three, with what the overlay's master found, if that master
- * was the first to sweep or went on from the cluster's own records. */
+ * was the first to sweep or went on from the cluster's own records. What a wiped member concluded from its files
+ * never reaches the cluster. */
 void db_key_hold_merge(DbView *merged, const DbView *committed, const DbView *base, const DbView *overlay);

@@ -27,6 +27,8 @@ const KindInfo db_kinds[] = {
 
     {DB_QUARANTINE, "a link's isolation", WRITER_SWEEP, COMMITTED_CHANGE_WINS, false, 1, SMALL},
     {DB_ABSENCE, "a vanished switch or link", WRITER_SWEEP, COMMITTED_CHANGE_WINS, false, 1, SMALL},
+    /* Only a new cluster has one, and needs it even if a founder is older. db_key_hold_merge() refines the rule. */
+    {DB_KEY_HOLD, "the hold on live ports' keys", WRITER_SWEEP, COMMITTED_WINS, false, 1, SMALL},
     {DB_LID, "a port's LID", WRITER_SWEEP, CHANGED_WINS, false, 1, SMALL},
     {DB_PKEY_HOMES, "a port's P_Key indexes", WRITER_SWEEP, CHANGED_WINS, false, 1, LARGE},
     {DB_NODE, "a node", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},

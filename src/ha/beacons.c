@@ -150,6 +150,9 @@ static GBytes *pack_own_beacon(const Role *role)
         fabric.sweeps = report->sweeps;
         fabric.revision = MIN(report->revision, report->groups_revision);
         faults_tell(role, &told, &fabric);
+        if (!*fabric.shortfall && beacon.lacks_log && beacon.is_policy_stale)
+            fabric.shortfall = "the master has only its own files, and no majority of the members agrees; see their "
+                               "notes in qsmctl status, or run qsmctl recover --trust-policy";
         if (!*fabric.shortfall && fabric.is_up && fabric.revision < role->revision)
             fabric.shortfall = POLICY_NOT_WRITTEN;
         beacon.fabric = &fabric;

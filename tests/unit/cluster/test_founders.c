@@ -133,7 +133,7 @@ static void test_a_change_during_the_hold_says_that_the_fabric_lacks_it(void **s
     Sim *sim = begin_with_hold(state);
 
     sim_change_tenant(sim, "sm1", 0, 1ULL << story_host(sim, "h2") | 1ULL << story_host(sim, "h3"));
-    assert_int_equal(sim_await_tenants(sim), 3);
+    assert_int_equal(sim_await_tenants(sim), 4);
     assert_int_equal(key_of(sim, "h3", 0), 0);
     assert_reply(sim, "sm1", "recover --trust-policy", 0);
     assert_int_equal(key_of(sim, "h3", 0), 0x8010);
