@@ -69,7 +69,7 @@ void sim_reboot_switch(Sim *sim, FabNode *node, int down_ms)
 {
     sim_note(sim, "%s reboots", fab_node_name(node));
     fab_node_reboot(node, down_ms * FAB_MS);
-    g_hash_table_add(sim->rebooted, node);
+    checks_note_power_loss(sim, fab_port(node, 0));
     sim->rebooted_us = agenda_now(sim->agenda) + down_ms * FAB_MS;
     checks_review_reach(sim);
     sim_run_ms(sim, down_ms + 1);

@@ -84,18 +84,50 @@ static bool is_only_full_default(KeyList list)
     return !list.count || (list.count == 1 && list.first == (PKEY_DEFAULT | PKEY_FULL));
 }
 
-/* SELF moves with the role, so that the same files give the full default key to other ports than before. */
-static bool is_change_of_managers(const Port *port, KeyDifference difference, const GArray *member_guids)
+static bool was_master(const Port *port)
 {
-    const PortSettings *found = &port->info.settings;
-    bool was_manager = (found->lid && found->lid == found->sm_lid) || port->info.capabilities & CAPABILITY_IS_SM;
-    bool is_member = false;
+    return port->guid && port->info.settings.lid && port->info.settings.lid == port->info.settings.sm_lid;
+}
 
-    for (unsigned i = 0; i < member_guids->len; i++)
-        is_member |= g_array_index(member_guids, uint64_t, i) == port->guid;
+static bool is_among(const GArray *guids, const Port *port)
+{
+    for (unsigned i = 0; i < guids->len; i++)
+        if (g_array_index(guids, uint64_t, i) == port->guid)
+            return true;
+    return false;
+}
+
+static bool matches_policy(const Sm *sm, Port *port, bool as_self)
+{
+    g_autoptr(GArray) only = g_array_new(FALSE, FALSE, sizeof(uint64_t)), selves = g_array_copy(only);
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+
+    g_array_append_val(only, port->guid);
+    g_array_append_vals(selves, &port->guid, as_self);
+
+    g_autoptr(PkeyGrants) grants = pkey_grants_new(&sm->policy, selves, only);
+
+    pkey_grants_for(grants, port->guid, port->node->info.type, wanted);
+    return !keys_differ(port_key_difference(sm, port, wanted));
+}
+
+static bool last_master_had_same_self(Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (was_master(port) && port_notes(port)->found_pkeys)
+                return matches_policy(sm, port, true);
+    return false;
+}
+
+/* SELF moves with the role, so the same files give its keys to other ports than before. A tenant's key may move like
+ * that only if the last master's port shows that its files said the same. */
+static bool is_move_of_self(Sm *sm, Port *port, KeyDifference difference, bool is_member)
+{
     if (is_member)
-        return !difference.lost.count && is_only_full_default(difference.gained);
-    return was_manager && !difference.gained.count && is_only_full_default(difference.lost);
+        return (!difference.lost.count && is_only_full_default(difference.gained)) ||
+               (matches_policy(sm, port, false) && last_master_had_same_self(sm));
+    return (was_master(port) || port->info.capabilities & CAPABILITY_IS_SM) && matches_policy(sm, port, true);
 }
 
 static bool may_hide_live_ports(Port *port)
@@ -127,7 +159,7 @@ static KeyHold compare(Sm *sm, const PkeyGrants *grants, const GArray *member_gu
 
             KeyDifference difference = port_key_difference(sm, port, wanted);
 
-            if (keys_differ(difference) && !is_change_of_managers(port, difference, member_guids) &&
+            if (keys_differ(difference) && !is_move_of_self(sm, port, difference, is_among(member_guids, port)) &&
                 differing++ < DIFFERENCES_LOGGED)
                 log_difference(port, difference);
         }
