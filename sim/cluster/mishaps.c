@@ -525,11 +525,19 @@ static const struct {
     void (*act)(Mishaps *mishaps);
     int weight;
 } acts[] = {
-    {end_member, 12},   {revive_member, 14}, {lose_all_power, 1},  {freeze_member, 6}, {hang_part, 1},
-    {cut_ethernet, 6},  {heal_ethernet, 6},  {pull_cable, 8},      {replug_cables, 6}, {reboot_switch, 2},
-    {reset_adapter, 1}, {make_noise, 2},     {trouble_disk, 3},    {drift_clock, 1},   {lose_data, 1},
-    {join_groups, 16},  {change_tenant, 10}, {fail_over, 3},       {cut_off_hosts, 4}, {change_parameter, 12},
-    {move_index0, 6},   {reboot_host, 2},    {lose_site_power, 2}, {leave_wiped_member_alone, 2}, {put_back_old_folder, 1}, {start_with_wrong_key, 1},
+    {end_member, 12},         {revive_member, 14},
+    {lose_all_power, 1},      {freeze_member, 6},
+    {hang_part, 1},           {cut_ethernet, 6},
+    {heal_ethernet, 6},       {pull_cable, 8},
+    {replug_cables, 6},       {reboot_switch, 2},
+    {reset_adapter, 1},       {make_noise, 2},
+    {trouble_disk, 3},        {drift_clock, 1},
+    {lose_data, 1},           {join_groups, 16},
+    {change_tenant, 10},      {fail_over, 3},
+    {cut_off_hosts, 4},       {change_parameter, 12},
+    {move_index0, 6},         {reboot_host, 2},
+    {lose_site_power, 2},     {leave_wiped_member_alone, 2},
+    {put_back_old_folder, 1}, {start_with_wrong_key, 1},
 };
 
 void mishaps_strike(Mishaps *mishaps)

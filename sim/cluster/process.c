@@ -158,7 +158,7 @@ void sim_start(Sim *sim, const char *name)
                                  &(MemberSetup){.options = process->options,
                                                 .cluster = &process->cluster,
                                                 .key = process->has_wrong_key ? wrong_key : key,
- .heritage = process->heritage.backup ? &process->heritage : NULL,
+                                                .heritage = process->heritage.backup ? &process->heritage : NULL,
                                                 .incarnation = store->random(store),
                                                 .partitions = operator_first_partitions(process),
                                                 .device = &process->device,

@@ -113,10 +113,11 @@ SimPartition sim_partition(const Sim *sim, unsigned number); /* As last asked fo
 /* These ask that member for a `partition apply`, and do not wait. */
 void sim_change_partition(Sim *sim, const char *name, unsigned number, const SimPartition *partition);
 void sim_change_tenant(Sim *sim, const char *name, unsigned tenant, uint64_t hosts);
-/* What that member would found a cluster with, from its next start. The text is static, or NULL for the built-in one. */
+/* What that member would found a cluster with, from its next start. The text is static, or NULL for the built-in one.
+ */
 void sim_set_files(Sim *sim, const char *name, const char *partitions);
 void sim_expect_first_policy(Sim *sim); /* The checks go by the built-in policy again. */
-int sim_await_tenants(Sim *sim); /* The exit status of the last change, or -1 if its member has died. */
+int sim_await_tenants(Sim *sim);        /* The exit status of the last change, or -1 if its member has died. */
 bool sim_holds_tenant(Sim *sim, unsigned host, unsigned tenant);
 int sim_key_index(const Sim *sim, unsigned host, unsigned number); /* -1 if the host lacks the key. */
 

@@ -24,7 +24,7 @@ struct Process {
     FabPort *port; /* NULL for a witness. */
     bool is_off, is_spare, has_wrong_key;
     Heritage heritage;
-    const char *files; /* Its partitions.conf, or NULL for the built-in one. */
+    const char *files;              /* Its partitions.conf, or NULL for the built-in one. */
     int64_t clock_us, clock_set_us; /* Its clock, at that moment of virtual time. */
     int drift_ppm;
     uint64_t sets;

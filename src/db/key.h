@@ -28,7 +28,7 @@ typedef enum {
     DB_ROUTE_SWITCH = 41,  /* node GUID                             pb.RouteSwitch */
     DB_HOME_PAGE = 42,     /* node GUID, page                       as DB_LFT_PAGE, while that is not its home */
     DB_PKEY_HOMES = 44,    /* port GUID                             pb.PkeyHomes */
-    DB_KEY_HOLD = 45,   /*                                       pb.KeyHold */
+    DB_KEY_HOLD = 45,      /*                                       pb.KeyHold */
     DB_QUARANTINE = 48,    /* node GUID, port                       pb.Quarantine */
     DB_ABSENCE = 56,       /* node GUID, port or 0 for the switch   pb.Absence */
     DB_HEIR = 57,          /* old GUID, new GUID, interim LID       the pb.Lid that the old port had */

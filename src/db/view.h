@@ -10,7 +10,7 @@
 typedef struct {
     /* Another master may be giving out LIDs and MLIDs too, so new ones come from this member's own stripe. */
     uint8_t stripe, stripes;
-    bool is_policy_stale; /* A newer policy may exist, so no port may gain a key. */
+    bool is_policy_stale;     /* A newer policy may exist, so no port may gain a key. */
     bool is_policy_confirmed; /* The operator has said that it holds, whatever the ports have. Also with a quorum. */
 } Holdover;
 

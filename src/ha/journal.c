@@ -36,7 +36,8 @@ static DbView *marked(const Journal *journal, DbView *view)
     const Cluster *cluster = &journal->cluster;
     unsigned stripes = cluster->revision ? CLUSTER_MAX_MEMBERS : cluster->count; /* Alike for every later list. */
 
-    view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale, journal->tenure.is_policy_confirmed};
+    view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale,
+                                journal->tenure.is_policy_confirmed};
     return view;
 }
 

@@ -9,5 +9,6 @@
 void precedence_hear(Role *role, const SmpData *sm_info); /* The answer to a poll, before it is judged. */
 
 bool precedence_is_theirs(const Role *role, const SmInfo *other);
-/* No quorum stands behind this member's claim, and `other` is a master with a better right, whatever the policy says. */
+/* No quorum stands behind this member's claim, and `other` is a master with a better right, whatever the policy says.
+ */
 bool precedence_must_yield(const Role *role, const SmInfo *other);

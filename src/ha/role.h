@@ -69,7 +69,8 @@ void role_set_priority(Role *role, uint8_t priority);
 /* For the holder, with a quorum. The record shows when they have taken effect. */
 void role_set_drained(Role *role, unsigned member, bool is_drained);
 void role_set_paused(Role *role, bool is_paused);
-/* For the holder. Both end with role_trust_policy(): a policy that may be out of date, and the hold of db/key_hold.h. */
+/* For the holder. Both end with role_trust_policy(): a policy that may be out of date, and the hold of db/key_hold.h.
+ */
 bool role_holds_keys(const Role *role);
 void role_trust_policy(Role *role);
 /* As consensus_recover(). The outcome is NULL until it is known, and then the refusal, or "". */

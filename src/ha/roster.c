@@ -314,8 +314,8 @@ unsigned roster_rank(const Role *role)
         Standing standing = standing_of(role, member);
         const Pb__Beacon *beacon = member == role->cluster->self ? NULL : role_beacon(role, member);
         bool is_able = beacon && standing.readiness > PB__BEACON__READINESS__UNABLE;
-        bool has_overlay = is_able && (beacon->keeps_overlay || beacon->is_in_holdover) &&
-                           standing.lacks_log <= own.lacks_log;
+        bool has_overlay =
+            is_able && (beacon->keeps_overlay || beacon->is_in_holdover) && standing.lacks_log <= own.lacks_log;
 
         is_outranked_by_log |= is_able && own.lacks_log && !standing.lacks_log;
         rank += (has_overlay || is_better(&standing, &own)) && !(is_silent && (int)member == roster_claimant(role));

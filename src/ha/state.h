@@ -159,7 +159,7 @@ struct Role {
 
     Rivals rivals;
     Foreigner foreigners[2 * CLUSTER_MAX_MEMBERS]; /* The last that answered a poll, the newest first. */
-    GArray *managers; /* As last told. */
+    GArray *managers;                              /* As last told. */
     SmState logged_state;
     uint32_t activity;
 };

@@ -9,11 +9,13 @@ KeyHold key_hold_of(const Sm *sm); /* With what is being planned. */
 /* For that reason, or because the policy may be out of date. */
 bool key_hold_spares_live_ports(const Sm *sm);
 
-/* Moves the record on, in the batch. Call it before keys are planned, in the first sweep and while there is a record. */
+/* Moves the record on, in the batch. Call it before keys are planned, in the first sweep and while there is a record.
+ */
 void key_hold_plan(Sm *sm, const PkeyGrants *grants, const GArray *member_guids);
 
-bool port_is_live(Port *end_port);             /* Traffic may depend on its keys. */
-bool port_is_unread(Port *end_port);           /* It is live, and its keys have never been seen. */
-/* From a port's plan, or without one from the table that it has, to the one that `wanted` would give it. All 0 if its table is not known. */
+bool port_is_live(Port *end_port);   /* Traffic may depend on its keys. */
+bool port_is_unread(Port *end_port); /* It is live, and its keys have never been seen. */
+/* From a port's plan, or without one from the table that it has, to the one that `wanted` would give it. All 0 if its
+ * table is not known. */
 KeyDifference port_key_difference(const Sm *sm, Port *end_port, const GArray *wanted);
 char *key_difference_text(KeyDifference difference); /* The caller frees it. */

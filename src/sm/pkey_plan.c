@@ -184,7 +184,8 @@ static void want_own_keys_and_full_default(GArray *wanted, const Port *port)
 }
 
 /* The right policy may give or take any key. So a port in use stays as it is, and one that comes up keeps only what it
- * holds and this policy allows. The full default key is how tables leave the factory. True if nothing is to be planned. */
+ * holds and this policy allows. The full default key is how tables leave the factory. True if nothing is to be planned.
+ */
 static bool hold_back(Planner *planner, Port *port)
 {
     Sm *sm = planner->sm;

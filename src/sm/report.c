@@ -143,7 +143,8 @@ static void add_managers(Sm *sm, FabricReport *report)
 
 static bool is_pending(const Sm *sm, Port *port)
 {
-    return port->guid && (lacks_keys(sm, port) || keys_differ(port_notes(port)->unapplied) || (port->peer && !port->peer->guid && lacks_keys(sm, port->peer)));
+    return port->guid && (lacks_keys(sm, port) || keys_differ(port_notes(port)->unapplied) ||
+                          (port->peer && !port->peer->guid && lacks_keys(sm, port->peer)));
 }
 
 static bool lacks_enforcement(const Sm *sm, const Port *port)

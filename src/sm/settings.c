@@ -1,8 +1,8 @@
 #include "sm/settings.h"
 
 #include "db/m_keys.h"
-#include "sm/lft.h"
 #include "sm/key_hold.h"
+#include "sm/lft.h"
 #include "sm/pkeys.h"
 #include "sm/qos_plan.h"
 

@@ -78,6 +78,33 @@ class MigrationTest(SiteCase):
         self.assertEqual(self.groups(), groups)
         self.fabric.wait_until_up()
 
+    def test_the_same_files_need_no_command_on_another_host(self):
+        self.stop(self.run_opensm("opensm.conf", "cache-sm1"))
+        before = self.tables(OLD_KEY)
+        with open(self.fabric.folder / "qsmd.log", "a") as log:
+            self.fabric.start("sm3", self.qsmd("-F", "opensm.conf"), cwd=self.fabric.folder, stderr=log)
+        self.ctl("wait-up", "--timeout", "60")
+        after = self.tables(OLD_KEY)
+        self.assertEqual([0x8020 in after[host][1] for host in ("sm1", "sm3")], [False, True])
+        self.assertEqual([after[host] for host in HOSTS[1:-1]], [before[host] for host in HOSTS[1:-1]])
+
+    def test_other_files_change_no_key_until_they_are_trusted(self):
+        self.stop(self.run_opensm("opensm.conf", "cache-sm1"))
+        before = self.tables(OLD_KEY)
+        flags = ["-F", "opensm.conf", "-P", self.write("example.conf", DEFAULT)]
+        for start in range(2):
+            with open(self.fabric.folder / "qsmd.log", "w") as log:
+                qsmd = self.fabric.start("sm1", self.qsmd(*flags), cwd=self.fabric.folder, stderr=log)
+            self.await_log("SUBNET UP")
+            self.assertIn("recover --trust-policy", self.ctl("wait-up", "--timeout", "1", status=1))
+            self.assertRegex(self.ctl("status", "--fabric", status=1), '"h3" port 1: the policy would take away')
+            self.assertEqual(self.tables(OLD_KEY), before)
+            if not start:
+                self.stop(qsmd)
+        self.ctl("recover", "--trust-policy")
+        self.ctl("wait-up")
+        self.assertEqual(set(self.pkeys("h3", OLD_KEY)) - {0}, {0xFFFF})
+
     def test_observer_shares_opensms_port_and_sends_no_set(self):
         self.run_opensm("opensm.conf", "cache-sm1")
         sets = self.fabric.counters()["sets"]

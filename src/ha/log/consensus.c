@@ -198,8 +198,9 @@ static void publish_status(Consensus *consensus)
     if (status->role != old.role || status->leader != old.leader || status->term != old.term ||
         status->applied_index != old.applied_index || status->is_caught_up != old.is_caught_up ||
         status->voters != old.voters || status->let_go != old.let_go || status->is_loaded != old.is_loaded ||
-        status->is_new != old.is_new || status->has_founding_majority != old.has_founding_majority || strcmp(status->problem, old.problem) != 0 ||
-        status->has_trust != old.has_trust || memcmp(status->trusts, old.trusts, sizeof old.trusts) != 0)
+        status->is_new != old.is_new || status->has_founding_majority != old.has_founding_majority ||
+        strcmp(status->problem, old.problem) != 0 || status->has_trust != old.has_trust ||
+        memcmp(status->trusts, old.trusts, sizeof old.trusts) != 0)
         shim->hooks.changed(shim->hooks.user, status);
 }
 

@@ -35,7 +35,7 @@ typedef struct {
     bool is_loaded;      /* The folder has been read, or has failed. */
     bool is_new;         /* It has had no log with entries: a founder still forming, or a joiner not yet admitted. */
     bool has_founding_majority; /* It is forming, with a majority of members that are new too, and no other. */
-    char problem[200];   /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
+    char problem[200]; /* Why it cannot form, has stopped or is rejoining, with the remedy. Empty if all is well. */
 
     bool has_trust;                       /* In this member's folder. */
     LogTrust trusts[CLUSTER_MAX_MEMBERS]; /* Unknown for a member without a link, a running log or a working disk. */

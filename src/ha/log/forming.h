@@ -31,7 +31,7 @@ void forming_forget(Forming *forming, unsigned member);
 bool forming_is_done(const Forming *forming);
 Lineage forming_view(const Forming *forming);                      /* What to put in a greeting. */
 bool forming_decide(const Forming *forming, LogIdentity *decided); /* False if it is too early. */
-bool forming_is_at_odds(const Forming *forming); /* With a member, over the backup. */
+bool forming_is_at_odds(const Forming *forming);                   /* With a member, over the backup. */
 bool forming_has_majority(const Forming *forming); /* Of members that are forming, and it has heard of no cluster. */
 
 /* Once it is done. */

@@ -296,7 +296,8 @@ static void test_founders_stop_until_all_have_the_same_backup(void **state)
         sim_run_ms(sim, 15000);
         assert_int_equal(sim_epoch(sim, "sm2"), 0);
         assert_int_equal(key_of(sim, "h2", 0), 0x8010);
-        assert_says(sim_command(sim, "sm2", "status")->json, has_other ? "sm1 has another backup" : "sm1 has no backup");
+        assert_says(sim_command(sim, "sm2", "status")->json,
+                    has_other ? "sm1 has another backup" : "sm1 has no backup");
         assert_int_not_equal(sim_command(sim, "sm2", "wait-up")->exit_status, 0);
         sim_kill(sim, "sm1");
         sim_share_backup(sim, "sm2", "sm1");

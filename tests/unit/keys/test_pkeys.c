@@ -189,6 +189,11 @@ static void test_a_first_takeover_that_would_cost_a_live_key_stops(void **state)
     assert_int_equal(fab_tables_digest(rig->fab), tables);
     rig_set_policy(rig, DEFAULT "b=2: ALL_CAS;");
     rig_await_policy(rig);
+    assert_keys(rig_port(rig, "h2"), "0:ffff 1:0001 2:0002"); /* Until the operator trusts the policy. */
+
+    rig->view->holdover.is_policy_confirmed = true;
+    rig_start(rig, "sm2", SM_ADOPT);
+    rig_run_ms(rig, 1000);
     assert_keys(rig_port(rig, "h2"), "0:ffff 2:0002");
 }
 
