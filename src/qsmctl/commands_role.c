@@ -51,7 +51,7 @@ const Command role_commands[] = {
     {"ok-to-stop", "NAME", 5, command_ask, NULL, "Exit 0 if there would still be a master and a quorum without it",
      "ok-to-stop sm2"},
     {"recover", "[--force] [--trust-policy]", 60, run_recover, NULL,
-     "Go on from this member alone, when the quorum is lost for good; --force asks no question",
+     "Go on alone when the quorum is lost for good (--force asks no question), or apply a policy that is in doubt",
      "recover --trust-policy\nrecover --force"},
     {"trace", "on|off", 60, run_trace, NULL, "Log every MAD of this member, with keys masked", "trace on"},
     {0},
