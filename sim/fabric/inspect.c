@@ -11,6 +11,7 @@ FabPortView fab_port_view(const FabPort *port)
                          .system_guid = port->node->system_guid,
                          .gid_prefix = load(owner->info + 8, 8),
                          .mkey = load(owner->info, 8),
+                         .mkey_level = (uint8_t)field(owner->info, IB_PORT_MKEY_PROT_BITS_F),
                          .lid = port_lid(port),
                          .sm_lid = (uint16_t)field(owner->info, IB_PORT_SMLID_F),
                          .lmc = (uint8_t)field(owner->info, IB_PORT_LMC_F),
@@ -149,4 +150,10 @@ uint64_t fab_change_count(const Fab *fab)
 FabCounters fab_counters(const Fab *fab)
 {
     return fab->counters;
+}
+
+void fab_overhear(Fab *fab, FabOverhear *overhear, void *user)
+{
+    fab->overhear = overhear;
+    fab->overhear_user = user;
 }

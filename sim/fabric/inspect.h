@@ -7,6 +7,7 @@ typedef enum { FAB_DOWN = 1, FAB_INIT, FAB_ARMED, FAB_ACTIVE } FabPortState;
 /* A switch's outer ports show the GUID, LIDs and key of its port 0. */
 typedef struct {
     uint64_t guid, node_guid, system_guid, gid_prefix, mkey;
+    uint8_t mkey_level;
     uint16_t lid, sm_lid;
     uint8_t lmc, sm_sl, physical_state, mtu, vls, width;
     FabPortState state;
@@ -47,3 +48,7 @@ typedef struct {
 } FabCounters;
 
 FabCounters fab_counters(const Fab *fab);
+
+/* Tells of the M_Key in each SMP that comes to an end port, even one that is mute. NULL ends that. */
+typedef void FabOverhear(void *user, const FabPort *port, uint64_t m_key);
+void fab_overhear(Fab *fab, FabOverhear *overhear, void *user);

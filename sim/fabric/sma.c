@@ -174,14 +174,20 @@ static void serve(FabTimer *timer)
         fab_packet_send(packet);
         return;
     }
-    MkeyVerdict verdict = node->is_off || node->is_mute ? MKEY_REFUSED : check_mkey(port, packet->mad);
+    /* mlx5 hands SMInfo to the SM without asking the firmware, so nothing checks its M_Key or renews the lease. */
+    bool is_for_sm = load16(packet->mad + AT_ATTRIBUTE) == IB_ATTR_SMINFO && packet->mad[AT_METHOD] != METHOD_REPRESS;
+    MkeyVerdict verdict = MKEY_REFUSED;
 
+    if (node->fab->overhear)
+        node->fab->overhear(node->fab->overhear_user, port, load(packet->mad + AT_MKEY, 8));
+    if (!node->is_off && !node->is_mute)
+        verdict = is_for_sm ? MKEY_ACCEPTED : check_mkey(port, packet->mad);
     if (verdict == MKEY_REFUSED) {
         g_free(packet);
     } else if (packet->mad[AT_METHOD] == METHOD_REPRESS) {
         fab_trap_repress(port, load(packet->mad + AT_TID, 8));
         g_free(packet);
-    } else if (load16(packet->mad + AT_ATTRIBUTE) == IB_ATTR_SMINFO) {
+    } else if (is_for_sm) {
         fab_kernel_receive(packet);
     } else if (is_busy(node, packet->mad)) {
         node->fab->counters.busy++;

@@ -134,6 +134,8 @@ struct Fab {
     FabSettings settings;
     FabNoise noise;
     FabObserver observer;
+    FabOverhear *overhear;
+    void *overhear_user;
     FabCounters counters;
     GPtrArray *nodes, *processes, *breaches, *hosts, *foreign_sms;
     GHashTable *names;    /* Of nodes. */

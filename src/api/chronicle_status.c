@@ -32,6 +32,11 @@ bool chronicle_is_current(const Chronicle *chronicle)
                                               number_at(member_in(status, text_at(status, "master")), "applied_index");
 }
 
+static bool stands_by_for_another(const json_t *member)
+{
+    return g_str_has_prefix(text_at(member, "note"), "stands by for another subnet manager");
+}
+
 static void follow_member(Chronicle *chronicle, int64_t unix_ms, const json_t *before, const json_t *member)
 {
     const char *name = text_at(member, "name"), *run = text_at(member, "run");
@@ -45,6 +50,8 @@ static void follow_member(Chronicle *chronicle, int64_t unix_ms, const json_t *b
                       event_new("member restarted", "%s is back, on version %s", name, text_at(member, "version")));
     else if (*run && *known && !was_heard)
         chronicle_add(chronicle, unix_ms, event_new("member back", "%s answers again", name));
+    if (stands_by_for_another(member) && !stands_by_for_another(member_in(before, name)))
+        chronicle_add(chronicle, unix_ms, event_new("another master", "%s %s", name, text_at(member, "note")));
     if (*run)
         json_object_set_new(chronicle->runs, name, json_string(run));
 }

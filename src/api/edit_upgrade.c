@@ -30,6 +30,14 @@ static void describe_strangers(const Edit *edit, json_t *lines)
     if (policy_limits_only_by_guid(edit->policy))
         json_array_append_new(lines, json_string("an Active link to a device that is left out is reset, since the "
                                                  "policy has limited members"));
+    if (!partitions_isolate(edit->policy->partitions))
+        return;
+    json_array_append_new(lines, json_string("no other subnet manager gets or keeps the role unless allowed_sm_guids "
+                                             "lists it, since the policy isolates"));
+    if (edit->policy->options.sa_key == WELL_KNOWN_KEY)
+        json_array_append_new(lines, json_string("sa_key 1 is trusted only from the members' ports"));
+    if (edit->policy->options.is_m_key_auto)
+        json_array_append_new(lines, json_string("each port gets an M_Key of its own"));
 }
 
 static bool will_change_index0(const Port *port, const GArray *wanted)

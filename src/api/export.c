@@ -5,6 +5,7 @@
 #include "config/option_text.h"
 #include "config/partitions_text.h"
 #include "db/imports.h"
+#include "db/m_keys.h"
 #include "db/policy.h"
 
 /* OpenSM's reader wants an empty line after each entry. */
@@ -54,7 +55,9 @@ json_t *export_files(const DbView *view)
     json_t *files = json_object();
 
     db_policy_follow_as_written(&policy, NULL, view);
-    add_file(files, "opensm.conf", fabric_options_format(&policy.options));
+    FabricOptions for_opensm = db_options_without_auto(view, &policy);
+
+    add_file(files, "opensm.conf", fabric_options_format_for_both(&policy.options, &for_opensm));
     add_file(files, "partitions.conf", partitions_format(policy.partitions, member_guids));
     add_file(files, "qos-policy.conf", export_qos_policy(&policy));
     add_file(files, "guid2lid", format_lids(view));

@@ -78,9 +78,8 @@ const Option other_options[] = {
     {"log_prefix", "log_prefix", 0, UNSUPPORTED("TEXT", NULL), "log lines have no prefix"},
 
     {"sm_inactive", "inactive", 'I', REFUSED("FALSE"), "qsmd would manage the fabric, which --observe does not"},
-    {"m_key_per_port", NO_FLAG, REFUSED("FALSE"), "all ports would share one M_Key"},
+    {"m_key_per_port", NO_FLAG, REFUSED("FALSE"), "all ports would share one M_Key, unless m_key is auto"},
     {"cc_key_enable vs_key_enable n2n_key_enable", NO_FLAG, REFUSED("0 1"), "new ports would not get that key"},
-    {"allowed_sm_guids", NO_FLAG, REFUSED(NULL), "any subnet manager with the SM_Key could take over"},
     {"sa_enhanced_trust_model", NO_FLAG, REFUSED("FALSE"), "untrusted hosts could ask the SA for more"},
     {"service_name2key_map_file", NO_FLAG, REFUSED_FILE, "any host could register those services"},
     {"tenants_policy_enabled", NO_FLAG, REFUSED("FALSE"), "only partitions keep tenants apart"},

@@ -16,13 +16,14 @@ typedef enum {
 typedef enum {
     KIND_NUMBER,  /* uint32_t */
     KIND_HEX,     /* uint64_t. As in OpenSM, a flag takes it in hex even without 0x, and a file does not. */
-    KIND_SECRET,  /* The same, and never shown. */
+    KIND_SECRET,  /* The same, and never shown. m_key and sm_key may also be "auto". */
     KIND_TEXT,    /* char * */
     KIND_BOOLEAN, /* bool */
     KIND_ENFORCE, /* uint32_t, of ENFORCE_ bits */
     KIND_LIMIT,   /* int32_t, from -1 */
     KIND_WEIGHTS, /* VlWeights */
     KIND_LANES,   /* SlToVl */
+    KIND_GUIDS,   /* GuidList */
     /* For options that are not honoured: */
     KIND_ANY,
     KIND_PATH,

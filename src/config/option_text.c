@@ -21,6 +21,21 @@ char *fabric_options_format(const FabricOptions *options)
     return g_string_free(text, FALSE);
 }
 
+char *fabric_options_format_for_both(const FabricOptions *options, const FabricOptions *for_opensm)
+{
+    g_autofree char *common = fabric_options_format(for_opensm);
+    GString *text = g_string_new(common);
+
+    FOR_EACH_POLICY_OPTION (option) {
+        if (option_is_equal(option, options, for_opensm))
+            continue;
+        g_autofree char *key = g_ascii_strup(option->key, -1), *value = option_format(option, options);
+
+        g_string_append_printf(text, "\n# For qsmd alone: OpenSM skips a key in capitals.\n%s %s\n", key, value);
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *options_format(const Options *options)
 {
     GString *text = g_string_new("# Options of this member.\n");

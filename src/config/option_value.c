@@ -70,6 +70,40 @@ static bool parse_lanes(const char *text, SlToVl *lanes, GError **error)
     return true;
 }
 
+/* As in NVIDIA's SM, 0 stands for no port. */
+static bool parse_guids(const char *text, GuidList *list, GError **error)
+{
+    g_auto(GStrv) items = split_list(text, GUID_LIST_MAX);
+    unsigned count = 0;
+
+    *list = (GuidList){0};
+    if (g_strv_length(items) > GUID_LIST_MAX)
+        return error_set(error, "the list is too long; give at most %d GUIDs", GUID_LIST_MAX);
+    for (char **item = items; *item; item++) {
+        if (!number_parse(g_strstrip(*item), 10, 0, UINT64_MAX, &list->guids[count]))
+            return error_set(error, "\"%.40s\" is not allowed; list port GUIDs, as in 0x2c903a1,0x2c903b1", *item);
+        count += list->guids[count] != 0;
+    }
+    return true;
+}
+
+/* Where a key notes that it is "auto". NULL for one that cannot be. */
+static bool *auto_flag(const Option *option, const void *holder)
+{
+    FabricOptions *options = (FabricOptions *)holder;
+
+    if (option->kind != KIND_SECRET)
+        return NULL;
+    if (option->field == offsetof(FabricOptions, m_key))
+        return &options->is_m_key_auto;
+    return option->field == offsetof(FabricOptions, sm_key) ? &options->is_sm_key_auto : NULL;
+}
+
+static bool is_auto(const Option *option, const void *holder)
+{
+    return auto_flag(option, holder) && *auto_flag(option, holder);
+}
+
 static bool parse_number(const Option *option, const char *text, void *field, GError **error)
 {
     uint64_t value = UINT32_MAX;
@@ -95,6 +129,10 @@ bool option_parse(const Option *option, const char *text, bool is_flag, void *ho
     if (!*text)
         return error_set(error, "the value is empty; give %s, or leave the option out",
                          option->placeholder ? option->placeholder : "TRUE or FALSE");
+    if (auto_flag(option, holder))
+        *auto_flag(option, holder) = g_ascii_strcasecmp(text, "auto") == 0;
+    if (is_auto(option, holder))
+        text = option->fallback;
     switch (option->kind) {
     case KIND_NUMBER:
     case KIND_LIMIT:
@@ -118,6 +156,8 @@ bool option_parse(const Option *option, const char *text, bool is_flag, void *ho
         return parse_weights(text, field, error);
     case KIND_LANES:
         return parse_lanes(text, field, error);
+    case KIND_GUIDS:
+        return parse_guids(text, field, error);
     default:
         g_assert_not_reached();
     }
@@ -127,12 +167,15 @@ static char *format_list(OptionKind kind, const void *field)
 {
     const VlWeights *weights = field;
     const SlToVl *lanes = field;
+    const GuidList *list = field;
     g_autoptr(GString) text = g_string_new(NULL);
 
     for (unsigned i = 0; kind == KIND_WEIGHTS && i < weights->count; i++)
         g_string_append_printf(text, ",%u:%u", weights->entries[i].vl, weights->entries[i].weight);
     for (unsigned i = 0; kind == KIND_LANES && i < lanes->count; i++)
         g_string_append_printf(text, ",%u", lanes->vls[i]);
+    for (unsigned i = 0; kind == KIND_GUIDS && i < GUID_LIST_MAX && list->guids[i]; i++)
+        g_string_append_printf(text, ",0x%016" PRIx64, list->guids[i]);
     return g_strdup(text->len ? text->str + 1 : OPTION_UNSET);
 }
 
@@ -140,6 +183,8 @@ char *option_format(const Option *option, const void *holder)
 {
     const void *field = G_STRUCT_MEMBER_P(holder, option->field);
 
+    if (is_auto(option, holder))
+        return g_strdup("auto");
     switch (option->kind) {
     case KIND_NUMBER:
     case KIND_LIMIT:
@@ -160,7 +205,7 @@ char *option_format(const Option *option, const void *holder)
 
 char *option_show(const Option *option, const void *holder)
 {
-    if (option->kind != KIND_SECRET)
+    if (option->kind != KIND_SECRET || is_auto(option, holder))
         return option_format(option, holder);
     return g_strdup(G_STRUCT_MEMBER(uint64_t, holder, option->field) ? "(hidden)" : "(none)");
 }

@@ -226,7 +226,7 @@ static void fit_sweeps_to_lease(Reading *reading)
 {
     FabricOptions *fabric = &reading->options->fabric;
 
-    if (!fabric->m_key_protection_level || !fabric->m_key_lease_period ||
+    if ((!fabric->m_key_protection_level && !fabric->is_m_key_auto) || !fabric->m_key_lease_period ||
         (fabric->sweep_interval && fabric->sweep_interval < fabric->m_key_lease_period))
         return;
     fabric->sweep_interval =

@@ -90,13 +90,14 @@ static bool has_cluster_key(const Role *role)
     return *role->cluster->members[role->cluster->self].host; /* An address needs a key. */
 }
 
-SmpData signed_sm_info(const Role *role, const Note *note)
+SmpData signed_sm_info(const Role *role, const Note *note, uint64_t sm_key)
 {
     SmInfo info = own_sm_info(role);
 
     /* A master hands over to any standby with a better priority. */
     if (role->tenure.id && info.state == SM_STANDBY && precedence_must_yield(role, &role->rivals.rival_info))
         info.state = SM_NOT_ACTIVE;
+    info.key = sm_key;
     SmpData data = sm_info_encode(&info);
 
     if (has_cluster_key(role))
@@ -155,7 +156,7 @@ void ask_over_fabric(Role *role, unsigned member)
         return;
     peer->is_being_asked = true;
     vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0,
-                                                   signed_sm_info(role, &ask)},
+                                                   signed_sm_info(role, &ask, 0)},
                                            .target = port->guid,
                                            .done = on_answer,
                                            .owner = role,

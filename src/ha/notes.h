@@ -9,7 +9,7 @@ Note own_answer(const Role *role, uint32_t round);
 Note own_ask(const Role *role); /* For the round in hand. */
 
 /* This member's SMInfo. With a note, it also shows other members that this is no foreign manager. */
-SmpData signed_sm_info(const Role *role, const Note *note);
+SmpData signed_sm_info(const Role *role, const Note *note, uint64_t sm_key);
 /* False if it is a foreign manager's, and then `answer` may stay as it is. That is NULL if this is itself an answer. */
 bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer);
 void ask_over_fabric(Role *role, unsigned member);

@@ -1,6 +1,7 @@
 #include "ha/probes.h"
 
 #include "base/clock.h"
+#include "ha/rivals.h"
 #include "ha/roster.h"
 
 /* A dying process closes its sockets and its issm descriptor a moment apart, so the first probes come quickly. */
@@ -51,6 +52,7 @@ static void on_own_port(const SmpRequest *request, SmpOutcome outcome, const Smp
     if (port->is_polled && port->info.state != before.state && port->info.state <= PORT_INIT)
         role->hooks.request_sweep(role->hooks.user);
     port->is_polled = true;
+    rivals_check_own_port(role);
     if (outcome == SMP_OK && !(port->info.capabilities & CAPABILITY_IS_SM))
         role->hooks.reopen_issm(role->hooks.user);
 }

@@ -1,4 +1,4 @@
-/* Answers SMInfo Gets and Sets. */
+/* Answers SMInfo Gets and Sets. mlx5 hands them over unchecked, so the M_Key is checked here. */
 #include "ha/notes.h"
 #include "ha/rivals.h"
 #include "ha/roster.h"
@@ -18,7 +18,7 @@ static bool obey(Role *role, uint32_t modifier, const SmInfo *sender)
 {
     SmState state = own_sm_info(role).state;
 
-    if (sender->key != role->options.sm_key ||
+    if (sender->key != rivals_sm_key(role) ||
         sender->state != (modifier == SM_INFO_ACKNOWLEDGE ? SM_STANDBY : SM_MASTER))
         return false;
     switch (modifier) {
@@ -43,6 +43,37 @@ static bool obey(Role *role, uint32_t modifier, const SmInfo *sender)
     }
 }
 
+/* What the M_Key of this member's port allows a request. */
+typedef enum { ACCESS_NONE, ACCESS_READ_WITHOUT_KEY, ACCESS_READ, ACCESS_WRITE } Access;
+
+static Access access_of(const Role *role, uint64_t m_key)
+{
+    const PortSettings *own = &role->port.info.settings;
+    const FabricReport *report = role->report;
+    bool is_keyless_by_policy = role->options.m_key_protection_level == 1 && !report->own_m_key;
+    /* The port hides its key from a poll that had the wrong one, as for a moment during a change. */
+    bool is_hidden = !own->m_key && own->m_key_protection == 1 && !is_keyless_by_policy;
+
+    /* The port has not told how it is guarded. An OpenSM asks as soon as IsSM is set, which is before the first poll.
+     */
+    if (!role->port.info.state)
+        return role->port.is_polled ? ACCESS_NONE : ACCESS_READ_WITHOUT_KEY;
+    if (is_hidden ? m_key && (m_key == report->own_m_key || m_key == report->own_other_m_key)
+                  : !own->m_key || m_key == own->m_key)
+        return ACCESS_WRITE;
+    if (own->m_key_protection > 1)
+        return ACCESS_NONE;
+    return own->m_key_protection ? ACCESS_READ_WITHOUT_KEY : ACCESS_READ;
+}
+
+/* The well-known key hides nothing, and an OpenSM that is shown it stands by. */
+static uint64_t sm_key_shown(const Role *role, Access access)
+{
+    uint64_t key = rivals_sm_key(role);
+
+    return access >= ACCESS_READ || key == WELL_KNOWN_KEY ? key : 0;
+}
+
 void role_receive_sm_info(Role *role, MadBuffer *request)
 {
     Smp smp;
@@ -53,17 +84,20 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
         return;
     }
     SmInfo sender = sm_info_decode(&smp.data);
-
-    status = UMAD_STATUS_SUCCESS;
-    role->activity++;
-    if (smp.method == UMAD_METHOD_SET && !obey(role, smp.modifier, &sender))
-        status = UMAD_STATUS_INVALID_ATTR_VALUE;
-
+    Access access = access_of(role, smp.route.m_key);
     Note note = own_answer(role, 0);
+    bool is_set = smp.method == UMAD_METHOD_SET;
+    /* The cluster key vouches for a member, which may not know this port's M_Key yet. Since a note can be replayed,
+     * it earns an answer but not the SM_Key. */
+    bool is_member = !is_set && (hear_sm_info(role, &smp.data, &note) || note.dismisses);
 
-    if (smp.method == UMAD_METHOD_GET)
-        hear_sm_info(role, &smp.data, &note);
-    smp.data = signed_sm_info(role, &note);
+    if (is_set ? access != ACCESS_WRITE : access == ACCESS_NONE && !is_member) {
+        mad_buffer_release(request);
+        return;
+    }
+    role->activity++;
+    status = is_set && !obey(role, smp.modifier, &sender) ? UMAD_STATUS_INVALID_ATTR_VALUE : UMAD_STATUS_SUCCESS;
+    smp.data = signed_sm_info(role, &note, sm_key_shown(role, access));
     smp_make_response(request->mad, status, &smp.data);
     vl15_respond(role->vl15, request);
 }

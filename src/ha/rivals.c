@@ -7,7 +7,7 @@
 #include "ha/precedence.h"
 #include "ha/roster.h"
 
-enum { EAGER_POLL_MS = 1000 };
+enum { EAGER_POLL_MS = 1000, HANDOVER_POLLS = 5 };
 
 static void enter(Role *role, SmState state, SmDuty duty)
 {
@@ -17,10 +17,15 @@ static void enter(Role *role, SmState state, SmDuty duty)
     rivals->generation++;
     rivals->polls_awaited = rivals->misses = rivals->handovers_unheard = 0;
     rivals->poll_at_ms = state == SM_STANDBY ? role->now_ms : NEVER;
-    rivals->surveys_seen = role->report->surveys;
+    rivals->surveys_seen = rivals->surveys_at_start = role->report->surveys;
     rivals->is_handed_over = false;
     role->duty = duty;
     role->hooks.assign(role->hooks.user, duty, role->tenure.id);
+}
+
+uint64_t rivals_sm_key(const Role *role)
+{
+    return role->report->derived_sm_key ? role->report->derived_sm_key : role->options.sm_key;
 }
 
 void rivals_discover(Role *role)
@@ -75,6 +80,7 @@ static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, 
     SmInfo info = own_sm_info(role);
 
     info.state = as;
+    info.key = rivals_sm_key(role);
     vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, modifier,
                                                    sm_info_encode(&info)},
                                            .target = port->guid,
@@ -93,13 +99,99 @@ static bool outranks_us(const Role *role, const SmInfo *other)
     return precedence_is_theirs(role, other);
 }
 
-/* A master comes before any other, and a better one before a worse. A worse one that is no master does not matter. */
-static void consider(Role *role, const ManagerPort *port, const SmInfo *info)
+static bool is_barred(const Role *role, uint64_t guid)
+{
+    return role->report->bars_strangers && !guid_list_has(&role->options.allowed_sm_guids, guid);
+}
+
+/* Trap 144 makes a master look at this member's SMInfo. */
+static void announce_priority(Role *role, uint16_t master_lid)
+{
+    const PortInfo *own = &role->port.info;
+
+    if (own->state == PORT_ACTIVE && master_lid)
+        vl15_send(role->vl15, &(Smp){.route = {.lid = master_lid},
+                                     .method = UMAD_METHOD_TRAP,
+                                     .attribute = UMAD_ATTR_NOTICE,
+                                     .data = notice_of_priority(own->settings.lid, own->capabilities)});
+}
+
+static bool has_fabric_in_hand(const Role *role)
+{
+    const FabricReport *report = role->report;
+
+    return role->rivals.state == SM_MASTER && report->is_up && report->epoch == role->tenure.id &&
+           report->surveys > role->rivals.surveys_at_start;
+}
+
+/* Every table is read again, and every host is told to register. The other master may be writing all the while. */
+static void take_fabric_back(Role *role)
+{
+    enter(role, SM_MASTER, SM_ADOPT);
+    role->rivals.owes_audit = true;
+}
+
+static bool is_members_lid(const Role *role, uint16_t lid)
+{
+    FOR_EACH_MEMBER (member, role->cluster)
+        if (roster_port(role, member) && roster_port(role, member)->lid == lid)
+            return true;
+    return lid == role->port.info.settings.lid;
+}
+
+/* A master that ignores this one, or does not show itself, still points every port at itself. */
+void rivals_check_own_port(Role *role)
+{
+    const PortInfo *own = &role->port.info;
+
+    if (!role->report->bars_strangers || !role->tenure.epoch || !has_fabric_in_hand(role) || role->rivals.has_rival ||
+        own->state != PORT_ACTIVE || !own->settings.sm_lid || is_members_lid(role, own->settings.sm_lid))
+        return;
+    g_warning("taking the fabric back from another subnet manager lid=%u", own->settings.sm_lid);
+    take_fabric_back(role);
+}
+
+/* A member that no quorum stands behind may have an old folder, and then the other cluster is the right one. */
+static bool has_better_right(const Role *role, const SmpData *answer)
+{
+    SmInfo info = sm_info_decode(answer);
+
+    if (sm_info_has_note(answer))
+        info.state = SM_MASTER;
+    return precedence_must_yield(role, &info);
+}
+
+/* True if the cluster goes on as if that manager were not there. A worse master first gets a moment to hand over, so
+ * that the two do not write at once. */
+static bool overrule(Role *role, const ManagerPort *port, const SmInfo *info)
 {
     Rivals *rivals = &role->rivals;
-    bool is_master = info->state == SM_MASTER, has_master = rivals->has_rival && rivals->rival_info.state == SM_MASTER;
 
-    if (info->key != role->options.sm_key) {
+    if (info->state != SM_MASTER)
+        return true;
+    if (!rivals->intruder_polls && !rivals->has_intruder) {
+        g_warning("subnet manager that is not allowed has made itself master guid=0x%016" PRIx64, port->guid);
+        rivals->owes_audit = true;
+    }
+    rivals->has_intruder = true;
+    if (outranks_us(role, info))
+        return true;
+    if (rivals->state == SM_MASTER)
+        announce_priority(role, port->lid);
+    return rivals->state == SM_MASTER || rivals->intruder_polls >= HANDOVER_POLLS;
+}
+
+/* A master comes before any other, and a better one before a worse. A worse one that is no master does not matter. */
+static void consider(Role *role, const ManagerPort *port, const SmpData *answer)
+{
+    Rivals *rivals = &role->rivals;
+    SmInfo shown = sm_info_decode(answer), *info = &shown;
+    bool is_master = info->state == SM_MASTER, has_master = rivals->has_rival && rivals->rival_info.state == SM_MASTER;
+    bool must_yield = has_better_right(role, answer);
+
+    if (is_barred(role, port->guid) && !must_yield && overrule(role, port, info))
+        return;
+    if (info->key != rivals_sm_key(role) && !(must_yield && role->report->bars_strangers)) {
         if (rivals->wrong_key_logged != info->guid)
             g_warning("subnet manager with another SM_Key ignored guid=0x%016" PRIx64 " state=%s", info->guid,
                       sm_state_name(info->state));
@@ -120,6 +212,12 @@ static void conclude_as_master(Role *role)
 {
     Rivals *rivals = &role->rivals;
 
+    if (rivals->owes_audit && has_fabric_in_hand(role)) {
+        rivals->owes_audit = false;
+        role->hooks.request_audit(role->hooks.user);
+    }
+    if (rivals->has_intruder || rivals->owes_audit)
+        rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
     if (!rivals->has_rival)
         return;
     /* A worse master must hand over to us, and a better one that is discovering will stand by first. */
@@ -136,13 +234,13 @@ static void conclude_as_master(Role *role)
 static void conclude_as_standby(Role *role)
 {
     Rivals *rivals = &role->rivals;
-    const PortInfo *own = &role->port.info;
     bool deserves_role = rivals->has_rival && !outranks_us(role, &rivals->rival_info);
     uint32_t interval_ms = role->options.sminfo_polling_timeout;
 
     rivals->misses = rivals->has_rival ? 0 : rivals->misses + 1;
     if (rivals->misses >= MAX(role->options.polling_retry_number, 1) || rivals->has_stood_down) {
-        g_message("foreign master gone guid=0x%016" PRIx64, rivals->rival.guid);
+        g_message("foreign master %s guid=0x%016" PRIx64, rivals->has_intruder ? "no longer allowed" : "gone",
+                  rivals->rival.guid);
         rivals_discover(role);
         return;
     }
@@ -154,16 +252,18 @@ static void conclude_as_standby(Role *role)
     bool is_eager = deserves_role || rivals->handovers_unheard;
 
     rivals->poll_at_ms = rivals->polled_ms + (is_eager ? MIN(interval_ms, EAGER_POLL_MS) : interval_ms);
-    if (deserves_role && own->state == PORT_ACTIVE && own->settings.sm_lid)
-        vl15_send(role->vl15, &(Smp){.route = {.lid = own->settings.sm_lid},
-                                     .method = UMAD_METHOD_TRAP,
-                                     .attribute = UMAD_ATTR_NOTICE,
-                                     .data = notice_of_priority(own->settings.lid, own->capabilities)});
+    if (deserves_role)
+        announce_priority(role, role->port.info.settings.sm_lid);
 }
 
 static void conclude(Role *role)
 {
     role->rivals.has_wrong_key = role->rivals.has_polled_wrong_key;
+    /* Only a master forgets, or an intruder that keeps changing its state would be awaited for ever. */
+    if (role->rivals.has_intruder)
+        role->rivals.intruder_polls++;
+    else if (role->rivals.state == SM_MASTER)
+        role->rivals.intruder_polls = 0;
     if (role->rivals.state == SM_MASTER)
         conclude_as_master(role);
     else if (role->rivals.state == SM_STANDBY)
@@ -191,7 +291,7 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
         SmInfo info = sm_info_decode(answer);
 
         g_array_append_val(role->rivals.found, info);
-        consider(role, &poll->port, &info);
+        consider(role, &poll->port, answer);
         role->rivals.has_stood_down = !role->rivals.has_rival;
     }
     if (--role->rivals.polls_awaited == 0)
@@ -206,7 +306,7 @@ static void poll_port(Role *role, const ManagerPort *port)
     *poll = (Poll){*port, role->rivals.generation};
     role->rivals.polls_awaited++;
     vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, 0,
-                                                   signed_sm_info(role, &ask)},
+                                                   signed_sm_info(role, &ask, 0)},
                                            .target = port->guid,
                                            .done = on_polled,
                                            .owner = role,
@@ -229,7 +329,7 @@ static void poll_all(Role *role)
     const GArray *managers = role->report->managers;
 
     g_array_set_size(rivals->found, 0);
-    rivals->has_rival = rivals->has_stood_down = rivals->has_polled_wrong_key = false;
+    rivals->has_rival = rivals->has_stood_down = rivals->has_polled_wrong_key = rivals->has_intruder = false;
     rivals->poll_at_ms = NEVER;
     rivals->polled_ms = role->now_ms;
     rivals->surveys_seen = role->report->surveys;

@@ -10,3 +10,5 @@ int64_t rivals_run(Role *role); /* Returns when the next poll is due. */
 
 void rivals_take_handover(Role *role, uint64_t from_guid);
 void rivals_discover(Role *role);
+void rivals_check_own_port(Role *role); /* It has just been polled. */
+uint64_t rivals_sm_key(const Role *role);

@@ -58,7 +58,10 @@ typedef struct {
     GArray *found; /* The SmInfo of those that answered the last poll. */
     uint64_t acknowledge_to, wrong_key_logged;
     bool is_handed_over;
-    unsigned handovers_unheard; /* Sent to the rival, until it takes one or is seen as master. */
+    uint64_t surveys_at_start;     /* Of the duty in hand. */
+    unsigned intruder_polls;       /* That found a master which may not be one. */
+    bool has_intruder, owes_audit; /* In the last poll; and for what it wrote meanwhile. */
+    unsigned handovers_unheard;    /* Sent to the rival, until it takes one or is seen as master. */
 } Rivals;
 
 /* What stands behind a manager's claim, the weakest first. Other programs than qsmd do not tell. */

@@ -92,13 +92,20 @@ void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KE
     sign(data, key, wire->signature);
 }
 
+bool sm_info_has_note(const SmpData *data)
+{
+    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
+
+    return wire->format == NOTE_FORMAT || wire->format == DISMISSAL_FORMAT;
+}
+
 bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note)
 {
     const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
     uint8_t signature[SIGNATURE_BYTES];
     unsigned difference = 0;
 
-    if (wire->format != NOTE_FORMAT && wire->format != DISMISSAL_FORMAT)
+    if (!sm_info_has_note(data))
         return false;
     sign(data, key, signature);
     for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */

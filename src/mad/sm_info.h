@@ -39,4 +39,5 @@ enum { NOTE_KEY_BYTES = 32 };
 
 /* Any host can send an SMInfo, so a note is signed with the cluster key. */
 void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KEY_BYTES]);
+bool sm_info_has_note(const SmpData *data); /* Of any cluster, or forged. */
 bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note);

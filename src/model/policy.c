@@ -5,6 +5,14 @@ int guid_compare(const void *a, const void *b)
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
+bool guid_list_has(const GuidList *list, uint64_t guid)
+{
+    for (unsigned i = 0; i < GUID_LIST_MAX && list->guids[i]; i++)
+        if (list->guids[i] == guid)
+            return true;
+    return false;
+}
+
 Partition *partition_new(const char *name, uint16_t pkey)
 {
     Partition *partition = g_new0(Partition, 1);

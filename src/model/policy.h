@@ -6,6 +6,8 @@
 
 enum { PKEY_FULL = 0x8000, PKEY_BASE = 0x7fff, PKEY_DEFAULT = 0x7fff };
 
+enum { WELL_KNOWN_KEY = 1 }; /* OpenSM's default for sm_key and sa_key, and so no secret. */
+
 typedef struct {
     uint64_t prefix, id;
 } Gid;
@@ -77,6 +79,14 @@ typedef enum { QOS_ANY, QOS_CA, QOS_SW0, QOS_SWE, QOS_RTR, QOS_PORT_KINDS } QosP
 
 enum { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH }; /* Bits. */
 
+enum { GUID_LIST_MAX = 32 };
+
+typedef struct {
+    uint64_t guids[GUID_LIST_MAX]; /* Those past the last are 0. */
+} GuidList;
+
+bool guid_list_has(const GuidList *list, uint64_t guid);
+
 /* Fabric-wide options, under OpenSM's names. A new one needs a field here and a row in config/option_table.c. */
 typedef struct {
     uint64_t subnet_prefix, m_key, sm_key, sa_key;
@@ -87,7 +97,9 @@ typedef struct {
     uint32_t max_op_vls, vl_stall_count, leaf_vl_stall_count, local_phy_errors_threshold, overrun_errors_threshold;
     uint32_t force_link_speed, force_link_speed_ext, force_link_width; /* PortInfo's codes; 0 leaves a port alone. */
     bool no_partition_enforcement, allow_both_pkeys, lmc_esp0, no_clients_rereg, sweep_on_trap, qos;
+    bool is_m_key_auto, is_sm_key_auto;     /* The key's own field then has its default. */
     QosOptions qos_options[QOS_PORT_KINDS]; /* As written. See fabric_options_qos(). */
+    GuidList allowed_sm_guids;
 } FabricOptions;
 
 unsigned fabric_options_enforcement(const FabricOptions *options); /* ENFORCE_ bits, from both options. */

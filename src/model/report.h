@@ -101,6 +101,8 @@ typedef struct {
     bool is_blocked; /* A first takeover has stopped, having changed nothing, at the ports that `faults` lists. */
     /* What this member's port wants; and, while that is being changed, the other key that it may have, or else 0. */
     uint64_t own_m_key, own_other_m_key;
+    uint64_t derived_sm_key; /* That of `sm_key auto`, once it has taken effect. Otherwise 0. */
+    bool bars_strangers;     /* Only a manager of `allowed_sm_guids` may have the role. */
     bool is_observation; /* An observer has finished. Unless `faults` has any, `findings` covers the whole fabric. */
     Findings findings[FINDING_KINDS];
     GArray *managers;  /* ManagerPort, without this member's. */

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "sm/guids.h"
+#include "sm/m_keys.h"
 #include "sm/policy_changes.h"
 #include "sm/report.h"
 #include "sm/resets.h"
@@ -81,6 +82,8 @@ static const Step *const guid_job[] = {&step_write_guids, NULL};
 static const Step *const reregister_job[] = {&step_reregister, &step_finish_pkeys, NULL};
 
 static const Step *const verify_job[] = {&step_verify, NULL};
+
+static const Step *const renewal_job[] = {&step_renew_m_keys, NULL};
 
 static const Step *const audit_job[] = {&step_audit, NULL};
 
@@ -231,6 +234,8 @@ static const Step *const *next_job(Sm *sm)
         return sm->preview && sm->wants_survey ? observe_job : NULL;
     policy_follow(sm);
     run_timers(sm);
+    if (is_planned && m_keys_are_due_for_renewal(sm) && !sm->has_urgent_news)
+        return renewal_job;
     /* A flood of traps must not keep tenants and groups waiting for ever, so a sweep plans those too. */
     if (sm->wants_survey) {
         sm->wants_plan |= sm->wants_pkeys || sm->wants_trees || sm->replans_ports;

@@ -1,7 +1,5 @@
 #include "sm/m_keys.h"
 
-#include "db/m_keys.h"
-
 typedef struct {
     uint64_t id, value;
 } Pair;
@@ -9,7 +7,9 @@ typedef struct {
 struct MKeys {
     GHashTable *proven; /* Pairs: a port GUID and the key that last worked there. */
     GHashTable *uses;   /* Pairs: a key and how many records have it. */
+    KeySecret secret;
     KeyChange change;
+    Renewal renewal;
 };
 
 static uint64_t value_of(GHashTable *pairs, uint64_t id)
@@ -64,6 +64,8 @@ static void follow_record(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes
 void m_keys_follow(MKeys *keys, const DbView *before, const DbView *after)
 {
     db_compare(before, after, DB_KEY(DB_M_KEY, 0), 0, follow_record, keys->uses);
+    if (db_get(before, DB_KEY(DB_M_KEY, 0)) != db_get(after, DB_KEY(DB_M_KEY, 0)))
+        keys->secret = db_key_secret_get(after);
 }
 
 void m_keys_forget_own_work(MKeys *keys)
@@ -88,6 +90,29 @@ bool m_keys_have_changed(const DbView *before, const DbView *after)
 KeyChange *m_keys_change(Sm *sm)
 {
     return &sm->m_keys->change;
+}
+
+Renewal *m_keys_renewal(Sm *sm)
+{
+    return &sm->m_keys->renewal;
+}
+
+const KeySecret *m_keys_secret(const Sm *sm)
+{
+    return &sm->m_keys->secret;
+}
+
+bool m_key_is_derived(const Sm *sm, uint64_t port_guid, uint64_t key)
+{
+    return key && m_keys_secret(sm)->exists && key == key_secret_m_key(m_keys_secret(sm), port_guid);
+}
+
+/* Whatever is at the end of a cable reads the key of an SMP. So where ports have keys of their own, the only keys that
+ * are tried on a guess are those that several ports share, from before `m_key auto`. */
+static bool may_guess(const Sm *sm, uint64_t key)
+{
+    return !(sm->policy.options.is_m_key_auto || m_keys_secret(sm)->exists) || key == sm->policy.options.m_key ||
+           value_of(sm->m_keys->uses, key) > 1;
 }
 
 /* Any key opens a port that has none, so 0 is never worth a try. */
@@ -123,15 +148,27 @@ static void add_keys_of(const Sm *sm, KeyRing *ring, const Port *port, uint64_t 
     ring_add(ring, recorded.previous);
 }
 
+/* A probe is sent before it is known who gets it. A port with a derived key answers one that has none. */
+static void add_keys_beyond(const Sm *sm, KeyRing *ring, const Port *near)
+{
+    const Port *last = agent(near->peer), *like = last ? last : agent(near); /* A new one may have its neighbour's. */
+    KeyRing keys = {0};
+
+    add_keys_of(sm, &keys, like, like->guid);
+    for (uint64_t key; key_ring_take(&keys, &key);)
+        if (last ? !m_key_is_derived(sm, last->guid, key) : may_guess(sm, key))
+            ring_add(ring, key);
+}
+
 static KeyRing likely_keys(const Sm *sm, const Port *port, bool is_probe)
 {
-    const Port *target = agent(is_probe ? (port ? port->peer : sm->self) : port);
+    const Port *target = agent(is_probe ? sm->self : port);
     KeyRing ring = {0};
 
-    if (target || (is_probe && !port))
+    if (is_probe && port)
+        add_keys_beyond(sm, &ring, port);
+    else if (target || is_probe)
         add_keys_of(sm, &ring, target, target ? target->guid : sm->port_guid);
-    else if (port) /* A stranger is likely to have its neighbour's. */
-        add_keys_of(sm, &ring, agent(port), agent(port)->guid);
     ring_add(&ring, sm->policy.options.m_key);
     return ring;
 }
@@ -181,7 +218,8 @@ static void add_common_keys(const Sm *sm, KeyRing *ring)
     g_autoptr(GList) uses = g_list_sort(g_hash_table_get_keys(sm->m_keys->uses), by_most_uses);
 
     for (GList *use = uses; use && ring->count < KEY_RING_KEYS; use = use->next)
-        ring_add(ring, ((Pair *)use->data)->id);
+        if (may_guess(sm, ((Pair *)use->data)->id))
+            ring_add(ring, ((Pair *)use->data)->id);
 }
 
 KeyRing m_keys_besides(const Sm *sm, const Port *port, const Smp *smp)
@@ -192,6 +230,9 @@ KeyRing m_keys_besides(const Sm *sm, const Port *port, const Smp *smp)
     ring.taken = ring.count;
     for (uint64_t key; key_ring_take(&likely, &key);)
         ring_add(&ring, key);
+    /* A master that had no quorum may have given it, and left no record. */
+    if (!is_probe(smp) && m_keys_secret(sm)->exists)
+        ring_add(&ring, key_secret_m_key(m_keys_secret(sm), agent(port)->guid));
     /* Each wrong key costs a timeout, so a port that has shown its own and then falls silent is spared the rest. */
     if (is_probe(smp) || !agent(port)->info.settings.m_key || smp->attribute == UMAD_SM_ATTR_PORT_INFO)
         add_common_keys(sm, &ring);

@@ -1,5 +1,6 @@
 /* sm/m_keys.h: which M_Key an SMP carries, and which each port is given. No key is ever logged. */
 #pragma once
+#include "db/m_keys.h"
 #include "sm/sweep.h"
 
 /* m_keys.c */
@@ -8,6 +9,9 @@ void m_keys_free(MKeys *keys);
 void m_keys_follow(MKeys *keys, const DbView *before, const DbView *after);
 void m_keys_forget_own_work(MKeys *keys);
 bool m_keys_have_changed(const DbView *before, const DbView *after);
+
+const KeySecret *m_keys_secret(const Sm *sm);
+bool m_key_is_derived(const Sm *sm, uint64_t port_guid, uint64_t key); /* By `m_key auto`, for that port alone. */
 
 /* The key that a port most likely wants. `port` may be any of a switch's, or NULL for one that is not known. */
 uint64_t m_key_of(const Sm *sm, const Port *port);
@@ -37,5 +41,22 @@ typedef struct {
 
 KeyChange *m_keys_change(Sm *sm);
 
+/* How far the renewal of leases has come. */
+typedef struct {
+    unsigned next_node;
+    int64_t last_ms;
+} Renewal;
+
+Renewal *m_keys_renewal(Sm *sm);
+
 /* m_key_plan.c. It puts on record the key that each port has, or the policy's for one that has none. */
 void m_keys_plan(Sm *sm);
+bool m_keys_are_per_port(const Sm *sm); /* The policy asks for that now. */
+bool m_key_would_change(const Sm *sm, const Port *port);
+/* The key of the port's record, with the protection level and the lease that go with it. */
+void m_key_guard(const Sm *sm, const Port *port, PortSettings *settings);
+unsigned m_key_lease_s(const Sm *sm, bool is_derived);
+
+/* m_key_leases.c */
+bool m_keys_are_due_for_renewal(Sm *sm);
+extern const Step step_renew_m_keys;

@@ -4,6 +4,7 @@
 #include "db/heirs.h"
 #include "db/policy.h"
 #include "model/pkey_grants.h"
+#include "sm/m_keys.h"
 
 static bool follow_members(Sm *sm)
 {
@@ -67,6 +68,7 @@ bool policy_follow(Sm *sm)
         return false;
     g_autoptr(GPtrArray) old_versions = partitions_new();
     uint8_t old_options[sizeof sm->policy.options];
+    bool was_isolating = partitions_isolate(sm->policy.partitions);
 
     memcpy(old_options, &sm->policy.options, sizeof old_options);
     if (sm->tenant_ports)
@@ -78,10 +80,16 @@ bool policy_follow(Sm *sm)
     bool has_new_options = memcmp(old_options, (const uint8_t *)&sm->policy.options, sizeof old_options) != 0;
     bool has_new_heirs = has_new_policy && db_heirs_digest(sm->policy_view) != db_heirs_digest(sm->view);
     bool has_new_format = db_format_differs(sm->policy_view, sm->view);
+    bool has_new_isolation = has_new_policy && was_isolating != partitions_isolate(sm->policy.partitions);
+    bool has_quorum_again = sm->policy_view && sm->policy_view->holdover.stripes && !sm->view->holdover.stripes;
+    bool wants_other_m_keys =
+        sm->policy.options.is_m_key_auto && (has_new_isolation || (has_quorum_again && !m_keys_secret(sm)->exists));
 
     g_clear_pointer(&sm->policy_view, db_view_unref);
     sm->policy_view = db_view_ref(sm->view);
     note_tenants(sm, old_versions);
+    if (has_new_isolation) /* What it says of strangers is out of date. */
+        g_clear_pointer(&sm->report, fabric_report_unref);
     if (has_new_members) {
         g_clear_pointer(&sm->tenant_ports, g_array_unref);
         g_clear_pointer(&sm->report, fabric_report_unref);
@@ -89,7 +97,7 @@ bool policy_follow(Sm *sm)
     sm->wants_pkeys |= has_new_members || has_new_policy;
     if (has_new_heirs)
         sm->wants_survey = sm->wants_plan = true;
-    if (has_new_options || has_new_format || (has_new_policy && sm->is_blocked))
+    if (has_new_options || has_new_format || wants_other_m_keys || (has_new_policy && sm->is_blocked))
         sm->replans_ports = sm->wants_survey = sm->wanted_scope.asks_every_switch = true;
-    return has_new_members || has_new_policy;
+    return has_new_members || has_new_policy || has_new_format;
 }

@@ -1,4 +1,5 @@
 #include "sm/preview.h"
+#include "sm/m_keys.h"
 
 #include "mad/vendor.h"
 #include "sm/pkeys.h"
@@ -47,7 +48,7 @@ static void compare_other_settings(Sm *sm, const Port *port, const PortSettings 
         bool differs;
     } fields[] = {
         {"the port's state", port->peer && port->info.state != PORT_ACTIVE},
-        {"m_key", (port->guid ? sm->policy.options.m_key : now->m_key) != now->m_key},
+        {"m_key", port->guid && m_key_would_change(sm, port)},
         {"m_key_lease_period", now->m_key_lease != then->m_key_lease},
         {"m_key_protection_level", now->m_key_protection != then->m_key_protection},
         {"subnet_prefix", now->gid_prefix != then->gid_prefix},

@@ -11,6 +11,7 @@
 #include "sm/pkeys.h"
 #include "sm/quarantine.h"
 #include "sm/shared_faults.h"
+#include "sm/strangers.h"
 #include "sm/traps.h"
 
 typedef struct {
@@ -167,6 +168,7 @@ static void add_faults(Sm *sm, FabricReport *report)
                                  cut_off);
     if (report->is_up)
         absences_report(sm, report);
+    strangers_report(sm, report);
     if (!report->is_up && !report->is_blocked && !report->is_observation)
         return;
     FOR_EACH_NODE (node, sm->fabric) {
@@ -213,6 +215,7 @@ static void describe(const Sm *sm, FabricReport *report)
     report->is_blocked = sm->is_blocked;
     report->switches = sm->fabric->switches->len;
     report->end_ports = fabric_end_ports(sm->fabric);
+    strangers_describe(sm, report);
     report->own_m_key = m_key_of_self(sm);
     if (own.previous)
         report->own_other_m_key = report->own_m_key == own.previous ? own.key : own.previous;

@@ -1,8 +1,8 @@
 #include "sm/settings.h"
 
-#include "db/m_keys.h"
 #include "sm/key_hold.h"
 #include "sm/lft.h"
+#include "sm/m_keys.h"
 #include "sm/pkeys.h"
 #include "sm/qos_plan.h"
 
@@ -113,10 +113,7 @@ PortSettings port_settings_wanted(const Sm *sm, const Port *port)
     PortSettings settings = port->info.settings;
 
     if (port->guid) {
-        /* Not the policy's: a port is only given a key that a successor would know to try. */
-        settings.m_key = db_m_keys_get(sm->view, port->guid).key;
-        settings.m_key_lease = (uint16_t)options->m_key_lease_period;
-        settings.m_key_protection = (uint8_t)options->m_key_protection_level;
+        m_key_guard(sm, port, &settings);
         settings.gid_prefix = options->subnet_prefix;
         settings.lid = port->lid;
         settings.lmc = port->lmc;

@@ -52,6 +52,7 @@ class LiveCluster(QuorumSM):
         self.tallies = {host: Tally(fabric.dir / f"{host}.tally") for host in MEMBERS}
         self.lives = []  # The pid, the host, and where its part of the log starts.
         self.frozen = set()
+        self.fights_opensm = False  # One that is not allowed writes too, and that is no fault of the members.
         self.freezes = collections.Counter()
 
     def command(self, host):
@@ -211,7 +212,8 @@ class LiveCluster(QuorumSM):
     def require_one_writer(self):
         """A process that another has written after must become master again before it writes."""
         turns, last, strays = collections.Counter(), None, collections.Counter()
-        for turn in (history := self.model.writers()):
+        history = [turn for turn in self.model.writers() if not (self.fights_opensm and "opensm" in turn["client"])]
+        for turn in history:
             pid = int(re.search(r"\[(\d+)\]", turn["client"])[1])
             # A freeze can catch one Set and one reply that are past the fence.
             if pid != last and max(turn["sets"], turn["replies"]) <= 1 and strays[pid] < self.freezes[pid]:

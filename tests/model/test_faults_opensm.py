@@ -24,6 +24,7 @@ class BesideOpenSM(ClusterCase):
     def meet_opensm(self, priority, options=""):
         self.bring_up(LINUX_HOSTS, options=POLLING)
         self.remember()
+        self.cluster.must_ctl("sm1", "policy", "set", "allowed_sm_guids", hex(self.model.port(OPENSM)["guid"]))
         self.cluster.must_ctl("sm1", "priority", "sm1", 12)
         self.start_opensm(priority, options)
 
@@ -68,6 +69,7 @@ class BesideOpenSM(ClusterCase):
         self.meet_opensm(13)
         self.wait_until_opensm_rules()
         self.assertIn("another subnet manager", self.cluster.note("sm1"))
+        self.cluster.wait(lambda: "another master" in self.cluster.ctl("sm2", "events").stdout, "the event")
         self.cluster.must_ctl("sm1", "priority", "sm1", 14)
         self.opensm.wait_for_state(OPENSM, "STANDBY")
         self.assert_taken_back()

@@ -177,6 +177,7 @@ static void test_sm_info_reaches_the_process_whole_and_its_answer_returns(void *
     Program *other = program_open(bench, port(bench, "h2", 1), true);
     Mad request = directed(bench, other->port, METHOD_GET, IB_ATTR_SMINFO, 0);
 
+    fab_port_set_mkey(other->port, 0x77, 2, 0); /* It is for the SM to check that. */
     request.mad[AT_SMP_DATA + 63] = 42;
     send_mad(bench->sm, &request);
     request = expect(bench, other);

@@ -147,7 +147,8 @@ static void test_a_port_without_room_gets_fewer_keys_and_is_named(void **state)
     assert_true(rig_has_fault(rig, "h2", "too small"));
     rig_set_policy(rig, DEFAULT "b=2: %#lx;", rig_guid(rig, "h2"));
     rig_await_policy(rig);
-    assert_int_equal(rig->report->pending_ports->len + rig->report->faults->len, 0);
+    assert_int_equal(rig->report->pending_ports->len + rig->report->fault_counts[SEVERITY_WARNING], 0);
+    assert_false(rig_has_fault(rig, "h2", "too small"));
 }
 
 static void test_a_mute_host_is_pending_while_its_switch_port_shuts_it_out(void **state)

@@ -59,7 +59,7 @@ static Rig *start(void **state)
 static void assert_all_ends_well(Rig *rig)
 {
     run_refusing(rig, NULL);
-    assert_int_equal(rig->report->faults->len, 0);
+    assert_int_equal(rig->report->fault_counts[SEVERITY_CRITICAL] + rig->report->fault_counts[SEVERITY_WARNING], 0);
 }
 
 static void assert_holds_up(const Rig *rig)

@@ -1,0 +1,68 @@
+#include "sm/strangers.h"
+
+#include "db/format.h"
+#include "sm/m_keys.h"
+#include "sm/report.h"
+
+/* An OpenSM ignores a master with another SM_Key, and writes to every port that lets it. */
+static bool is_every_port_guarded(const Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (port->guid && !port->info.settings.m_key_protection)
+                return false;
+    return true;
+}
+
+void strangers_describe(const Sm *sm, FabricReport *report)
+{
+    report->bars_strangers = partitions_isolate(sm->policy.partitions) && db_format(sm->view) >= FORMAT_WITH_HOST_CARE;
+    if (sm->policy.options.is_sm_key_auto && m_keys_secret(sm)->exists && m_keys_are_per_port(sm) &&
+        is_every_port_guarded(sm))
+        report->derived_sm_key = key_secret_sm_key(m_keys_secret(sm));
+}
+
+static void report_manager(const Sm *sm, FabricReport *report, const Port *port)
+{
+    bool is_barred = report->bars_strangers && !guid_list_has(&sm->policy.options.allowed_sm_guids, port->guid);
+    g_autofree char *sentence = port_sentence(
+        port, is_barred ? "runs a subnet manager that is not allowed to take the role, since the policy isolates; stop "
+                          "it, or add its port's GUID to allowed_sm_guids"
+                        : "runs another subnet manager, which gets the role if it outranks the master");
+
+    fabric_report_add_fault(report, is_barred ? SEVERITY_WARNING : SEVERITY_INFO, sentence);
+}
+
+/* It is the operator's choice, and hosts can talk as the policy allows, so the cluster is healthy all the same. */
+static void report_open_ports(const Sm *sm, FabricReport *report)
+{
+    const FabricOptions *options = &sm->policy.options;
+    const char *remedy = "run qsmctl policy set m_key auto";
+
+    if (!partitions_isolate(sm->policy.partitions) || (options->m_key && options->m_key_protection_level) ||
+        (options->is_m_key_auto && m_keys_secret(sm)->exists))
+        return;
+    if (db_format(sm->view) < FORMAT_WITH_HOST_CARE)
+        remedy = options->is_m_key_auto ? "run qsmctl upgrade finalize"
+                                        : "run qsmctl upgrade finalize, and then qsmctl policy set m_key auto";
+    else if (options->is_m_key_auto)
+        remedy = "restore the quorum";
+    g_autofree char *sentence = g_strconcat(
+        "the policy isolates, but no hidden M_Key guards the ports, so root on any host can rewrite the partitions; ",
+        remedy, NULL);
+
+    fabric_report_add_fault(report, SEVERITY_INFO, sentence);
+}
+
+void strangers_report(const Sm *sm, FabricReport *report)
+{
+    if (!report->is_up)
+        return;
+    report_open_ports(sm, report);
+    for (unsigned i = 0; i < report->managers->len; i++) {
+        const Port *port = fabric_port(sm->fabric, g_array_index(report->managers, ManagerPort, i).guid);
+
+        if (port && !is_members_port(sm, port))
+            report_manager(sm, report, port);
+    }
+}

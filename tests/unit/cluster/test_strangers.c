@@ -1,0 +1,128 @@
+/* The cluster on a guarded fabric, and beside managers that may not have it. */
+#include "story.h"
+
+#include "cluster/state.h"
+#include "fabric/foreign.h"
+#include "ha/state.h"
+
+static Sim *begin_with_tenant(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    return sim;
+}
+
+static void test_a_better_manager_gets_no_handover_under_any_master_while_the_policy_isolates(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+    FabForeignSm *foreign = fab_foreign_sm_start(sim_port(sim, "h6"), 15, WELL_KNOWN_KEY);
+
+    sim_run_ms(sim, 70000);
+    assert_int_equal(fab_foreign_sm_state(foreign), FAB_SM_STANDBY);
+    assert_says(sim_command(sim, "sm2", "status")->json, "h6\\\" port 1: runs a subnet manager that is not allowed");
+    sim_kill(sim, "sm1");
+    sim_await_master(sim, "sm2", 5000);
+    sim_run_ms(sim, 70000);
+    assert_master(sim, "sm2");
+    assert_int_equal(sim_count_logged(sim, "handing over"), 0);
+    fab_foreign_sm_stop(foreign);
+    sim_start(sim, "sm1");
+    story_end(state);
+}
+
+static void test_a_manager_that_made_itself_master_while_all_were_down_is_overruled(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    for (unsigned member = 0; member < 3; member++)
+        sim_kill(sim, sim_name(sim, member));
+    FabForeignSm *foreign = fab_foreign_sm_start(sim_port(sim, "h6"), 15, WELL_KNOWN_KEY);
+
+    sim_run_ms(sim, 2000);
+    assert_int_equal(fab_foreign_sm_state(foreign), FAB_SM_MASTER);
+    sim_start_all(sim);
+    sim_await_master(sim, "sm1", 10000);
+    sim_run_ms(sim, 30000);
+    assert_master(sim, "sm1");
+    assert_int_equal(sim_count_logged(sim, "has made itself master"), 1);
+    fab_foreign_sm_stop(foreign);
+    story_end(state);
+}
+
+static void test_a_worse_master_that_never_hands_over_is_waited_for_only_briefly(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    for (unsigned member = 0; member < 3; member++)
+        sim_kill(sim, sim_name(sim, member));
+    FabForeignSm *foreign = fab_foreign_sm_start(sim_port(sim, "h6"), 1, WELL_KNOWN_KEY);
+
+    sim_run_ms(sim, 100); /* It looks for better ones only every 10 s. */
+    sim_start_all(sim);
+    assert_in_range(sim_await_master(sim, "sm1", 9000), 3000, 9000);
+    assert_int_equal(fab_foreign_sm_state(foreign), FAB_SM_MASTER);
+    fab_foreign_sm_stop(foreign);
+    story_end(state);
+}
+
+static void test_members_hear_each_other_over_the_fabric_whatever_m_key_they_know(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    assert_reply(sim, "sm1", "policy_set m_key 0x77", 0);
+    assert_reply(sim, "sm1", "policy_set m_key_protection_level 2", 0);
+    sim_run_ms(sim, 1000);
+    sim_isolate(sim, NULL);
+    /* As in a change of key, a port has another than the one that the master sends. */
+    fab_port_set_mkey(sim_port(sim, "sm2"), 0x88, 2, 0);
+    sim_run_ms(sim, 1000);
+    Peer *heard = &process_find(sim, "sm1")->member->role->peers[1];
+
+    heard->port_guid = 0; /* Each answer over the fabric names it. */
+    sim_run_ms(sim, 30000);
+    assert_int_equal(heard->port_guid, fab_port_view(sim_port(sim, "sm2")).guid);
+    assert_master(sim, "sm1");
+    assert_int_equal(sim_count_logged(sim, "taking the role without a quorum"), 0);
+    assert_int_equal(sim_set_sm_info(sim, "sm3", SM_INFO_HANDOVER, SM_MASTER, WELL_KNOWN_KEY), -1);
+    fab_port_set_mkey(sim_port(sim, "sm2"), 0x77, 2, 0);
+    sim_heal_ethernet(sim);
+    story_end(state);
+}
+
+static void test_derived_keys_outlast_each_master_and_the_loss_of_ethernet(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    assert_reply(sim, "sm2", "policy_set m_key auto", 0);
+    assert_reply(sim, "sm2", "policy_set sm_key auto", 0);
+    sim_settle(sim);
+    uint64_t key = fab_port_view(sim_port(sim, "h6")).mkey;
+
+    assert_int_not_equal(key, 0);
+    sim_kill(sim, "sm1");
+    assert_in_range(sim_await_master(sim, "sm2", 5000), 0, 500);
+    sim_isolate(sim, NULL);
+    sim_run_ms(sim, 70000);
+    assert_master(sim, "sm2");
+    sim_heal_ethernet(sim);
+    sim_start(sim, "sm1");
+    sim_await_master(sim, "sm1", 60000);
+    assert_int_equal(fab_port_view(sim_port(sim, "h6")).mkey, key);
+    assert_int_equal(fab_counters(sim_fabric(sim)).mkey_violations, 0);
+    story_end(state);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORY(test_a_better_manager_gets_no_handover_under_any_master_while_the_policy_isolates),
+        STORY(test_a_manager_that_made_itself_master_while_all_were_down_is_overruled),
+        STORY(test_a_worse_master_that_never_hands_over_is_waited_for_only_briefly),
+        STORY(test_members_hear_each_other_over_the_fabric_whatever_m_key_they_know),
+        STORY(test_derived_keys_outlast_each_master_and_the_loss_of_ethernet),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
