@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sa/key_table.h"
 #include "sa/subscriptions.h"
+#include "sa/trust.h"
 
 /* The kernel refuses a transaction that it still waits for, so it must give up before the retry. */
 enum { KERNEL_TIMEOUT_MS = 1000, EVENTS_PER_TURN = 1024, SEND_WORK = 16 };
@@ -148,6 +149,13 @@ static void send_report(Turn *turn, Subscriber *subscriber, const Port *port, co
     subscriber->retry_ms = turn->now_ms + REPORT_RETRY_MS;
 }
 
+/* It may have subscribed with the well-known key before the policy isolated. */
+static bool is_wanted(const Subnet *subnet, Subscription subscription, const Event *event)
+{
+    subscription.is_trusted = subscription.is_trusted && sa_key_counts_from(subnet, subscription.port_guid);
+    return subscription_wants(&subscription, &event->notice, event->port.lid);
+}
+
 /* Returns the queue that it belongs in now. */
 static GQueue *advance(Turn *turn, Subscriber *subscriber)
 {
@@ -164,7 +172,7 @@ static GQueue *advance(Turn *turn, Subscriber *subscriber)
 
         if (turn->work++ > EVENTS_PER_TURN)
             return &reports->ready;
-        if (!port || !port->lid || !subscription_wants(&subscriber->subscription, &event->notice, event->port.lid) ||
+        if (!port || !port->lid || !is_wanted(turn->subnet, subscriber->subscription, event) ||
             !event_is_seen_by(event, port))
             continue;
         if (subscriber->tries < REPORT_TRIES && turn->now_ms - event->at_ms <= REPORT_MAX_AGE_MS) {

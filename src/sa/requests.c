@@ -2,6 +2,7 @@
 #include "sa/kinds.h"
 #include "sa/paths.h"
 #include "sa/state.h"
+#include "sa/trust.h"
 
 enum {
     TURN_WORK = 1024,
@@ -83,7 +84,7 @@ static bool take_up(Sa *sa, int64_t now_ms, Pending *pending)
     query->address = &pending->address;
     query->kind = record_kind(pending->request.attribute);
     query->subnet = &sa->subnet;
-    query->is_trusted = pending->request.sm_key != 0;
+    query->is_trusted = pending->request.sm_key && sa_key_counts_from(&sa->subnet, pending->requester);
     query->now_ms = now_ms;
     query->warned = sa->warned;
     query->ageing = &sa->ageing;
@@ -132,8 +133,10 @@ static SaWrite *writer_of(const RecordKind *kind, uint8_t method)
     return method == UMAD_METHOD_SET ? kind->set : method == UMAD_SA_METHOD_DELETE ? kind->delete : NULL;
 }
 
-static SaStatus check_form(const SaRequest *request, const RecordKind *kind)
+static SaStatus check_form(const Query *query)
 {
+    const SaRequest *request = query->request;
+    const RecordKind *kind = query->kind;
     uint8_t method = request->method;
 
     if (!request->has_known_version)
@@ -145,7 +148,7 @@ static SaStatus check_form(const SaRequest *request, const RecordKind *kind)
         return SA_UNSUPPORTED;
     if (request->data_size < kind->layout->wire_size && request->data_size < sa_extent(kind->layout, request->mask))
         return SA_INVALID;
-    return kind->needs_trust && !request->sm_key ? SA_INVALID : SA_OK;
+    return kind->needs_trust && !query->is_trusted ? SA_INVALID : SA_OK;
 }
 
 /* True if the write changes nothing in the trial's view. The query then holds its reply. */
@@ -186,7 +189,7 @@ static SaStatus read_slice(Query *query)
 static unsigned serve_arrived(Sa *sa, Pending *pending)
 {
     Query *query = &pending->query;
-    SaStatus status = check_form(query->request, query->kind);
+    SaStatus status = check_form(query);
 
     if (status == SA_OK && reader_of(query->kind, query->request->method)) {
         status = read_slice(query);

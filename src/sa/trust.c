@@ -1,0 +1,17 @@
+#include "sa/trust.h"
+
+#include "db/format.h"
+#include "db/policy.h"
+
+bool sa_key_counts_from(const Subnet *subnet, uint64_t port_guid)
+{
+    if (subnet->policy.options.sa_key != WELL_KNOWN_KEY || !partitions_isolate(subnet->policy.partitions) ||
+        db_format(subnet->view) < FORMAT_WITH_HOST_CARE)
+        return true;
+    g_autoptr(GArray) members = db_member_guids(subnet->view);
+
+    for (unsigned i = 0; i < members->len; i++)
+        if (g_array_index(members, uint64_t, i) == port_guid)
+            return true;
+    return false;
+}

@@ -1,0 +1,7 @@
+/* sa/trust.h: whose SA_Key counts. No state; for the SA's thread. */
+#pragma once
+#include "sa/subnet.h"
+
+/* Whether that port is trusted if it shows `sa_key`. Every tenant knows the well-known key, so while the policy
+ * isolates that one counts only from the members' ports. */
+bool sa_key_counts_from(const Subnet *subnet, uint64_t port_guid);
