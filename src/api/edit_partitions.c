@@ -7,6 +7,7 @@
 #include "config/partition_flags.h"
 #include "config/partitions.h"
 #include "config/partitions_text.h"
+#include "db/retired_pkeys.h"
 
 bool edit_check_size(const Partition *partition, GError **error)
 {
@@ -259,11 +260,13 @@ static bool revoke_ports(Edit *edit, GError **error)
     return true;
 }
 
-static uint16_t first_free_pkey(const GPtrArray *partitions)
+static uint16_t first_free_pkey(const Edit *edit)
 {
+    const DbView *view = edit->batch->base;
     uint16_t pkey = 1;
 
-    while (pkey < PKEY_DEFAULT && ((Partition *)g_ptr_array_index(partitions, pkey - 1))->pkey == pkey)
+    while (pkey < PKEY_DEFAULT && (db_get(view, DB_KEY(DB_PARTITION, pkey)) ||
+                                   db_retired_pkey_holder(view, edit->fabric, &edit->policy->options, pkey)))
         pkey++;
     return pkey;
 }
@@ -281,7 +284,7 @@ static bool add(Edit *edit, GError **error)
     if (!look_up(edit, name, &namesake, error))
         return false;
     if (!has_pkey_operand)
-        pkey = namesake ? namesake->pkey : first_free_pkey(edit->policy->partitions);
+        pkey = namesake ? namesake->pkey : first_free_pkey(edit);
     g_autoptr(Partition) wanted = partitions_parse_heading(operands[0], (uint16_t)pkey, &otherwise, error);
     g_autoptr(Partition) held = wanted ? db_partition_get(edit->batch->view, wanted->pkey) : NULL;
 

@@ -8,6 +8,7 @@
 #include "db/history.h"
 #include "db/imports.h"
 #include "db/kinds.h"
+#include "db/retired_pkeys.h"
 
 typedef struct {
     uint64_t id;
@@ -212,6 +213,7 @@ static bool finish_change(Editor *editor, Edit *edit, GError **error)
         g_autofree char *summary = g_strdup_printf(count > 1 ? "%s, and %zu more" : "%s",
                                                    json_string_value(json_array_get(changes, 0)), count - 1);
 
+        db_retired_pkeys_update(batch, edit->fabric, &editor->proposed.policy, edit->member_guids);
         add_to_history(batch, request_text(request, "time"), request_text(request, "author"), request->verb, summary);
     }
     edit->result->revision = is_dry_run ? 0 : revision;

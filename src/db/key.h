@@ -30,6 +30,10 @@ typedef enum {
     DB_PKEY_HOMES = 44,    /* port GUID                             pb.PkeyHomes */
     DB_KEY_HOLD = 45,      /*                                       pb.KeyHold */
     DB_QUARANTINE = 48,    /* node GUID, port                       pb.Quarantine */
+    DB_QOS_POLICY = 50,    /*                                       the text of qos-policy.conf */
+    DB_REVISION = 51,      /* revision                              pb.Revision */
+    DB_REPLACED = 52,      /* revision, kind, id                    pb.Replaced */
+    DB_RETIRED_PKEY = 53,  /* P_Key                                 pb.RetiredPkey */
     DB_ABSENCE = 56,       /* node GUID, port or 0 for the switch   pb.Absence */
     DB_HEIR = 57,          /* old GUID, new GUID, interim LID       the pb.Lid that the old port had */
     DB_MEMBERS = 60,       /*                                       pb.Members */

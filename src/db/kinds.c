@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "db/format.h"
 #include "db/m_keys.h"
-#include "db/policy.h"
 
 enum {
     SMALL = 16 << 10, /* No input decides its size. */
@@ -19,10 +18,12 @@ const KindInfo db_kinds[] = {
 
     {DB_POLICY, "the options", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},
     {DB_PARTITION, "a partition", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},
-    {(DbKind)DB_QOS_POLICY, "the QoS policy", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},
+    {DB_QOS_POLICY, "the QoS policy", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},
     {DB_ACCEPTED_FILES, "the list of a member's files", WRITER_EDITOR, COMMITTED_WINS, false, 1, LARGE},
-    {(DbKind)DB_REVISION, "a revision's note", WRITER_EDITOR, COMMITTED_WINS, false, 1, LARGE},
-    {(DbKind)DB_REPLACED, "the history's copy of what is replaced", WRITER_EDITOR, COMMITTED_WINS, false, 1, WRAPPED},
+    {DB_REVISION, "a revision's note", WRITER_EDITOR, COMMITTED_WINS, false, 1, LARGE},
+    {DB_REPLACED, "the history's copy of what is replaced", WRITER_EDITOR, COMMITTED_WINS, false, 1, WRAPPED},
+    {DB_RETIRED_PKEY, "a removed partition's ports", WRITER_EDITOR, COMMITTED_WINS, false, FORMAT_WITH_HOST_CARE,
+     LARGE},
     {DB_HEIR, "a port's replacement", WRITER_EDITOR, COMMITTED_WINS, false, 1, SMALL},
 
     {DB_QUARANTINE, "a link's isolation", WRITER_SWEEP, COMMITTED_CHANGE_WINS, false, 1, SMALL},

@@ -4,13 +4,6 @@
 #include "db/view.h"
 #include "proto/records.pb-c.h"
 
-/* Record kinds 50 to 55. db/overlay.c must know each kind that belongs to the policy. */
-enum {
-    DB_QOS_POLICY = 50, /*                       the text of qos-policy.conf */
-    DB_REVISION = 51,   /* revision              pb.Revision */
-    DB_REPLACED = 52,   /* revision, kind, id    pb.Replaced */
-};
-
 enum { PARTITION_MAX_MEMBERS = 200000, PARTITION_MAX_GROUPS = 16384 }; /* So that one fits a record. */
 
 /* Brings a Policy that matches `before` (NULL: one with no partitions) up to `after`. True if it changed.

@@ -1,0 +1,32 @@
+"""The P_Key of a removed partition, while a switch that does not answer still passes it."""
+
+import unittest
+
+from model_fabric import wait_for
+from site_case import DEFAULT, SiteCase
+
+
+class ReuseTest(SiteCase):
+    def setUp(self):
+        self.serve("ft2 8")
+        self.start_qsmd("-P", self.write("partitions.conf", DEFAULT), "-t", "20", "-s", "1")
+        self.assertEqual(self.ask("partition", "add", "old", "h12")["pkey"], "0x0001")
+
+    def silence(self, state, nodes=("leaf3", "h12")):
+        for node in nodes:
+            self.fabric.console(f'Mute "{node}" {state}')
+
+    def holds_first_key(self, host):
+        return "0x8001" in self.fabric.port(host)["pkeys"]
+
+    def test_key_is_not_chosen_until_its_last_holder_has_lost_it(self):
+        self.silence("on")
+        self.ctl("partition", "remove", "old", status=4)
+        self.assertEqual(self.ask("partition", "add", "new", "h5")["pkey"], "0x0002")
+        self.silence("off")
+        wait_for(lambda: self.ask("partition", "add", "--dry-run", "next")["pkey"] == "0x0001", "the key to be free")
+        self.assertFalse(self.holds_first_key("h12"))
+
+
+if __name__ == "__main__":
+    unittest.main()
