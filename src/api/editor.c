@@ -40,8 +40,41 @@ void edit_result_free(EditResult *result)
 {
     g_free(result->message);
     json_decref(result->json);
+    free(result->bulk);
     g_clear_pointer(&result->concerned, g_array_unref);
     g_free(result);
+}
+
+GBytes *edit_result_reply(const EditResult *result, ExitStatus status, const char *format, ...)
+{
+    Pb__Reply reply = PB__REPLY__INIT;
+    char *rest = json_dumps(result->json, JSON_COMPACT | JSON_EMBED);
+    g_autofree char *json = g_strconcat("{", result->bulk, *result->bulk && *rest ? "," : "", rest, "}", NULL);
+    va_list arguments;
+
+    free(rest);
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    reply.exit_status = status;
+    reply.message = message;
+    reply.json = json;
+    return message_pack(&reply.base);
+}
+
+/* Nobody reads the details of an offer that no operator waits for. */
+static void seal(EditResult *result, const Pb__Request *request)
+{
+    json_auto_t *bulk = g_steal_pointer(&result->json);
+
+    result->json = json_object();
+    for (const char **key = (const char *[]){"changed", "changes", NULL}; *key; key++) {
+        json_object_set(result->json, *key, json_object_get(bulk, *key));
+        json_object_del(bulk, *key);
+    }
+    if (offers_is_unattended(request))
+        json_object_clear(bulk);
+    result->bulk = json_dumps(bulk, JSON_COMPACT | JSON_EMBED);
 }
 
 void heritage_clear(Heritage *heritage)
@@ -263,6 +296,7 @@ static void carry_out(Editor *editor, const Waiting *waiting)
     else if (!verb->run(&edit, &error) || (verb->is_change && !finish_change(editor, &edit, &error)) ||
              !db_batch_fits(batch, &error))
         refuse(&edit, EXIT_REFUSED, error->message);
+    seal(result, request);
     if (!writes || db_batch_is_empty(batch)) {
         editor->hooks.done(editor->hooks.user, result);
         return;

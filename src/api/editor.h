@@ -11,13 +11,15 @@ typedef struct {
     uint64_t id;
     ExitStatus status;
     char *message;
-    json_t *json;
+    json_t *json;        /* Once it leaves the editor, only "changed", "changes" and what is added later. */
+    char *bulk;          /* The rest, as text. It can be too large for the control thread to write. */
     uint64_t revision;   /* That the fabric must have before the command returns, or 0. */
     GArray *concerned;   /* The sorted GUIDs of the present ports that it is about. NULL: any port. */
     bool awaits_members; /* It is the first change that isolates, and was not made. See api/first_isolation.h. */
 } EditResult;
 
 void edit_result_free(EditResult *result);
+GBytes *edit_result_reply(const EditResult *result, ExitStatus status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 typedef struct {
     /* Takes the batch. Exactly one editor_committed() follows, and no other commit is made before that. */

@@ -85,11 +85,12 @@ static GBytes *refuse(const Command *command, const Hindrances *hindrances)
 
     json_object_set_new(command->edit->json, AWAITS_MEMBERS, json_true());
     if (g_str_equal(command->request->verb, VERB_OFFER))
-        return reply_new(EXIT_REFUSED, json_incref(command->edit->json),
-                         "They are the first policy that isolates, so every member must store them, but %s. They are "
-                         "adopted once that is mended, or by qsmctl policy apply%s.",
-                         hindrances->reasons->str, hindrances->flags->str);
-    return reply_new(EXIT_REFUSED, json_incref(command->edit->json), "Refused: %s", why);
+        return edit_result_reply(
+            command->edit, EXIT_REFUSED,
+            "They are the first policy that isolates, so every member must store them, but %s. They are "
+            "adopted once that is mended, or by qsmctl policy apply%s.",
+            hindrances->reasons->str, hindrances->flags->str);
+    return edit_result_reply(command->edit, EXIT_REFUSED, "Refused: %s", why);
 }
 
 static void edit_again(Commands *commands, Command *command, uint32_t prepared_round, const char *excused)

@@ -7,6 +7,7 @@
 #include "api/merge.h"
 #include "base/error.h"
 #include "db/cluster.h"
+#include "db/kinds.h"
 
 #define RECONCILE "give both the same, by a command or from the files of qsmctl export, and reload again"
 
@@ -38,6 +39,22 @@ Pb__Request *offers_new(const PolicyFiles *files, const char *member)
 bool offers_is_ordered_reload(const Pb__Request *request)
 {
     return g_str_equal(request->verb, VERB_OFFER) && request_text(request, OWN_FILES);
+}
+
+bool offers_is_unattended(const Pb__Request *request)
+{
+    return g_str_equal(request->verb, VERB_OFFER) && !request_text(request, OWN_FILES);
+}
+
+bool offers_fit(const PolicyFiles *files, GError **error)
+{
+    g_autoptr(DbView) empty = db_view_new(NULL);
+    g_autoptr(DbBatch) batch = db_batch_new(empty);
+
+    for (PolicyFile file = 0; file < POLICY_FILES; file++)
+        if (!edit_put_file(batch, file, files->paths[file], files->texts[file], error))
+            return false;
+    return db_batch_fits(batch, error);
 }
 
 static const char *source_of(const FileRecord *record, PolicyFile file)

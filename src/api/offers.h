@@ -16,6 +16,9 @@ Pb__Request *offers_new(const PolicyFiles *files, const char *member);
 /* Adds the files to a request, with who sends them and when, unless it says so. `author` may be NULL. */
 void offers_attach(Pb__Request *request, const PolicyFiles *files, const char *author);
 bool offers_is_ordered_reload(const Pb__Request *request); /* `qsmctl reload`, for which an operator waits. */
+bool offers_is_unattended(const Pb__Request *request);     /* The offer of a start or a SIGHUP. */
+/* Whether the files, which have been parsed, also fit the database. Every start and every check asks this. */
+bool offers_fit(const PolicyFiles *files, GError **error);
 
 /* NULL if the files that this member last read agree with the policy. Otherwise a sentence that names them, and the
  * commands that resolve it. The caller frees it. */

@@ -29,8 +29,8 @@ void command_send_to_editor(Commands *commands, Command *command, uint32_t prepa
 
 static GBytes *report(const EditResult *edit, ExitStatus status, const char *addition)
 {
-    return reply_new(status, json_incref(edit->json), "%s%s%s", edit->message ? edit->message : "",
-                     edit->message && *addition ? " " : "", addition);
+    return edit_result_reply(edit, status, "%s%s%s", edit->message ? edit->message : "",
+                             edit->message && *addition ? " " : "", addition);
 }
 
 /* A port that is in trouble for other reasons does not make every command look unfinished. */
@@ -46,17 +46,11 @@ static bool list_pending(const EditResult *edit, const GArray *lacking)
     return json_array_size(pending) > 0;
 }
 
-/* The offer of a start or a SIGHUP, which nobody waits for. */
-static bool is_unattended(const Command *command)
-{
-    return g_str_equal(command->request->verb, VERB_OFFER) && !offers_is_ordered_reload(command->request);
-}
-
 static GBytes *await_fabric(const Commands *commands, const Command *command)
 {
     const EditResult *edit = command->edit;
 
-    if (edit->status != EXIT_DONE || !edit->revision || is_unattended(command))
+    if (edit->status != EXIT_DONE || !edit->revision || offers_is_unattended(command->request))
         return report(edit, edit->status, "");
     if (MIN(commands->report->revision, commands->report->groups_revision) >= edit->revision) {
         if (list_pending(edit, commands->report->pending_ports))
@@ -76,7 +70,7 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
 /* A member's own offer has nobody waiting for it, so it outlasts the loss. */
 static bool has_lost_quorum(const Commands *commands, const Command *command, int holder)
 {
-    return !role_has_quorum(commands->role) && !is_unattended(command) &&
+    return !role_has_quorum(commands->role) && !offers_is_unattended(command->request) &&
            (role_beacon(commands->role, (unsigned)holder)->is_in_holdover ||
             command_waited_ms(commands, command) >= REFUSE_WITHOUT_QUORUM_MS);
 }
@@ -147,7 +141,7 @@ static GBytes *ask(Commands *commands, Command *command)
     g_autofree char *refusal = would_isolate ? first_isolation_refusal(commands, command->request) : NULL;
 
     if (refusal)
-        return reply_new(EXIT_REFUSED, json_incref(command->edit->json), "It would be refused: %s", refusal);
+        return edit_result_reply(command->edit, EXIT_REFUSED, "It would be refused: %s", refusal);
     if (command->edit)
         return report(command->edit, command->edit->status,
                       holder < 0 && command->edit->status == EXIT_DONE

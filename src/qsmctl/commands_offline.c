@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/export.h"
+#include "api/offers.h"
 #include "api/stored_log.h"
 #include "base/error.h"
 #include "config/policy_files.h"
@@ -50,7 +51,8 @@ static Result run_check(const Invocation *invocation)
     g_auto(PolicyFiles) files = {0}, named = {0};
 
     /* A QoS policy that is named here is checked even if qos is off. */
-    if (!options || !policy_files_read(&files, options, &error) ||
+    if (!options || !policy_files_read(&files, options, &error) || !offers_fit(&files, &error) ||
+        (options->key_file && !cluster_key_read(options->key_file, &(ClusterKey){0}, &error)) ||
         (qos && !policy_files_add(&named, FILE_QOS, qos, &error)))
         return result_new(EXIT_FAILURE, "%s", error->message);
     const char *paths[] = {options->config_file, options->partition_file,

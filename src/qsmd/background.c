@@ -19,6 +19,11 @@ static int await_child(pid_t child, int pipe)
     return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
+void background_settle(Options *options)
+{
+    options->is_daemon &= !g_getenv("NOTIFY_SOCKET");
+}
+
 bool background_fork(GError **error)
 {
     int ends[2];

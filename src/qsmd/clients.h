@@ -1,12 +1,14 @@
 /* qsmd/clients.h: takes each request to whoever answers it, with this member's files where it needs them, and each
  * reply back. The control thread owns it. */
 #pragma once
+#include "qsmd/reader.h"
 #include "qsmd/watch.h"
 
 typedef struct {
     const Options *options;
     ControlSocket *control;
     Watch *watch;
+    Reader *reader;
     Member *member;   /* Set by the owner, before the loop runs. */
     uint64_t applier; /* The last client that applied files. */
 } Clients;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/random.h>
 
+#include "api/offers.h"
 #include "base/clock.h"
 #include "ha/log/folder.h"
 #include "peer/peers.h"
@@ -90,7 +91,8 @@ static void check_program(void *user, unsigned format)
 {
     Daemon *daemon = user;
 
-    restart_check(&daemon->runners[STRAND_CONTROL].loop, daemon->options, format, on_checked, daemon);
+    restart_check(&daemon->runners[STRAND_CONTROL].loop, daemon->options,
+                  daemon->keeper.is_open ? daemon->keeper.port : NULL, format, on_checked, daemon);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -164,7 +166,8 @@ static bool start(Daemon *daemon, GError **error)
     const Options *options = daemon->options;
     g_autoptr(GError) file_error = NULL;
     g_auto(PolicyFiles) files = {0};
-    bool is_new = is_empty_folder(options->data_dir), has_files = policy_files_read(&files, options, &file_error);
+    bool is_new = is_empty_folder(options->data_dir),
+         has_files = policy_files_read(&files, options, &file_error) && offers_fit(&files, &file_error);
     MemberSetup setup = {.options = options,
                          .key = daemon->key.bytes,
                          .key_id = daemon->key_id,

@@ -6,6 +6,7 @@
 #include "config/option_table.h"
 #include "config/partitions.h"
 #include "config/text_file.h"
+#include "qsmd/background.h"
 
 GPtrArray *files_first_partitions(const PolicyFiles *files)
 {
@@ -62,10 +63,12 @@ bool files_read_backup(const Options *options, Heritage *heritage, GError **erro
     return heritage->backup != NULL;
 }
 
-Options *files_reread(const Options *running, PolicyFiles *files, GError **error)
+Options *files_reread(char **arguments, PolicyFiles *files, GError **error)
 {
-    g_autoptr(Options) fresh = options_parse(running->arguments, error);
+    g_autoptr(Options) fresh = options_parse(arguments, error);
 
+    if (fresh)
+        background_settle(fresh);
     return fresh && policy_files_read(files, fresh, error) ? g_steal_pointer(&fresh) : NULL;
 }
 

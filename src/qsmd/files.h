@@ -9,7 +9,7 @@ Heritage files_heritage(const PolicyFiles *files, const Options *options);
 bool files_read_backup(const Options *options, Heritage *heritage, GError **error);
 
 /* Reads the options again, and then the files that they name. NULL changes nothing. */
-Options *files_reread(const Options *running, PolicyFiles *files, GError **error);
+Options *files_reread(char **arguments, PolicyFiles *files, GError **error);
 void files_log_warnings(const Options *options);
 void files_log_local_changes(const Options *running, const Options *fresh); /* Those need a restart. */
 bool files_have_local_changes(void);                                        /* As last logged. Any thread. */

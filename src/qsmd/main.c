@@ -38,6 +38,7 @@ static bool run(Options *options, GError **error)
         return restart_answer_check(options, error);
     if (options->config_to_create)
         return create_config(options, error);
+    background_settle(options);
     if (options->is_daemon && !options->is_observer && !legacy && !background_fork(error))
         return false;
     options->keeps_log |= legacy != NULL;

@@ -91,7 +91,7 @@ static void take_report(void *user, FabricReport *report)
 static bool look(Observer *observer, GError **error)
 {
     g_auto(PolicyFiles) files = {0};
-    g_autoptr(Options) fresh = files_reread(observer->options, &files, error);
+    g_autoptr(Options) fresh = files_reread(observer->options->arguments, &files, error);
 
     observer->look_at_ms = clock_now_ms() + LOOK_INTERVAL_MS;
     if (!fresh)

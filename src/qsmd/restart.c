@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/offers.h"
 #include "api/stored_log.h"
 #include "base/error.h"
 #include "base/message.h"
@@ -18,6 +20,7 @@
 
 #define LEGACY_VARIABLE "QSM_RESTART"
 #define CHECK_VARIABLE "QSM_RESTART_CHECK" /* The cluster's format. */
+#define PORT_VARIABLE "QSM_RESTART_PORT"   /* The open port, as "GUID ADAPTER/NUMBER". */
 #define CHECK_PASSED "qsmd can take over\n"
 
 enum { CHECK_SECONDS = 20 };
@@ -99,7 +102,8 @@ static void end_check(uv_work_t *work, int status G_GNUC_UNUSED)
     g_free(check);
 }
 
-void restart_check(uv_loop_t *loop, const Options *options, unsigned format, RestartChecked done, void *user)
+void restart_check(uv_loop_t *loop, const Options *options, const UmadPort *port, unsigned format, RestartChecked done,
+                   void *user)
 {
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     g_autofree char *number = g_strdup_printf("%u", format);
@@ -112,12 +116,33 @@ void restart_check(uv_loop_t *loop, const Options *options, unsigned format, Res
                      .environment = g_environ_setenv(g_get_environ(), CHECK_VARIABLE, number, TRUE),
                      .done = done,
                      .user = user};
+    if (port) {
+        g_autofree char *held = g_strdup_printf("%" PRIu64 " %s", umad_port_guid(port), umad_port_name(port));
+
+        check->environment = g_environ_setenv(check->environment, PORT_VARIABLE, held, TRUE);
+    }
     uv_queue_work(loop, &check->work, run_check, end_check);
 }
 
 bool restart_is_check(void)
 {
     return g_getenv(CHECK_VARIABLE) != NULL;
+}
+
+/* A restart in place keeps the port open, so options that name another would be ignored until the next real start. */
+static bool check_port(const Options *options, GError **error)
+{
+    const char *held = g_getenv(PORT_VARIABLE);
+    g_auto(GStrv) parts = g_strsplit_set(held ? held : "", " /", 3);
+
+    if (g_strv_length(parts) < 3 || ((!options->guid || options->guid == g_ascii_strtoull(parts[0], NULL, 10)) &&
+                                     (!options->ca_name || g_str_equal(options->ca_name, parts[1])) &&
+                                     (!options->ca_port || options->ca_port == g_ascii_strtoull(parts[2], NULL, 10))))
+        return true;
+    return error_set(error,
+                     "the options name another port than %s/%s, which a restart in place keeps; stop qsmd and "
+                     "start it again, as with systemctl restart qsmd",
+                     parts[1], parts[2]);
 }
 
 bool restart_answer_check(const Options *options, GError **error)
@@ -130,7 +155,7 @@ bool restart_answer_check(const Options *options, GError **error)
     if (format > CLUSTER_FORMAT)
         return error_set(error, "the cluster was finalized at format %u, and version %s knows only %d; install a newer",
                          (unsigned)format, QSM_VERSION, CLUSTER_FORMAT);
-    if (!policy_files_read(&files, options, error) ||
+    if (!check_port(options, error) || !policy_files_read(&files, options, error) || !offers_fit(&files, error) ||
         (options->key_file && !cluster_key_read(options->key_file, &key, error)) ||
         !log_folder_check(options->data_dir, &options->cluster, error) ||
         !files_read_backup(options, &heritage, error) || !stored_log_check(options->data_dir, error))

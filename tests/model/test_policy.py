@@ -180,6 +180,37 @@ class ProcessTest(SiteCase):
         self.assertRegex(log, r"(?s)guid2lid:3:1: .*SUBNET UP")
         self.assertEqual((self.fabric.verdict()["inactive"], self.fabric.port("h1")["lid"]), (0, 0x77))
 
+    def test_daemon_stays_in_the_foreground_under_systemd(self):
+        with open(self.fabric.folder / "qsmd.log", "a") as log:
+            command = ["env", "NOTIFY_SOCKET=/nonexistent", *self.qsmd("-B", "-J", "pid")]
+            daemon = self.fabric.start("sm1", command, cwd=self.fabric.folder, stderr=log)
+        self.ctl("wait-up")
+        self.addCleanup(lambda: self.read("pid") and os.kill(int(self.read("pid")), signal.SIGKILL))
+        self.assertEqual(int(self.read("pid")), daemon.pid)
+        self.ctl("reload")
+        self.stop(daemon)
+        self.assertRegex(self.read("qsmd.log"), "(?s)^(?!.*not followed).*SUBNET UP")
+
+    def test_check_restart_and_a_start_refuse_the_same_files(self):
+        crowd = ",".join(hex(0x2C9000000 + n) for n in range(200001))
+        flags = ["-F", self.write("o.conf", "lmc 0\n"), "-P", self.write("p.conf", DEFAULT)]
+        self.start_qsmd(*flags)
+        for options, rules, why in [("lmc 0\n", f"big=1 : {crowd} ;", "more than 200000"),
+                                    ("key_file absent.key\n", "", "absent.key")]:
+            self.write("o.conf", options)
+            self.write("p.conf", DEFAULT + rules)
+            self.assertIn(why, self.ctl("check", *flags, status=1))
+            self.assertIn(why, self.ctl("restart", status=1))
+            self.assertIn(why, self.fabric.run("sm2", self.qsmd(*flags, "--data-dir", "new", "--socket", "s")).stdout)
+
+    def test_restart_refuses_options_that_name_another_port(self):
+        self.start_qsmd("-F", self.write("o.conf", "lmc 0\n"))
+        for line in (f"guid {self.guid('h1')}", "ca_port 2", "ca_name mlx5_9"):
+            self.write("o.conf", line)
+            self.assertIn("another port", self.ctl("restart", status=1))
+        self.write("o.conf", f"guid {self.guid('sm1')}\nca_name mlx5_0\nca_port 1")
+        self.ctl("restart")
+
     def test_daemon_leaves_a_pid_file_and_reopens_its_log(self):
         self.assertIn("absent.conf", self.fabric.run("sm1", self.qsmd("-B", "-f", "log", "-P", "absent.conf")).stdout)
         self.output("sm1", *self.qsmd("-B", "-J", "pid", "-f", "log"))

@@ -1,5 +1,6 @@
 """Changes of the policy at awkward times: before a cluster has formed, and without a quorum."""
 
+import os
 import signal
 import unittest
 
@@ -76,6 +77,23 @@ class Reload(ClusterCase):
         cluster.must_ctl("sm3", "partition", "grant", "blue", h2)
         self.assertEqual([cluster.tenants(host) for host in ("h1", "h2")], [set(), {0x7A0}])
         self.assertEqual(cluster.log_text("sm3").count("partition grant"), 1)
+
+    def test_master_serves_and_stops_while_a_file_does_not_come(self):
+        cluster = self.bring_up()
+        before, text = cluster.status("sm2"), cluster.partitions.read_text()
+        cluster.partitions.unlink()
+        os.mkfifo(cluster.partitions)
+        cluster.running["sm1"].send_signal(signal.SIGHUP)
+        with open(cluster.partitions, "w") as pipe:  # This returns once qsmd reads.
+            cluster.must_ctl("sm1", "--timeout", 20, "policy", "set", "sweep_interval", "7")
+            self.assertEqual(cluster.ctl("sm1", "--timeout", 0.1, "wait-up").returncode, 3)
+            pipe.write(text + "red=0x7a0 : ALL ;")
+        cluster.must_ctl("sm1", "wait-up")
+        self.assertEqual((cluster.tenants("h1"), cluster.status("sm2")["epoch"]), ({0x7A0}, before["epoch"]))
+        cluster.running["sm1"].send_signal(signal.SIGHUP)
+        with open(cluster.partitions, "w"):
+            cluster.running["sm1"].terminate()
+            self.assertEqual(cluster.running.pop("sm1").wait(60), 0)
 
     def test_change_in_holdover_is_refused_at_once(self):
         cluster = self.bring_up()
