@@ -16,6 +16,7 @@ struct Commands {
     FabricReport *report;
     uint64_t isolation_edit; /* The id of the edit that api/first_isolation.c has under way, or 0. */
     int64_t isolation_rest_until_ms;
+    bool has_delegated; /* A step was begun or ended during this pass over the commands. */
 };
 
 /* Of the first change that isolates. */
@@ -24,6 +25,14 @@ typedef struct {
     int64_t began_ms;
     char *must_wipe; /* The members that it goes ahead without, or NULL. */
 } Isolating;
+
+/* See api/replacement.h. */
+typedef enum { REPLACEMENT_CHECK, REPLACEMENT_REMOVE, REPLACEMENT_AWAIT_VACANCY, REPLACEMENT_ADD } ReplacementStep;
+
+typedef struct {
+    ReplacementStep step;
+    bool awaits_answer, may_have_changed;
+} Replacement;
 
 /* See api/confirmation.h. */
 typedef struct {
@@ -39,7 +48,8 @@ typedef struct {
     int from_member;  /* That forwarded it, or NOBODY. */
     uint64_t client;  /* Or that member's id for it. 0 for this member's own offer. */
     int forwarded_to; /* Or NOBODY. */
-    bool has_begun;
+    uint64_t step_of; /* The id of the command that has delegated this one, or 0. */
+    bool has_begun, outlives_client;
     bool follows_apply;    /* An offer of the files as they were when a command applied some. */
     bool awaits_members;   /* An offer that was refused until every member can store it. */
     uint64_t epoch;        /* When it began. */
@@ -47,7 +57,8 @@ typedef struct {
     EditResult *edit;
     Isolating isolating;
     Confirmation confirmation;
-    GBytes *answer; /* The inquirer's. */
+    Replacement replacement;
+    GBytes *answer; /* The inquirer's, or that of a delegated step. */
 } Command;
 
 typedef struct {
@@ -70,5 +81,8 @@ GBytes *reply_unknown_if_overdue(const Command *command);
 bool command_is_for_holder(Commands *commands, Command *command, GBytes **reply);
 int64_t command_waited_ms(const Commands *commands, const Command *command);
 bool has_undrained_successor(const Commands *commands, int member);
+/* Takes the request, and runs it as a command of its own. Its reply becomes the `answer` of `command`. */
+void command_delegate(Commands *commands, const Command *command, Pb__Request *request);
+bool command_is_member(const Commands *commands, const ClusterMember *member); /* At that address, and staying. */
 void commands_send(Commands *commands, unsigned member, const Pb__Forward *forward);
 void command_forward(Commands *commands, Command *command, int member);

@@ -96,7 +96,10 @@ static void finish(Commands *commands, Command *command, GBytes *bytes)
     scoped_message Pb__Reply *reply = message_unpack(&pb__reply__descriptor, bytes);
     bool is_over = true;
 
-    if (command->from_member != NOBODY)
+    commands->has_delegated |= command->step_of != 0;
+    if (command->step_of)
+        commands_answered(commands, command->step_of, bytes);
+    else if (command->from_member != NOBODY)
         send_forward(commands, command->from_member, command->client, NULL, reply);
     else if (command->client)
         commands->hooks.reply(commands->hooks.user, command->client, bytes);
@@ -132,6 +135,17 @@ static Command *add(Commands *commands, int64_t now_ms, int from_member, uint64_
                          .forwarded_to = NOBODY};
     g_queue_push_tail(&commands->pending, command);
     return command;
+}
+
+void command_delegate(Commands *commands, const Command *command, Pb__Request *request)
+{
+    request->timeout_ms = (uint32_t)(command->deadline_ms - commands->now_ms);
+
+    Command *step = add(commands, commands->now_ms, NOBODY, command->client, request);
+
+    step->step_of = command->id;
+    step->outlives_client = true;
+    commands->has_delegated = true;
 }
 
 static bool is_own_offer(const Command *command)
@@ -176,7 +190,7 @@ void commands_cancel(Commands *commands, uint64_t client)
     for (GList *link = commands->pending.head; link; link = link->next) {
         Command *command = link->data;
 
-        if (command->from_member == NOBODY && command->client == client) {
+        if (command->from_member == NOBODY && command->client == client && !command->outlives_client) {
             drop(commands, link);
             return;
         }
@@ -298,7 +312,7 @@ static GBytes *never_begun(void)
     return reply_new(EXIT_NO_MASTER, NULL, "Nothing changed: the members did not hear each other in time; try again.");
 }
 
-int64_t commands_run(Commands *commands, int64_t now_ms)
+static int64_t advance_all(Commands *commands, int64_t now_ms)
 {
     int64_t deadline_ms = NEVER, held_until_ms = INT64_MIN;
     bool is_offer_waiting = false;
@@ -342,6 +356,17 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
             deadline_ms =
                 MIN(deadline_ms, command->rest_until_ms > now_ms ? command->rest_until_ms : command->deadline_ms);
     }
+    return deadline_ms;
+}
+
+int64_t commands_run(Commands *commands, int64_t now_ms)
+{
+    int64_t deadline_ms = NEVER;
+
+    do {
+        commands->has_delegated = false;
+        deadline_ms = advance_all(commands, now_ms);
+    } while (commands->has_delegated);
     first_isolation_run(commands);
     return deadline_ms;
 }

@@ -1,5 +1,5 @@
 /* The verbs that list and change the members. */
-#include "api/command.h"
+#include "api/replacement.h"
 #include "api/status.h"
 #include "config/cluster_list.h"
 #include "ha/restart.h"
@@ -47,6 +47,14 @@ static char *cluster_option(const Cluster *cluster)
     return g_string_free(option, FALSE);
 }
 
+bool command_is_member(const Commands *commands, const ClusterMember *member)
+{
+    int seat = cluster_find(commands->cluster, member->name);
+    const ClusterMember *seated = seat < 0 ? NULL : &commands->cluster->members[seat];
+
+    return seated && !seated->is_leaving && g_str_equal(seated->host, member->host) && seated->port == member->port;
+}
+
 /* These return NULL if the change may go ahead. */
 static GBytes *refuse_format(const Commands *commands)
 {
@@ -66,6 +74,8 @@ static GBytes *refuse_newcomer(const Commands *commands, const ClusterMember *ne
             "Refused: %s has no address for others to reach. Give it the options member_name, cluster (with "
             "itself alone) and key_file, and run qsmctl restart.",
             cluster_own_name(&cluster));
+    if (command_is_member(commands, newcomer))
+        return NULL;
     if (replaced >= 0)
         cluster_vacate(&cluster, (unsigned)replaced, 0);
     if (!cluster_has_room("Refused", &cluster, newcomer, &error))
@@ -78,7 +88,10 @@ static GBytes *refuse_removal(const Commands *commands, const char *name)
     int seat = cluster_find(commands->cluster, name);
 
     if (seat < 0)
-        return reply_no_such_member(name);
+        return reply_new(EXIT_DONE, json_pack("{sb}", "changed", false),
+                         "Nothing to change: no member is called \"%s\"; qsmctl member list shows them.", name);
+    if (commands->cluster->members[seat].is_leaving)
+        return reply_new(EXIT_DONE, NULL, "%s is being removed.", name);
     if (seat == role_holder(commands->role) && !has_undrained_successor(commands, seat))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s is master, and no other member could take over.", name);
     if (!status_has_quorum_without(commands->role, role_voters(commands->role) & ~(1U << seat), seat))
@@ -152,20 +165,31 @@ static GBytes *removed(Commands *commands, Command *command)
 }
 
 /* The member that is asked must outlast the command. */
-static GBytes *remove_member(Commands *commands, Command *command)
+static GBytes *refuse_own_removal(const Commands *commands, const Command *command)
 {
     const char *name = command->request->operands[0];
 
     if (command->from_member == NOBODY && g_str_equal(name, cluster_own_name(commands->cluster)))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s cannot see its own removal through; ask a member that stays.",
                          name);
-    return begin_removal(commands, command);
+    return NULL;
+}
+
+static GBytes *remove_member(Commands *commands, Command *command)
+{
+    GBytes *refusal = refuse_own_removal(commands, command);
+
+    return refusal ? refusal : begin_removal(commands, command);
+}
+
+static GBytes *replace(Commands *commands, Command *command)
+{
+    GBytes *refusal = refuse_own_removal(commands, command);
+
+    return refusal ? refusal : replacement_advance(commands, command);
 }
 
 const Verb member_verbs[] = {
-    {"member list", 0, list},
-    {"member add", 1, add},
-    {"member remove", 1, remove_member},
-    {"member removed", 1, removed},
-    {0},
+    {"member list", 0, list},       {"member add", 1, add},         {"member remove", 1, remove_member},
+    {"member replace", 2, replace}, {"member removed", 1, removed}, {0},
 };

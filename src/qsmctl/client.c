@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -159,7 +160,8 @@ static Result explain(const char *path, int failure, int64_t timeout_ms)
     case ECONNREFUSED:
         return result_new(EXIT_NO_ANSWER, "no qsmd listens on %s; start it, or name its socket with --socket", path);
     case EACCES:
-        return result_new(EXIT_NO_ANSWER, "no permission to use %s; run as root or as qsmd's user", path);
+    case EPERM:
+        return result_new(EXIT_FAILURE, "no permission to use %s; run as root or as qsmd's user", path);
     case ENAMETOOLONG:
         return result_new(EXIT_NO_ANSWER, "%s is too long for a socket's path; use a shorter or relative one", path);
     case EAGAIN:

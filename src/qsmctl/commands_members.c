@@ -71,46 +71,18 @@ static Result run_rotate(const Invocation *invocation)
                                             : result_new(file.exit_status, "%s", file.message);
 }
 
-static Result ask(const Invocation *invocation, const char *verb, const char *operand, const char *replaced)
-{
-    scoped_message Pb__Request *request = request_new(verb);
-
-    request_add_operand(request, operand);
-    if (replaced)
-        request_add(request, "replacing", replaced, NULL);
-    return client_ask(invocation->socket, request, invocation->timeout_ms);
-}
-
 static Result run_remove(const Invocation *invocation)
 {
-    Result begun = ask(invocation, "member remove", invocation->request->operands[0], NULL);
+    Result begun = command_ask(invocation);
 
-    if (begun.exit_status != EXIT_SUCCESS)
+    if (begun.exit_status != EXIT_SUCCESS || json_is_false(json_object_get(begun.details, "changed")))
         return begun;
     result_clear(&begun);
-    return ask(invocation, "member removed", invocation->request->operands[0], NULL);
-}
 
-/* The old one goes first: it is often dead, and would make the quorum harder to reach. */
-static Result run_replace(const Invocation *invocation)
-{
-    const char *old = invocation->request->operands[0], *entry = invocation->request->operands[1];
-    Result step = ask(invocation, "member add", entry, old);
+    scoped_message Pb__Request *request = request_new("member removed");
 
-    if (step.exit_status != EXIT_SUCCESS)
-        return step;
-    result_clear(&step);
-    step = run_remove(invocation);
-    if (step.exit_status != EXIT_SUCCESS)
-        return step;
-    result_clear(&step);
-
-    g_auto(Result) added = ask(invocation, "member add", entry, NULL);
-    Result result = result_new(added.exit_status, "%s is removed. %s%s", old, added.message,
-                               added.exit_status == EXIT_SUCCESS ? "" : " Finish with qsmctl member add.");
-
-    result.details = json_incref(added.details);
-    return result;
+    request_add_operand(request, invocation->request->operands[0]);
+    return client_ask(invocation->socket, request, invocation->timeout_ms);
 }
 
 const Command member_commands[] = {
@@ -120,7 +92,7 @@ const Command member_commands[] = {
      "member add sm4=10.0.0.4:7471"},
     {"member remove", "NAME", 30, run_remove, NULL, "Remove a member, live or dead; a master hands over first",
      "member remove sm4"},
-    {"member replace", "NAME NEW=HOST:PORT", 30, run_replace, NULL,
+    {"member replace", "NAME NEW=HOST:PORT", 30, command_ask, NULL,
      "Remove a member and add another, of the same name or not", "member replace sm2 sm2=10.0.0.7:7471"},
     {"key rotate", "[FILE]", 5, run_rotate, NULL,
      "Take the member's key file one of three steps to a new key, with no outage",

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -210,6 +211,14 @@ class ProcessTest(SiteCase):
             self.assertIn("another port", self.ctl("restart", status=1))
         self.write("o.conf", f"guid {self.guid('sm1')}\nca_name mlx5_0\nca_port 1")
         self.ctl("restart")
+
+    def test_socket_that_is_denied_is_a_refusal(self):
+        self.start_qsmd()
+        (self.fabric.folder / "qsmd.sock").chmod(0)
+        unprivileged = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] if os.geteuid() == 0 else []
+        done = subprocess.run([*unprivileged, self.fabric.build / "bin/qsmctl", "--socket", "qsmd.sock", "pause"],
+                              cwd=self.fabric.folder, capture_output=True, text=True)
+        self.assertEqual((done.returncode, "no permission" in done.stderr), (1, True))
 
     def test_daemon_leaves_a_pid_file_and_reopens_its_log(self):
         self.assertIn("absent.conf", self.fabric.run("sm1", self.qsmd("-B", "-f", "log", "-P", "absent.conf")).stdout)

@@ -278,7 +278,7 @@ static void test_bad_newcomers_are_refused(void **state)
     assert_says(sim_command(sim, "sm2", "member_add sm3=127.0.0.1:9")->message, "listed twice");
     assert_says(sim_command(sim, "sm2", "member_add sm4=127.0.0.1:3")->message, "the same address");
     assert_reply(sim, "sm2", "member_add sm3=127.0.0.1:3 --replacing=sm3", 0);
-    assert_says(sim_command(sim, "sm2", "member_remove sm9")->message, "No member is called");
+    assert_says(sim_command(sim, "sm2", "member_remove sm9")->message, "no member is called");
     assert_quorum(sim, "sm2", "3 of 3 answer");
     story_end(state);
 
