@@ -58,7 +58,6 @@ static void test_the_well_known_key_counts_only_from_members_while_the_policy_is
 
 static void test_an_earlier_subscription_is_told_of_no_keys_once_the_policy_isolates(void **state)
 {
-    Rig *rig = *state;
     Request subscription = inform_request(TENANT_HOST, BAD_M_KEY_TRAP, true);
     SmpData notice = {{0x81}};
 
@@ -68,7 +67,8 @@ static void test_an_earlier_subscription_is_told_of_no_keys_once_the_policy_isol
     for (unsigned isolates = 0; isolates < 2; isolates++) {
         assert_int_equal(rig_teardown(state), 0);
         rig_setup(state);
-        rig = *state;
+        Rig *rig = *state;
+
         set_up(rig, WELL_KNOWN_KEY, false, 3);
         assert_answer(rig, subscription, 0);
         set_up(rig, WELL_KNOWN_KEY, isolates, 3);
