@@ -25,6 +25,7 @@ typedef struct {
 } KindInfo;
 
 extern const KindInfo db_kinds[]; /* It ends with a kind of 0. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name that it declares. */
 #define FOR_EACH_KIND(info) for (const KindInfo *info = db_kinds; info->kind; info++)
 
 /* A kind that this build does not know gets the row that ends the table. */

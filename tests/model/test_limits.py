@@ -115,6 +115,14 @@ class FabricLimitTest(LimitCase):
         self.fabric.console("Unlink h1")
         wait_for(lambda: self.probe("h6", "join-group", 132)["ok"], "a join to be granted again")
 
+    def test_qos_policy_of_the_largest_size_can_be_replaced(self):
+        self.serve("ft2 4")
+        self.start_qsmd("-Q")
+        for level, size in ((0, 4 * MIB), (1, 0)):
+            text = f"qos-levels\nqos-level\nname: DEFAULT\nsl: {level}\nend-qos-level\nend-qos-levels\n"
+            self.ctl("policy", "apply", "-Y", self.write("qos", text.ljust(size, "\n")))
+        self.assertIn("sl: 1", self.ctl("policy", "show"))
+
     def test_switches_past_63_hops_are_named_and_left_out(self):
         self.serve("ft2 4")
         chain = 'Hca 1 "sm1"\n[1] "s0"[1]\n\n' + "".join(
