@@ -42,6 +42,7 @@ typedef enum {
 enum { DB_KEY_IDS = 4 };
 
 enum {
+    DB_SMALL_RECORD_BYTES = 16 << 10, /* Every kind may be so large. */
     DB_MAX_RECORD_BYTES = 4 << 20,
     DB_WRAPPER_BYTES = 8, /* What the history may add to a record of the policy that it keeps. */
 };

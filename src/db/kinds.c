@@ -5,7 +5,7 @@
 #include "db/m_keys.h"
 
 enum {
-    SMALL = 16 << 10, /* No input decides its size. */
+    SMALL = DB_SMALL_RECORD_BYTES, /* No input decides its size. */
     LARGE = DB_MAX_RECORD_BYTES,
     WRAPPED = LARGE + DB_WRAPPER_BYTES,
 };
@@ -95,7 +95,8 @@ bool db_batch_fits(const DbBatch *batch, GError **error)
 {
     Measure measure = {db_kinds, batch->view, error, true};
 
-    db_compare_all(batch->base, batch->view, measure_record, &measure);
+    if (batch->view->large_puts != batch->base->large_puts)
+        db_compare_all(batch->base, batch->view, measure_record, &measure);
     return measure.fits;
 }
 
@@ -122,13 +123,39 @@ static void check_writer(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes 
         patrol->last_kind = key->kind;
 }
 
+static void check_kinds(const DbBatch *batch, uint32_t first, uint32_t last, Patrol *patrol)
+{
+    db_tree_compare(batch->base->records, batch->view->records, DB_KEY(first, 0),
+                    DB_KEY(last, UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX), check_writer, patrol);
+}
+
+/* A bit for each kind below 64 that this writer may change in any format. */
+static uint64_t unconditional_kinds(Writer writer)
+{
+    uint64_t kinds = 0;
+
+    FOR_EACH_KIND (info)
+        if (info->writer == writer && info->since_format == 1 && info->kind < 64)
+            kinds |= UINT64_C(1) << info->kind;
+    return kinds;
+}
+
 uint32_t db_batch_trespass(const DbBatch *batch, Writer writer)
 {
     Patrol patrol = {.view = batch->view, .writer = writer};
+    uint32_t first = 0;
 
     /* The first policy comes with what OpenSM's files or a backup hold, before any other writer has started. */
     if (writer == WRITER_EDITOR && !db_get(batch->base, DB_KEY(DB_POLICY, 0)))
         return 0;
-    db_compare_all(batch->base, batch->view, check_writer, &patrol);
+    /* Only the ranges between the writer's own kinds are compared, so a sound batch costs little whatever its size. */
+    for (uint64_t own = unconditional_kinds(writer); own; own &= own - 1) {
+        uint32_t kind = (uint32_t)__builtin_ctzll(own);
+
+        if (first < kind)
+            check_kinds(batch, first, kind - 1, &patrol);
+        first = kind + 1;
+    }
+    check_kinds(batch, first, UINT32_MAX, &patrol);
     return patrol.trespass;
 }

@@ -46,6 +46,7 @@ void db_view_set(DbView *view, const DbKey *key, GBytes *value)
     if (old && value ? g_bytes_equal(old, value) : old == value)
         return;
     view->digest += record_hash(key, value) - record_hash(key, old);
+    view->large_puts += value && g_bytes_get_size(value) > DB_SMALL_RECORD_BYTES;
     view->records = db_tree_set(view->records, key, value);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     DbTree *records;
     uint64_t digest; /* Of the records alone, whatever the order in which they came. */
     uint64_t epoch, sequence;
+    uint64_t large_puts; /* Counts the values above DB_SMALL_RECORD_BYTES, so that most batches need no measuring. */
     Holdover holdover;
     GHashTable *values; /* For db/parts.h: those that it has put, to be shared. NULL in a copy. */
 } DbView;
