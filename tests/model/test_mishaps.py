@@ -44,7 +44,8 @@ class Mishaps(ClusterCase):
         cluster = self.bring_up('Limit "*" mft_cap=32')
         hosts = ("h1", "h2", "h3", "h5", "h6")
         joins = [self.fabric.probe(hosts[number % 5], "join-group", 101 + number)["ok"] for number in range(40)]
-        self.assertEqual(joins, [True] * 31 + [False] * 9)  # The broadcast group has an MLID too.
+        # The broadcast group has an MLID too, and two are kept for partitions that are added later.
+        self.assertEqual(joins, [True] * 29 + [False] * 11)
         cluster.wait_for_log("sm1", "multicast tables nearly full")
         cluster.must_ctl("sm1", "sweep")
         sweeps = cluster.status("sm1")["fabric"]["sweeps"]
