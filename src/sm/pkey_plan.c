@@ -4,6 +4,7 @@
 #include "db/pkey_homes.h"
 #include "model/pkey_table.h"
 #include "sm/key_hold.h"
+#include "sm/pkey_reuse.h"
 #include "sm/pkeys.h"
 #include "sm/plan.h"
 #include "sm/reregister.h"
@@ -225,6 +226,7 @@ static void plan_end_port(Planner *planner, Port *port)
     GArray *wanted = planner->wanted;
 
     pkey_grants_for(planner->grants, port->guid, port->node->info.type, wanted);
+    pkey_reuse_withhold(sm, port, wanted);
     port_notes(port)->is_held_back = false;
     port_notes(port)->unapplied = (KeyDifference){0};
     if (planner->hold != KEY_HOLD_NONE && port_is_unread(port)) {

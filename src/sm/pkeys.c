@@ -2,6 +2,7 @@
 
 #include "model/pkey_table.h"
 #include "sm/focus.h"
+#include "sm/pkey_reuse.h"
 #include "sm/steps.h"
 
 unsigned pkey_blocks(const Sm *sm, const Port *port)
@@ -130,6 +131,7 @@ static void note_written(Sm *sm)
         FOR_EACH_PORT (port, node) {
             if (port_notes(port)->found_pkeys && !is_mute(port)) {
                 port->has_pkeys = true;
+                pkey_reuse_note_written(sm);
                 touch(sm, node);
             } else if (!port->has_pkeys && pkey_blocks(sm, port)) {
                 sm->has_pkey_shortfall = true;

@@ -38,7 +38,8 @@ static bool is_slow(const Port *port)
 static bool lacks_keys(const Sm *sm, Port *port)
 {
     return port && pkey_blocks(sm, port) &&
-           (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys);
+           (!port->has_pkeys || port_notes(port)->lacks_pkey_room || port_notes(port)->drops_pkeys ||
+            port_notes(port)->awaits_pkey);
 }
 
 static PortFault fault_of(const Sm *sm, Port *port)
@@ -86,6 +87,10 @@ static PortFault fault_of(const Sm *sm, Port *port)
         return (PortFault){
             SEVERITY_WARNING,
             "the link runs below the speed or width that both ends have enabled; reseat or replace the cable"};
+    if (notes->awaits_pkey)
+        return (PortFault){SEVERITY_WARNING,
+                           "waits for a P_Key that a port of a removed partition may still hold; mend or "
+                           "unplug the ports that do not take their keys"};
     if (notes->drops_pkeys)
         return (PortFault){SEVERITY_WARNING, "accepts P_Keys but does not keep them all; check its firmware"};
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))

@@ -47,6 +47,7 @@ typedef struct {
     KeyDifference unapplied; /* While its keys are left as they were found: see key_hold.h. */
     bool was_ever_mute, is_held_back;
     bool must_read, is_mute, needs_reregister;
+    bool awaits_pkey; /* See pkey_reuse.h. */
     bool lacks_pkey_room, drops_pkeys, drops_qos, would_lose_pkey;
 } PortNotes;
 

@@ -27,6 +27,22 @@ class ReuseTest(SiteCase):
         wait_for(lambda: self.ask("partition", "add", "--dry-run", "next")["pkey"] == "0x0001", "the key to be free")
         self.assertFalse(self.holds_first_key("h12"))
 
+    def test_ports_of_a_partition_that_names_the_key_wait_for_it(self):
+        self.silence("on")
+        self.ctl("partition", "revoke", "old", "h12", status=4)
+        self.ctl("partition", "remove", "old", status=4)
+        self.assertEqual(self.ask("partition", "add", "new=1", "h5", status=4)["pending_ports"], [self.guid("h5")])
+        self.assertEqual([self.holds_first_key(host) for host in ("h5", "h12")], [False, True])
+        self.silence("off")
+        wait_for(lambda: self.holds_first_key("h5"), "the new port to get the key")
+        self.assertFalse(self.holds_first_key("h12"))
+
+    def test_silent_host_behind_a_switch_that_enforces_holds_nobody_up(self):
+        self.silence("on", ["h12"])
+        self.ctl("partition", "remove", "old", status=4)
+        self.ctl("partition", "add", "new=1", "h5")
+        self.assertTrue(self.holds_first_key("h5"))
+
 
 if __name__ == "__main__":
     unittest.main()
