@@ -24,8 +24,10 @@ static Result run_recover(const Invocation *invocation)
 {
     char answer[8] = "yes\n";
 
-    if (isatty(STDIN_FILENO) && !request_text(invocation->request, "trust-policy") &&
-        !request_text(invocation->request, "force")) {
+    if (!request_text(invocation->request, "trust-policy") && !request_text(invocation->request, "force")) {
+        if (!isatty(STDIN_FILENO))
+            return result_new(EXIT_FAILURE, "Refused: there is no terminal to ask on. Whatever only the other members "
+                                            "have will be lost; add --force if they are gone for good.");
         fputs("Whatever only the other members have will be lost. Type yes if they are gone for good: ", stderr);
         if (!fgets(answer, sizeof answer, stdin))
             answer[0] = 0;

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import subprocess
 import unittest
 
 from live_cluster import MEMBERS, ClusterCase
@@ -119,10 +120,13 @@ class Disks(ClusterCase):
         cluster = self.bring_up()
         self.remember()
         cluster.wait_until_healthy()
-        self.assertEqual(cluster.ctl("sm3", "recover").returncode, 1, "refused while there is a quorum")
+        self.assertEqual(cluster.ctl("sm3", "recover", "--force").returncode, 1, "refused while there is a quorum")
         cluster.kill("sm1", "sm2")
         cluster.wait_for_master("sm3")
-        cluster.must_ctl("sm3", "recover")
+        unasked = subprocess.run([self.model.build / "bin/qsmctl", "--socket", "sm3.sock", "recover"], text=True,
+                                 cwd=self.fabric.dir, stdin=subprocess.DEVNULL, capture_output=True)
+        self.assertEqual((unasked.returncode, "--force" in unasked.stderr), (1, True))
+        cluster.must_ctl("sm3", "recover", "--force")
         cluster.wait_for_status("sm3", quorum=True)
         shutil.rmtree(cluster.home("sm1"))
         cluster.start("sm1")
