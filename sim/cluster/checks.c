@@ -273,6 +273,14 @@ static void on_set(void *user, const FabSet *set)
     sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;
 }
 
+/* The documented limit of a cutover: it has no record of the order in which the tables that it finds were computed. */
+static bool is_wiped_member_cutting_over(const Sim *sim)
+{
+    const Pb__Beacon *beacon = sim->writer && sim->has_committed_sweep ? process_beacon(sim->writer) : NULL;
+
+    return beacon && beacon->lacks_log && !(beacon->fabric && beacon->fabric->is_up);
+}
+
 void check_step(Sim *sim)
 {
     for (; sim->breaches_seen < fab_breach_count(sim->fab); sim->breaches_seen++) {
@@ -289,7 +297,8 @@ void check_step(Sim *sim)
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);
     }
-    if (!sim->has_new_tables || is_excused(sim) || agenda_now(sim->agenda) < sim->overtaken_until_us)
+    if (!sim->has_new_tables || is_excused(sim) || agenda_now(sim->agenda) < sim->overtaken_until_us ||
+        is_wiped_member_cutting_over(sim))
         return;
     g_autofree char *loop = fab_find_credit_loop(sim->fab);
 
