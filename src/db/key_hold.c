@@ -31,7 +31,8 @@ static bool has_swept(const DbView *view)
 void db_key_hold_merge(DbView *merged, const DbView *committed, const DbView *base, const DbView *overlay)
 {
     KeyHold before = db_key_hold_get(base);
-    bool is_own_change = has_swept(base) && db_key_hold_get(overlay) != before && db_key_hold_get(committed) == before;
+    bool is_own_change =
+        before != KEY_HOLD_NONE && db_key_hold_get(overlay) != before && db_key_hold_get(committed) == before;
 
     if (!has_swept(committed) || is_own_change)
         db_view_set(merged, DB_KEY_HOLD_KEY, db_get(overlay, DB_KEY_HOLD_KEY));

@@ -14,6 +14,6 @@ KeyHold db_key_hold_get(const DbView *view);
 void db_key_hold_put(DbBatch *batch, KeyHold hold);
 
 /* Completes `merged`, from db_overlay_merge() of the other three, with what the overlay's master found, if that master
- * was the first to sweep or went on from the cluster's own records. What a wiped member concluded from its files
- * never reaches the cluster. */
+ * was the first to sweep or went on from the cluster's own record. What a member concluded from its files, or from
+ * an old folder, never reaches the cluster. */
 void db_key_hold_merge(DbView *merged, const DbView *committed, const DbView *base, const DbView *overlay);

@@ -12,6 +12,7 @@ typedef struct {
     uint8_t stripe, stripes;
     bool is_policy_stale;     /* A newer policy may exist, so no port may gain a key. */
     bool is_policy_confirmed; /* The operator has said that it holds, whatever the ports have. Also with a quorum. */
+    bool is_policy_presumed;  /* It counts as current only because this member's folder says that it never isolated. */
 } Holdover;
 
 typedef struct {

@@ -37,7 +37,7 @@ static DbView *marked(const Journal *journal, DbView *view)
     unsigned stripes = cluster->revision ? CLUSTER_MAX_MEMBERS : cluster->count; /* Alike for every later list. */
 
     view->holdover = (Holdover){(uint8_t)cluster->self, (uint8_t)stripes, journal->tenure.is_policy_stale,
-                                journal->tenure.is_policy_confirmed};
+                                journal->tenure.is_policy_confirmed, journal->tenure.is_policy_presumed};
     return view;
 }
 

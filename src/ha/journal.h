@@ -22,10 +22,10 @@ typedef struct {
 typedef struct {
     /* Sets and commits name an id. A master takes the next one to be rid of Sets that it has queued. 0 for none. */
     uint64_t first_id, id;
-    uint64_t epoch;                            /* Of its committed claim, or 0 while it has none. */
-    bool is_policy_stale, is_policy_confirmed; /* As in Holdover. */
-    bool takes_up_overlay;                     /* That of this member's last tenure: nobody has been master since. */
-    bool has_silent_predecessor;               /* That may be alive, and giving out the lowest free LIDs and MLIDs. */
+    uint64_t epoch;                                                /* Of its committed claim, or 0 while it has none. */
+    bool is_policy_stale, is_policy_confirmed, is_policy_presumed; /* As in Holdover. */
+    bool takes_up_overlay;       /* That of this member's last tenure: nobody has been master since. */
+    bool has_silent_predecessor; /* That may be alive, and giving out the lowest free LIDs and MLIDs. */
 } Tenure;
 
 typedef struct {

@@ -75,6 +75,7 @@ void tenure_follow_record(Role *role)
     if (role->tenure.id) {
         role->tenure.epoch = record->epoch;
         role->tenure.is_policy_stale = role->tenure.is_policy_confirmed = false; /* The log may have another. */
+        role->tenure.is_policy_presumed = false;
         role->hooks.serve(role->hooks.user, role->tenure);
         role->awaits_flush = true;
     } else {
@@ -269,6 +270,7 @@ static void trust_policy_if_never_isolating(Role *role)
     if (role->tenure.is_policy_stale && role->journal.is_holding_over && newest_revision(role) <= role->revision &&
         trust_covers_policy(role)) {
         g_message("policy trusted without a quorum reason=\"it has never isolated\"");
+        role->tenure.is_policy_presumed = true;
         set_policy_stale(role, false);
     }
 }

@@ -172,10 +172,55 @@ static KeyHold compare(Sm *sm, const PkeyGrants *grants, const GArray *member_gu
     return KEY_HOLD_ON;
 }
 
+/* Under a policy that does not isolate, no host is a limited member, and none has a key that the policy lacks. */
+static bool shows_isolation(Sm *sm, Port *port, const PkeyGrants *grants, GArray *wanted)
+{
+    const uint16_t *found = port_notes(port)->found_pkeys;
+    unsigned size = pkey_capacity(&sm->policy.options, port);
+
+    if (!port->guid || port->node->info.type != NODE_CA || !found || !port_is_live(port))
+        return false;
+    pkey_grants_for(grants, port->guid, NODE_CA, wanted);
+    for (unsigned i = 0; i < size; i++) {
+        PkeyGrant full = {.pkey = found[i] | PKEY_FULL};
+
+        if (found[i] && (pkey_table_find(found, size, full.pkey) < 0 ||
+                         !g_array_binary_search(wanted, &full, pkey_grant_compare, NULL)))
+            return true;
+    }
+    return false;
+}
+
+static bool fabric_shows_isolation(Sm *sm, const PkeyGrants *grants)
+{
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(PkeyGrant));
+
+    FOR_EACH_IN (node, sm->unsettled)
+        FOR_EACH_PORT (port, node)
+            if (shows_isolation(sm, port, grants, wanted))
+                return true;
+    return false;
+}
+
+static bool is_founding(const Sm *sm)
+{
+    return key_hold_of(sm) == KEY_HOLD_COMPARING || (key_hold_of(sm) == KEY_HOLD_NONE && !sm->sweep_number);
+}
+
+bool key_hold_is_under_review(const Sm *sm)
+{
+    return key_hold_of(sm) != KEY_HOLD_NONE || is_founding(sm) || sm->view->holdover.is_policy_presumed;
+}
+
 void key_hold_plan(Sm *sm, const PkeyGrants *grants, const GArray *member_guids)
 {
-    if (sm->duty == SM_OBSERVE || sm->view->holdover.is_policy_confirmed)
+    if (sm->duty == SM_OBSERVE || sm->view->holdover.is_policy_confirmed) {
         db_key_hold_put(sm->batch, KEY_HOLD_NONE);
-    else if (key_hold_of(sm) != KEY_HOLD_ON)
+    } else if (is_founding(sm)) {
         db_key_hold_put(sm->batch, compare(sm, grants, member_guids));
+    } else if (key_hold_of(sm) == KEY_HOLD_NONE && fabric_shows_isolation(sm, grants)) {
+        g_warning("keys left as they are reason=\"the fabric has tenants that this member's data folder knows nothing "
+                  "of\" remedy=\"restore the quorum\"");
+        db_key_hold_put(sm->batch, KEY_HOLD_ON);
+    }
 }

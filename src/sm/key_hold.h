@@ -1,5 +1,7 @@
 /* sm/key_hold.h: files never overrule a live fabric. A cluster's first sweep compares the keys of the ports in use with
- * its policy. If any would lose or gain one, all stay as they are until the operator trusts the policy. */
+ * its policy. If any would lose or gain one, all stay as they are until the operator trusts the policy.
+ *
+ * So they do if a lone member presumes that the policy has never isolated, and the ports show that it has. */
 #pragma once
 #include "db/key_hold.h"
 #include "model/pkey_grants.h"
@@ -9,8 +11,9 @@ KeyHold key_hold_of(const Sm *sm); /* With what is being planned. */
 /* For that reason, or because the policy may be out of date. */
 bool key_hold_spares_live_ports(const Sm *sm);
 
-/* Moves the record on, in the batch. Call it before keys are planned, in the first sweep and while there is a record.
+/* Moves the record on, in the batch. Call it before keys are planned, if that is due.
  */
+bool key_hold_is_under_review(const Sm *sm);
 void key_hold_plan(Sm *sm, const PkeyGrants *grants, const GArray *member_guids);
 
 bool port_is_live(Port *end_port);   /* Traffic may depend on its keys. */

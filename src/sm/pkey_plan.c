@@ -303,7 +303,7 @@ static bool review_hold(Sm *sm)
 {
     KeyHold before = key_hold_of(sm);
 
-    if (before == KEY_HOLD_NONE && sm->sweep_number)
+    if (!key_hold_is_under_review(sm))
         return false;
     g_auto(Planner) planner = planner_start(sm, NULL);
 

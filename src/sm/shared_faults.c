@@ -94,14 +94,17 @@ static void report_held_back(const SharedFaults *shared, FabricReport *report)
         ports);
 }
 
-static void report_key_hold(const PortList *differing, FabricReport *report)
+static void report_key_hold(const PortList *differing, const Sm *sm, FabricReport *report)
 {
     g_autofree char *ports = port_list_text(differing);
 
     fabric_report_raise(report, (Fault){FAULT_KEYS_AS_FOUND, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                        "%s: P_Keys are left as they were found, since the running fabric did not match this new "
-                        "cluster's files; correct the policy if need be, and then run qsmctl recover --trust-policy",
-                        differing->count ? ports : "no port differs from the policy any more");
+                        "%s: P_Keys are left as they were found, since the running fabric did not match %s run qsmctl "
+                        "recover --trust-policy",
+                        differing->count ? ports : "no port differs from the policy any more",
+                        sm->view->holdover.is_policy_presumed
+                            ? "this lone member's policy; restore the quorum, or"
+                            : "this new cluster's files; correct the policy if need be, and then");
 }
 
 /* One port that lacks room is a faulty port. Several mean that the policy does not fit the fabric. */
@@ -148,7 +151,7 @@ void shared_faults_report(const SharedFaults *shared, const Sm *sm, FabricReport
     report_inactive(shared, report);
     report_refusals(shared, report);
     if (key_hold_of(sm) == KEY_HOLD_ON)
-        report_key_hold(&shared->as_found, report);
+        report_key_hold(&shared->as_found, sm, report);
     else if (shared->held_back.count)
         report_held_back(shared, report);
     if (shared->without_room.count)

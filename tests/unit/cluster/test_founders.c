@@ -238,6 +238,28 @@ static void test_a_wiped_member_changes_no_key_and_gives_way_to_one_with_the_log
     }
 }
 
+static void test_a_folder_from_before_the_first_tenant_does_not_open_a_live_fabric(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+
+    sim_run_ms(sim, 2000);
+    sim_kill(sim, "sm3");
+    disk_copy(sim_spare_disk(sim), sim_disk(sim, "sm3"));
+    sim_start(sim, "sm3");
+    sim_settle(sim);
+    give_tenant(sim, "h2");
+    kill_all(sim);
+    disk_copy(sim_disk(sim, "sm3"), sim_spare_disk(sim));
+    sim_start(sim, "sm3");
+    sim_await_master(sim, "sm3", 10000);
+    assert_int_equal(sim_count_logged(sim, "it has never isolated"), 1);
+    assert_int_equal(key_of(sim, "h2", 0), 0x8010);
+    assert_hold(sim, "sm3");
+    sim_start_all(sim);
+    story_end(state);
+    assert_reply(sim, "sm1", "wait-up", 0);
+}
+
 static void end_with_right_key(void **state, Sim *sim)
 {
     assert_master(sim, "sm2");
@@ -334,6 +356,7 @@ int main(void)
         STORY(test_one_command_lets_a_lone_founder_apply_its_files),
         STORY(test_a_lone_founders_hold_becomes_the_clusters),
         STORY(test_a_wiped_member_changes_no_key_and_gives_way_to_one_with_the_log),
+        STORY(test_a_folder_from_before_the_first_tenant_does_not_open_a_live_fabric),
         STORY(test_a_host_with_a_wrong_key_does_not_take_the_fabric),
         STORY(test_a_host_with_a_wrong_key_that_came_first_hands_over),
         STORY(test_founders_stop_until_all_have_the_same_backup),
