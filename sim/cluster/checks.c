@@ -245,8 +245,6 @@ static void check_pkeys(Sim *sim, FabPort *port)
             sim_fail(sim, "%s gets P_Key 0x%04x, which the policy does not give it", fab_node_name(fab_port_node(port)),
                      view.pkeys[i]);
     g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
-    if (host_number(sim, port) >= 0)
-        indexes_check(sim, sim->writer, (unsigned)host_number(sim, port));
 }
 
 /* No manager can defend a table against a write that arrives after it was given up for lost. The audit mends it. */
@@ -266,8 +264,12 @@ static void on_set(void *user, const FabSet *set)
 
     if (set->attribute == UMAD_SM_ATTR_PORT_INFO)
         check_lid(sim, is_switch ? fab_port(node, 0) : set->port);
-    if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE && !is_switch)
+    /* A host that reboots has the full default key from the factory, and gains it when its port is made Active. */
+    if (!is_switch && (set->attribute == UMAD_SM_ATTR_PKEY_TABLE ||
+                       (set->attribute == UMAD_SM_ATTR_PORT_INFO && fab_port_view(set->port).state == FAB_ACTIVE)))
         check_pkeys(sim, set->port);
+    if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE && host_number(sim, set->port) >= 0)
+        indexes_check(sim, sim->writer, (unsigned)host_number(sim, set->port));
     if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->attribute == UMAD_SM_ATTR_MCAST_FT)
         note_lateness(sim, set);
     sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;

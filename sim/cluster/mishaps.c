@@ -423,6 +423,9 @@ static void leave_wiped_member_alone(Mishaps *mishaps)
 
     if (!prepare_for_loss(mishaps))
         return;
+    site_limit_default(mishaps->sim, name);
+    sim_await_tenants(mishaps->sim);
+    mishaps_calm_down(mishaps);
     kill_all(mishaps);
     sim_note(mishaps->sim, "%s's data is wiped", name);
     disk_wipe(sim_disk(mishaps->sim, name));

@@ -157,3 +157,11 @@ void site_lose_power(Sim *sim)
         }
     }
 }
+
+void site_limit_default(Sim *sim, const char *name)
+{
+    SimPartition partition = sim_partition(sim, SIM_DEFAULT);
+
+    partition.limited = draw_limited(sim, SIM_DEFAULT);
+    sim_change_partition(sim, name, SIM_DEFAULT, &partition);
+}

@@ -9,3 +9,4 @@ void site_move_index0(Sim *sim, const char *asked); /* Hosts enter or leave a te
 void site_reboot_host(Sim *sim);
 /* Every device and member loses power. The devices and most members return, in any order. */
 void site_lose_power(Sim *sim);
+void site_limit_default(Sim *sim, const char *name); /* Makes some hosts limited members of the default partition. */
