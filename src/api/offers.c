@@ -205,19 +205,16 @@ static bool weigh_file(Edit *edit, Weighing *weighing, bool only_records, GError
     const FileRecord *record = &weighing->record;
     uint64_t policy = db_policy_digest(edit->batch->base, weighing->file);
     bool is_present = weighing->has_text && !record->has_vanished;
+    bool is_forced = !only_records && (!edit->policy->revision || (replaces && weighing->has_text));
+    bool is_known = !record->has_vanished && (record->offered == record->accepted || weighing->was_made_elsewhere);
+    bool has_edit = !is_forced && !replaces && weighing->last && record->offered != policy && !is_known;
 
-    if (!only_records && (!edit->policy->revision || (replaces && weighing->has_text))) {
-        adopt_whole(edit, weighing);
-    } else if (replaces || !weighing->last || record->offered == policy ||
-               (!record->has_vanished && (record->offered == record->accepted || weighing->was_made_elsewhere))) {
-        /* There is nothing to apply. */
-    } else if (only_records || !is_present) {
+    if (has_edit && (only_records || !is_present))
         return true;
-    } else if (record->accepted == policy) {
+    if (is_forced || (has_edit && record->accepted == policy))
         adopt_whole(edit, weighing);
-    } else if (!merge_file(edit, weighing, error)) {
+    else if (has_edit && !merge_file(edit, weighing, error))
         return false;
-    }
     accept_file(weighing);
     return true;
 }
