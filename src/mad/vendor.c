@@ -26,3 +26,25 @@ bool virtualization_is_enabled(const SmpData *answer)
 {
     return answer->bytes[4] & 0x80;
 }
+
+/* Bit 15 of the first 32-bit word. */
+bool general_info_offers_virtualization(const SmpData *answer)
+{
+    return answer->bytes[2] & 0x80;
+}
+
+unsigned virtualization_top_index(const SmpData *answer)
+{
+    return (unsigned)answer->bytes[2] << 8 | answer->bytes[3];
+}
+
+/* Each index has four bits, and an even one has the high half of its byte. */
+bool virtual_port_states_show_guest(const SmpData *first_block)
+{
+    enum { ACTIVE = 4 };
+
+    for (unsigned index = 1; index < VIRTUAL_PORTS_IN_BLOCK; index++)
+        if ((first_block->bytes[index / 2] >> (index % 2 ? 0 : 4) & 0xf) == ACTIVE)
+            return true;
+    return false;
+}

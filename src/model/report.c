@@ -77,6 +77,9 @@ void fabric_report_raise(FabricReport *report, Fault fault, const char *format, 
 {
     /* Acknowledgements store ids, so these names never change. */
     static const char *const names[] = {[FAULT_NO_ACTIVE_HOST] = "no_active_host",
+                                        [FAULT_ADAPTIVE_ROUTING] = "adaptive_routing",
+                                        [FAULT_VIRTUAL_PORTS] = "virtual_ports",
+                                        [FAULT_VIRTUAL_LIDS] = "virtual_lids",
                                         [FAULT_OWN_PORT_INACTIVE] = "own_port_inactive",
                                         [FAULT_KEYS_HELD_BACK] = "keys_held_back",
                                         [FAULT_KEYS_AS_FOUND] = "keys_as_found",

@@ -54,6 +54,9 @@ typedef struct {
 /* The faults that stand for one cause, however many ports suffer from it. */
 typedef enum {
     FAULT_NO_ACTIVE_HOST,
+    FAULT_ADAPTIVE_ROUTING,
+    FAULT_VIRTUAL_PORTS,
+    FAULT_VIRTUAL_LIDS,
     FAULT_OWN_PORT_INACTIVE,
     FAULT_KEYS_HELD_BACK,
     FAULT_KEYS_LACK_ROOM,

@@ -26,6 +26,8 @@ static const Step *const takeover_job[] = {&step_repoint_self, &step_repoint, NU
  * if old entries could close a credit loop over them. Hosts go Active at the end, when they can be reached. */
 static const Step *const sweep_job[] = {
     &step_survey,
+    &step_ask_features,
+    &step_check_features,
     &step_read_pkeys,
     &step_check_pkey_room,
     &step_plan_all,
@@ -68,8 +70,8 @@ static const Step *const partition_job[] = {&step_plan_pkeys, &step_withdraw_pke
                                             &step_finish_pkeys, NULL};
 
 static const Step *const observe_job[] = {
-    &step_survey,    &step_read_pkeys,     &step_check_pkey_room,  &step_plan_all, &step_preview_ports,
-    &step_write_qos, &step_preview_routes, &step_preview_features, NULL,
+    &step_survey,   &step_ask_features,  &step_check_features, &step_read_pkeys,     &step_check_pkey_room,
+    &step_plan_all, &step_preview_ports, &step_write_qos,      &step_preview_routes, NULL,
 };
 
 static const Step *const tree_job[] = {

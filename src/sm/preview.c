@@ -1,7 +1,6 @@
 #include "sm/preview.h"
 #include "sm/m_keys.h"
 
-#include "mad/vendor.h"
 #include "sm/pkeys.h"
 #include "sm/report.h"
 #include "sm/settings.h"
@@ -123,26 +122,3 @@ static void compare_routes(Sm *sm, Port *port, const Smp *request, const SmpData
 }
 
 const Step step_preview_routes = {step_queue_switches, visit_for_routes, compare_routes, NULL};
-
-static bool visit_for_features(Sm *sm, Node *node)
-{
-    Port *port = step_next_port(node);
-
-    if (!port || !port->guid || is_mute(port))
-        return port != NULL;
-    if (node->sw && node_info_is_mellanox(&node->answer))
-        step_get(sm, port, ATTRIBUTE_ADAPTIVE_ROUTING, 0);
-    else if (!node->sw && port_info_offers_virtualization(&port->answer))
-        step_get(sm, port, ATTRIBUTE_VIRTUALIZATION, 0);
-    return true;
-}
-
-static void note_feature(Sm *sm, Port *port, const Smp *request, const SmpData *answer)
-{
-    if (answer && request->attribute == ATTRIBUTE_ADAPTIVE_ROUTING && adaptive_routing_is_enabled(answer))
-        preview_note(sm, FINDING_FEATURE, port, "adaptive routing is on; turn it off before a takeover");
-    if (answer && request->attribute == ATTRIBUTE_VIRTUALIZATION && virtualization_is_enabled(answer))
-        preview_note(sm, FINDING_FEATURE, port, "virtual ports are on; after a takeover they would get no service");
-}
-
-const Step step_preview_features = {step_queue_nodes, visit_for_features, note_feature, NULL};

@@ -13,6 +13,7 @@
 #include "sm/shared_faults.h"
 #include "sm/strangers.h"
 #include "sm/traps.h"
+#include "sm/vendor_features.h"
 
 typedef struct {
     Severity severity;
@@ -174,6 +175,7 @@ static void add_faults(Sm *sm, FabricReport *report)
     if (report->is_up)
         absences_report(sm, report);
     strangers_report(sm, report);
+    vendor_features_report(sm, report);
     if (!report->is_up && !report->is_blocked && !report->is_observation)
         return;
     FOR_EACH_NODE (node, sm->fabric) {

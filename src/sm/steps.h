@@ -24,7 +24,10 @@ extern const Step step_write_qos;
 extern const Step step_change_m_keys;
 
 /* preview.c */
-extern const Step step_preview_ports, step_preview_routes, step_preview_features;
+extern const Step step_preview_ports, step_preview_routes;
+
+/* vendor_features.c. The second ends the job if a first takeover would cut or misroute traffic that depends on them. */
+extern const Step step_ask_features, step_check_features;
 
 /* takeover.c */
 extern const Step step_repoint_self, step_repoint;

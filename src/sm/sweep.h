@@ -49,6 +49,7 @@ typedef struct {
     bool must_read, is_mute, needs_reregister;
     bool awaits_pkey; /* See pkey_reuse.h. */
     bool lacks_pkey_room, drops_pkeys, drops_qos, would_lose_pkey;
+    uint8_t vendor_features; /* vendor_features.c's: a bit for each that is in use here. */
 } PortNotes;
 
 typedef struct {
@@ -170,7 +171,8 @@ struct Sm {
     struct Resets *resets;
     GPtrArray *unsettled; /* The nodes whose ports the sweep looks at: see focus.h. */
     uint16_t settled_sm_lid;
-    bool has_foreign_tables; /* Another manager has written to the switches. */
+    uint8_t absent_lids[(LID_UNICAST_LAST + 1) / 8]; /* vendor_features.c's. */
+    bool has_foreign_tables;                         /* Another manager has written to the switches. */
 
     /* The plan. */
     RouteHints hints;
