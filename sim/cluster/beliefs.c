@@ -110,8 +110,7 @@ static char *lack_in_partition(const Sim *sim, const Tenants *policy, unsigned h
         return g_strdup_printf("%s has P_Key 0x%04x at index 0", name_of(port), held);
     if (has_interface && partition->has_ipoib && !broadcast)
         return g_strdup_printf("%s has no IPoIB carrier in partition 0x%04x", name_of(port), held);
-    if (broadcast &&
-        !(partition->has_ipoib && is_as_configured(sim, broadcast, partition)))
+    if (broadcast && !(partition->has_ipoib && is_as_configured(sim, broadcast, partition)))
         return g_strdup_printf("%s's IPoIB in partition 0x%04x is not as configured", name_of(port), held);
     return NULL;
 }

@@ -143,7 +143,9 @@ void fab_client_deliver(FabClient *client, struct ib_user_mad *umad)
 void fab_node_end_clients(FabNode *node)
 {
     FOR_EACH_PORT (port, node) {
-        for (GList *link = port->end ? port->end->clients.head : NULL, *next = NULL; link; link = next) {
+        if (!port->end)
+            continue;
+        for (GList *link = port->end->clients.head, *next = NULL; link; link = next) {
             FabClient *client = link->data;
 
             next = link->next;
@@ -153,8 +155,7 @@ void fab_node_end_clients(FabNode *node)
             client->is_removed = true;
             fab_client_pause(client, client->is_paused);
         }
-        if (port->end)
-            port->end->last_sa = NULL;
+        port->end->last_sa = NULL;
         if (fab_port_has_outside_kernel(port))
             port->end->outside->remove(port->end->outside->user);
     }

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     const FabPort *port;
     uint64_t guid; /* That it last asked about. */
-    uint16_t lid; /* From the path that it has cached, or 0 without one. */
+    uint16_t lid;  /* From the path that it has cached, or 0 without one. */
 } FabPeer;
 
 typedef struct {

@@ -73,7 +73,7 @@ static void test_an_empty_table_gets_each_key_at_its_last_index(void **state G_G
         uint16_t rebooted[SLOTS] = {0};
 
         g_array_set_size(wanted, 0);
-        for (uint16_t key = 1; key <= KEYS; key++)
+        for (uint16_t key = 1; key <= (uint16_t)KEYS; key++)
             if (g_rand_boolean(random))
                 g_array_append_val(wanted, ((PkeyGrant){g_rand_boolean(random) ? key : key | PKEY_FULL,
                                                         g_rand_int_range(random, 0, 6) == 0}));
