@@ -19,6 +19,7 @@ typedef struct {
 struct Chronicler {
     const Options *options;
     Member *member;
+    Supervisor *supervisor;
     GThread *thread;
     GAsyncQueue *notes; /* Of Note. */
 
@@ -63,6 +64,7 @@ static void read_news(Chronicler *chronicler, GBytes *news)
     json_decref(chronicler->status);
     chronicler->fingerprint = g_strdup(reply->message);
     chronicler->status = json_loads(reply->json, 0, NULL);
+    supervisor_describe(chronicler->supervisor, cluster_own_name(&chronicler->options->cluster), chronicler->status);
 }
 
 static void look(Chronicler *chronicler)
@@ -138,7 +140,7 @@ static void *run(void *data)
     }
 }
 
-Chronicler *chronicler_start(const Options *options, Member *member)
+Chronicler *chronicler_start(const Options *options, Member *member, Supervisor *supervisor)
 {
     Chronicler *chronicler = g_new(Chronicler, 1);
     char *path = g_build_filename(options->data_dir, "events", NULL);
@@ -147,6 +149,7 @@ Chronicler *chronicler_start(const Options *options, Member *member)
 
     *chronicler = (Chronicler){.options = options,
                                .member = member,
+                               .supervisor = supervisor,
                                .notes = g_async_queue_new_full((GDestroyNotify)note_free),
                                .fingerprint = g_strdup("0"),
                                .chronicle = chronicle_new(options->cluster.members[options->cluster.self].name, stored),

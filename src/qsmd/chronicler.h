@@ -3,12 +3,14 @@
 #pragma once
 #include "api/chronicle.h"
 #include "member/member.h"
+#include "qsmd/supervisor.h"
 
 #define CHRONICLER_CLIENT (UINT64_MAX - 101) /* Whose replies go to chronicler_take_reply(). */
 
 typedef struct Chronicler Chronicler;
 
-Chronicler *chronicler_start(const Options *options, Member *member);
+/* The supervisor is shown each new status. */
+Chronicler *chronicler_start(const Options *options, Member *member, Supervisor *supervisor);
 void chronicler_stop(Chronicler *chronicler); /* Stores what was noted, and frees it. */
 
 void chronicler_take_reply(Chronicler *chronicler, GBytes *reply);

@@ -217,7 +217,9 @@ static bool start(Daemon *daemon, GError **error)
     if (options->runs_once)
         clients_stop_when_up(&daemon->clients);
     handle_signals(daemon);
-    return watch_start(daemon->clients.watch, daemon->member, error) && background_announce(options, error);
+    supervisor_init(&daemon->supervisor);
+    return watch_start(daemon->clients.watch, daemon->member, &daemon->supervisor, error) &&
+           background_announce(options, error);
 }
 
 static void serve(Daemon *daemon)
@@ -270,6 +272,7 @@ static void shut_down(Daemon *daemon)
     umad_port_free(daemon->keeper.port);
     log_folder_free(daemon->folder);
     heritage_clear(&daemon->heritage);
+    supervisor_clear(&daemon->supervisor);
     background_finish(daemon->options);
 }
 

@@ -186,10 +186,10 @@ Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control
     return watch;
 }
 
-bool watch_start(Watch *watch, Member *member, GError **error)
+bool watch_start(Watch *watch, Member *member, Supervisor *supervisor, GError **error)
 {
     watch->member = member;
-    watch->chronicler = chronicler_start(watch->options, member);
+    watch->chronicler = chronicler_start(watch->options, member, supervisor);
     chronicler_note(watch->chronicler,
                     event_new(watch->is_restart ? "member restarted" : "member started", "%s %s, on version %s",
                               own_name(watch), watch->is_restart ? "restarted in place" : "started", QSM_VERSION));

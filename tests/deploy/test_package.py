@@ -1,6 +1,7 @@
 """Follows docs/install.md on ibsim with the files of the package at $QSM_PACKAGE. deploy/check runs it.
 
-Nothing is installed. A folder stands for each host, "nobody" for the package's user, and this test for systemd.
+Nothing is installed. A folder stands for each host, "nobody" for the package's user, and this test for a systemd
+that hangs. The tests in systemd/ have the real one.
 """
 
 import contextlib
@@ -78,7 +79,13 @@ class Package(FabricTest):
         # The pings soon fill the socket, as when systemd hangs. That must not hold up qsmd.
         variables = {**self.fabric.sim.attach(host), "NOTIFY_SOCKET": f"@{self.dir}/{host}", "WATCHDOG_USEC": "4000"}
         self.daemons[host] = self.fabric.workspace.spawn(host, command, variables)
-        self.assertEqual(notices.recv(100), b"READY=1")
+        self.assertEqual(self.next_notice(host), b"READY=1")
+
+    def next_notice(self, host: str) -> bytes:
+        """But for the status line, which may come at any time."""
+        while (notice := self.notices[host].recv(1000)).startswith(b"STATUS="):
+            pass
+        return notice
 
     def wait_until_healthy(self) -> None:
         wait_for(lambda: all(self.shell(host, "qsmctl status").returncode == 0 for host in HOSTS), "a healthy cluster")
@@ -95,7 +102,8 @@ class Package(FabricTest):
 
     def follow_manual(self) -> None:
         manual = (self.root / "usr/share/doc/quorumsm/install.md").read_text()
-        for line in "".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)).splitlines():
+        for line in "".join(re.findall(r"```sh\n(.*?)```", manual.partition("## 2.")[2], re.DOTALL)).splitlines():
+            line = line.removeprefix("runuser -u quorumsm -- ")
             if line == "systemctl enable --now qsmd":
                 for host in HOSTS:
                     self.start_unit(host)
@@ -111,7 +119,7 @@ class Package(FabricTest):
         self.wait_until_healthy()
 
     def hear_watchdog(self, host: str) -> None:
-        self.assertEqual([self.notices[host].recv(100) for _ in range(2)], [b"WATCHDOG=1"] * 2)
+        self.assertEqual([self.next_notice(host) for _ in range(2)], [b"WATCHDOG=1"] * 2)
 
     def test_manual_brings_up_three_members_that_restart_reload_and_hand_over(self) -> None:
         self.follow_manual()
@@ -124,7 +132,7 @@ class Package(FabricTest):
         self.must(master, "qsmctl restart")
         self.wait_until_healthy()
         self.assertEqual((self.master("sm1"), self.daemons[master].poll()), (master, None))
-        wait_for(lambda: self.notices[master].recv(100) == b"READY=1", "readiness after the restart")
+        wait_for(lambda: self.next_notice(master) == b"READY=1", "readiness after the restart")
         self.hear_watchdog(master)
 
         reload = " && ".join(self.setting("ExecReload"))
