@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "api/backup.h"
 #include "base/error.h"
@@ -57,11 +59,21 @@ static bool prepare_folder(const char *path, GError **error)
     g_autoptr(GDir) folder = g_mkdir_with_parents(path, 0700) == 0 ? g_dir_open(path, 0, NULL) : NULL;
 
     if (!folder)
-        return error_set(error, "cannot use %s: %s; run as qsmd's user, or check --data-dir", path, g_strerror(errno));
+        return error_set(error, "cannot use %s: %s; run as root, or check --data-dir", path, g_strerror(errno));
     for (const char *name; (name = g_dir_read_name(folder));)
         if (!g_str_equal(name, BACKUP_SEED) && !g_str_equal(name, "lost+found"))
             return error_set(error, "%s is not empty; stop qsmd on every member, and move their folders aside", path);
     return true;
+}
+
+/* qsmd could not read a file of root's. */
+static bool act_as_owner(const char *folder, GError **error)
+{
+    struct stat status;
+
+    if (geteuid() != 0 || (stat(folder, &status) == 0 && setegid(status.st_gid) == 0 && seteuid(status.st_uid) == 0))
+        return true;
+    return error_set(error, "cannot act as the owner of %s: %s; run as qsmd's user", folder, g_strerror(errno));
 }
 
 static Result run_restore(const Invocation *invocation)
@@ -75,7 +87,7 @@ static Result run_restore(const Invocation *invocation)
 
     if (view && request_text(invocation->request, "dry-run"))
         return report(view, NULL, "Nothing was written.");
-    if (!view || !prepare_folder(folder, &error) || !write_durably(seed, file, &error))
+    if (!view || !prepare_folder(folder, &error) || !act_as_owner(folder, &error) || !write_durably(seed, file, &error))
         return result_new(EXIT_FAILURE, "%s", error->message);
     return report(view, seed, "Do the same on every member, and then start them.");
 }
