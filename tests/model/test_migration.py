@@ -105,6 +105,13 @@ class MigrationTest(SiteCase):
         self.ctl("wait-up")
         self.assertEqual(set(self.pkeys("h3", OLD_KEY)) - {0}, {0xFFFF})
 
+    def test_a_missing_m_key_is_not_blamed_on_the_cable(self):
+        self.stop(self.run_opensm("opensm.conf", "cache-sm1"))
+        self.fabric.start("sm3", self.qsmd("-F", "/dev/null"), cwd=self.fabric.folder, stderr=subprocess.DEVNULL)
+        wait_for(lambda: (self.fabric.folder / "qsmd.sock").exists(), "the socket")
+        note = wait_for(lambda: re.search("its .*; check .*", self.ctl("status", status=2)), "the member's note")
+        self.assertIn("m_key", note[0])
+
     def test_observer_shares_opensms_port_and_sends_no_set(self):
         self.run_opensm("opensm.conf", "cache-sm1")
         sets = self.fabric.counters()["sets"]
