@@ -27,12 +27,15 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_PREDEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "rdma-core, procps")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS infiniband-diags)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${deploy}/debian/postinst ${deploy}/debian/prerm ${deploy}/debian/postrm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${made}/preinst ${deploy}/debian/postinst ${deploy}/debian/prerm
+                                       ${deploy}/debian/postrm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 
+file(STRINGS ${deploy}/systemd/quorumsm.sysusers SYSUSERS)
+configure_file(${deploy}/debian/preinst.in ${made}/preinst @ONLY)
 file(READ LICENSE LICENSE)
 configure_file(${deploy}/debian/copyright.in ${made}/copyright @ONLY)
 string(TIMESTAMP DATE "%a, %d %b %Y %H:%M:%S +0000" UTC)

@@ -17,7 +17,7 @@ BuildRequires:  pkgconfig(glib-2.0) pkgconfig(libibumad) pkgconfig(libibmad) pkg
 BuildRequires:  pkgconfig(gnutls) pkgconfig(jansson) pkgconfig(smartcols) pkgconfig(libxxhash) pkgconfig(libzstd)
 BuildRequires:  pkgconfig(liblz4) pkgconfig(libsystemd) pkgconfig(libmicrohttpd)
 Requires:       rdma-core
-Requires(post): systemd
+Requires(pre): systemd
 Provides:       bundled(raft) = %{raft_version}
 
 %description
@@ -44,9 +44,10 @@ export PKG_CONFIG_PATH=$raft/lib/pkgconfig
 %install
 %cmake_install
 
-# Nothing is enabled, started or restarted: any of those could move the master.
-%post
-systemd-sysusers quorumsm.conf
+# The group must be there before udev reads the rule. Nothing is enabled, started or restarted: any of those could move
+# the master.
+%pre
+systemd-sysusers --replace=%{_sysusersdir}/quorumsm.conf --inline 'u quorumsm - "QuorumSM subnet manager" /var/lib/quorumsm'
 
 %preun
 %systemd_preun qsmd.service
