@@ -1,4 +1,4 @@
-"""Runs the commands that the manual shows, taken from its pages. tests/deploy does the same for install.md."""
+"""Runs the commands that the manual shows, taken from its pages. tests/deploy runs those that need systemd."""
 
 import json
 import os
@@ -85,7 +85,7 @@ class Cluster(ClusterCase):
     def test_upgrade_backup_and_restore(self):
         cluster = self.bring_up()
         cluster.must_ctl("sm1", "partition", "add", "blue=0x10")
-        *running, restore = commands("upgrade.md")
+        *running, restore = (line for line in commands("upgrade.md") if line.startswith("qsmctl"))
         for line in running:
             self.shell(line)
         cluster.kill(*MEMBERS)
@@ -140,7 +140,8 @@ class Migration(SiteCase):
         manager = self.run_opensm("opensm -F /etc/opensm/opensm.conf")
         wait_for(lambda: self.read("var/cache/opensm/guid2lid"), "OpenSM's cache")
         before = self.tables()
-        for line in commands("migrating.md"):
+        packaged = next(block for block in blocks("migrating.md") if "/etc/quorumsm" in block).splitlines()
+        for line in (line for line in commands("migrating.md") if line not in packaged):
             if line.startswith("systemctl disable") or "export --data-dir" in line:
                 self.stop(manager)
             if line.startswith("qsmd -F"):
