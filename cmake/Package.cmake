@@ -1,4 +1,6 @@
 # libraft linked in, and the Debian package. deploy/build-deb uses both.
+include(${CMAKE_CURRENT_LIST_DIR}/RaftCheck.cmake)
+
 option(QSM_STATIC_RAFT "Link libraft in, as the packages do" ON)
 option(QSM_DEB "Configure CPack for a Debian package" OFF)
 
@@ -8,6 +10,9 @@ if(QSM_STATIC_RAFT OR QSM_DEB)
     set_target_properties(PkgConfig::raft PROPERTIES
                           INTERFACE_LINK_LIBRARIES "${RAFT_ARCHIVE};PkgConfig::liblz4;PkgConfig::libuv"
                           INTERFACE_LINK_OPTIONS LINKER:--wrap=io_destroy) # See src/ha/log/backend.c.
+    qsm_check_raft(${RAFT_ARCHIVE})
+else()
+    qsm_check_raft(${pkgcfg_lib_raft_raft})
 endif()
 if(NOT QSM_DEB)
     install(FILES LICENSE CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
