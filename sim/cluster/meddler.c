@@ -1,7 +1,7 @@
 /* Someone on the fabric who is no member, and sends one Set. */
 #include "cluster/state.h"
 
-enum { TIMEOUT_MS = 50 };
+enum { TIMEOUT_MS = 50, UNKNOWN_KIND = 9999 };
 
 static void take_answer(void *status, const struct ib_user_mad *umad, size_t length G_GNUC_UNUSED)
 {
@@ -42,11 +42,16 @@ int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned send
     return sim_meddle(sim, sim_port(sim, name), UMAD_SM_ATTR_SM_INFO, modifier, data.bytes);
 }
 
-/* As a flipped bit in memory would. */
-void sim_corrupt_replica(Sim *sim, const char *name)
+/* The record is of a kind that no build reads, so a master writes nothing wrong before it has noticed. */
+void sim_corrupt_replica(Sim *sim, const char *name, Corruption how)
 {
     DbView *view = (DbView *)journal_committed(process_find(sim, name)->member->journal);
+    g_autoptr(GBytes) value = g_bytes_new(name, strlen(name));
+    uint64_t digest = view->digest;
 
-    sim_note(sim, "%s's replica is corrupted", name);
-    view->digest ^= 1;
+    sim_note(sim, "%s's replica is corrupted in way %d", name, how);
+    if (how != CORRUPT_DIGEST)
+        db_view_set(view, DB_KEY(UNKNOWN_KIND, 0), value);
+    if (how != CORRUPT_RECORD_AND_DIGEST)
+        view->digest = digest ^ (how == CORRUPT_DIGEST);
 }

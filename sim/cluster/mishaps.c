@@ -485,11 +485,26 @@ static void start_with_wrong_key(Mishaps *mishaps)
     mishaps_calm_down(mishaps);
 }
 
+/* In half the cases only a bare majority is up, which must settle it by itself. */
 static void corrupt_replica(Mishaps *mishaps)
 {
+    Sim *sim = mishaps->sim;
+
     if (!prepare_for_loss(mishaps))
         return;
-    sim_corrupt_replica(mishaps->sim, pick_member(mishaps));
+    const char *name = pick_member(mishaps);
+
+    for (unsigned absent = draw(mishaps, 0, 1) ? mishaps->members / 2 : 0; absent > 0;) {
+        const char *other = sim_name(sim, draw_below(mishaps, mishaps->members));
+
+        if (!g_str_equal(other, name) && sim_is_running(sim, other)) {
+            sim_kill(sim, other);
+            absent--;
+        }
+    }
+    sim_run_ms(sim, draw(mishaps, 0, 3000));
+    sim_corrupt_replica(sim, name, draw_below(mishaps, CORRUPTIONS));
+    sim_settle(sim);
     mishaps_calm_down(mishaps);
 }
 

@@ -134,7 +134,7 @@ void sim_start(Sim *sim, const char *name)
     g_assert(!process->member);
     process->actor = (Actor){0};
 
-    LogStore *store = disk_attach(process->disk, &process->actor);
+    LogStore *store = process->store = disk_attach(process->disk, &process->actor);
     LogIdentity identity = store->load_identity(store);
 
     sim_note(sim, identity.is_removed ? "%s refuses to start" : "%s starts", name);

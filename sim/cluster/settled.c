@@ -1,6 +1,7 @@
 /* What must hold, within a bounded time, once faults have stopped. */
 #include "cluster/state.h"
 #include "db/groups.h"
+#include "db/scrub.h"
 #include "ha/seats.h"
 
 /* Otherwise a member that was removed is never told over Ethernet, and only stands aside. */
@@ -36,6 +37,8 @@ static char *unsettled_members(Sim *sim, const Process *master)
             return g_strdup_printf("%s has no vote", process->name);
         if (beacon && (beacon->applied_index != lead->applied_index || beacon->digest != lead->digest))
             return g_strdup_printf("%s's digest differs from the master's (%s)", sim_name(sim, index), beacon->remark);
+        if (beacon && (beacon->replica || !db_scrub_whole((DbView *)journal_committed(process->member->journal))))
+            return g_strdup_printf("%s's replica is not sound (%s)", process->name, beacon->remark);
     }
     return NULL;
 }

@@ -124,7 +124,10 @@ int sim_key_index(const Sim *sim, unsigned host, unsigned number); /* -1 if the 
 /* These return the status of the answer, or -1 without one. */
 int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier, const uint8_t data[64]);
 int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned sender_state, uint64_t key);
-void sim_corrupt_replica(Sim *sim, const char *name);
+
+/* What memory can do to a member's copy of the database. The last is as if an entry had been applied wrongly. */
+typedef enum { CORRUPT_DIGEST, CORRUPT_RECORD, CORRUPT_RECORD_AND_DIGEST, CORRUPTIONS } Corruption;
+void sim_corrupt_replica(Sim *sim, const char *name, Corruption how);
 
 /* Hosts, by number. Members' hosts are among them. */
 enum { SIM_GROUPS = 8, SIM_MAX_HOSTS = 64 };

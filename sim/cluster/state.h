@@ -21,7 +21,8 @@ struct Process {
     const char *name;
     Options *options;
     Disk *disk;
-    FabPort *port; /* NULL for a witness. */
+    LogStore *store; /* Of its run. */
+    FabPort *port;   /* NULL for a witness. */
     bool is_off, is_spare, has_wrong_key;
     Heritage heritage;
     const char *files;              /* Its partitions.conf, or NULL for the built-in one. */

@@ -133,6 +133,21 @@ static bool is_voting(const Pb__Beacon *beacon)
     return strcmp(beacon->raft_role, "leader") == 0 || strcmp(beacon->raft_role, "follower") == 0;
 }
 
+/* Members of 0.2.0 do not say so themselves. */
+static bool differs_from_another(const Role *role, unsigned member)
+{
+    const Pb__Beacon *beacon = role_beacon(role, member);
+
+    FOR_EACH_MEMBER (other, role_cluster(role)) {
+        const Pb__Beacon *peer = role_beacon(role, other);
+
+        if (peer && peer->replica != PB__BEACON__REPLICA__WRONG && peer->applied_index == beacon->applied_index &&
+            peer->digest != beacon->digest)
+            return true;
+    }
+    return false;
+}
+
 /* NULL if nothing is wrong with it. A witness has no port by design, and a hold-down passes by itself. */
 static const char *member_problem(const Role *role, unsigned member)
 {
@@ -142,12 +157,10 @@ static const char *member_problem(const Role *role, unsigned member)
         return "is being removed";
     if (!beacon)
         return "does not answer";
-    for (unsigned other = 0; other < member; other++) {
-        const Pb__Beacon *peer = role_beacon(role, other);
-
-        if (peer && peer->applied_index == beacon->applied_index && peer->digest != beacon->digest)
-            return "has a database that differs from another member's";
-    }
+    if (beacon->replica == PB__BEACON__REPLICA__WRONG)
+        return "has a database that is wrong";
+    if (beacon->replica == PB__BEACON__REPLICA__DISPUTED || differs_from_another(role, member))
+        return "has a database that differs from another member's; start any member that is down";
     if (beacon->readiness == PB__BEACON__READINESS__STARTING)
         return "is starting";
     if (beacon->is_restarting)

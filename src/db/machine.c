@@ -77,6 +77,24 @@ uint64_t db_entry_basis(const uint8_t *data, size_t size)
     return entry ? entry->basis : 0;
 }
 
+GBytes *db_entry_with_agreed(GBytes *entry, DigestAt agreed)
+{
+    scoped_message Pb__Entry *given = entry ? message_unpack(&pb__entry__descriptor, entry) : NULL;
+    Pb__Entry next = given ? *given : (Pb__Entry)PB__ENTRY__INIT; /* A claim to epoch 0 is always rejected. */
+
+    next.format = MAX(next.format, FIRST_FORMAT);
+    next.agreed_index = agreed.index;
+    next.agreed_digest = agreed.digest;
+    return message_pack(&next.base);
+}
+
+DigestAt db_entry_agreed(const uint8_t *data, size_t size)
+{
+    scoped_message Pb__Entry *entry = pb__entry__unpack(NULL, size, data);
+
+    return entry ? (DigestAt){entry->agreed_index, entry->agreed_digest} : (DigestAt){0};
+}
+
 uint64_t db_claim_basis(const DbView *view)
 {
     GBytes *record = db_get(view, DB_KEY(DB_MASTERSHIP, 0));

@@ -21,6 +21,14 @@ GBytes *db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool
 uint64_t db_entry_epoch(const uint8_t *entry, size_t size); /* 0 if it is unreadable. */
 uint64_t db_entry_basis(const uint8_t *entry, size_t size); /* 0 unless it is a claim that names one. */
 
+typedef struct {
+    uint64_t index, digest; /* Of the view once the log's entry at that index is applied. */
+} DigestAt;
+
+/* The same entry, with a digest that a majority had. NULL gives one that does nothing else, in any build. */
+GBytes *db_entry_with_agreed(GBytes *entry, DigestAt agreed);
+DigestAt db_entry_agreed(const uint8_t *entry, size_t size); /* All 0 if it carries none. */
+
 typedef enum {
     DB_APPLIED,
     DB_REJECTED,   /* Of another epoch, repeated, or out of turn. */

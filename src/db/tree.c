@@ -1,6 +1,5 @@
 #include "db/tree.h"
 
-#include <stdbool.h>
 #include <xxhash.h>
 
 struct DbTree {
@@ -128,6 +127,16 @@ DbTree *db_tree_set(DbTree *tree, const DbKey *key, GBytes *value)
     tree->child[side] = child->child[!side]; /* Only a new node rises, and that is not shared. */
     child->child[!side] = tree;
     return child;
+}
+
+bool db_tree_walk(const DbTree *tree, const DbKey *first, bool (*visit)(const DbKey *key, GBytes *value, void *user),
+                  void *user)
+{
+    for (; tree; tree = tree->child[1])
+        if (key_compare(&tree->key, first) >= 0 &&
+            !(db_tree_walk(tree->child[0], first, visit, user) && visit(&tree->key, tree->value, user)))
+            return false;
+    return true;
 }
 
 /* A bound of a range of keys. */

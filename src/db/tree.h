@@ -3,6 +3,7 @@
  * A version that has one reference is changed in place; any other is never changed, and any thread may read it. */
 #pragma once
 #include <glib.h>
+#include <stdbool.h>
 
 #include "db/key.h"
 
@@ -21,5 +22,9 @@ DbTree *db_tree_set(DbTree *tree, const DbKey *key, GBytes *value);
 /* Reports, in order, the records from `first` to `last` that differ. */
 void db_tree_compare(const DbTree *before, const DbTree *after, const DbKey *first, const DbKey *last,
                      DbChanged changed, void *user);
+
+/* Reports the records from `first` on, in order, until `visit` returns false. True if it never did. */
+bool db_tree_walk(const DbTree *tree, const DbKey *first, bool (*visit)(const DbKey *key, GBytes *value, void *user),
+                  void *user);
 
 uint64_t db_key_hash(const DbKey *key); /* The same on every machine. */

@@ -34,7 +34,7 @@ void db_view_unref(DbView *view)
     g_atomic_rc_box_release_full(view, clear_view);
 }
 
-static uint64_t record_hash(const DbKey *key, GBytes *value)
+uint64_t db_record_hash(const DbKey *key, GBytes *value)
 {
     return value ? XXH3_64bits_withSeed(g_bytes_get_data(value, NULL), g_bytes_get_size(value), db_key_hash(key)) : 0;
 }
@@ -45,7 +45,7 @@ void db_view_set(DbView *view, const DbKey *key, GBytes *value)
 
     if (old && value ? g_bytes_equal(old, value) : old == value)
         return;
-    view->digest += record_hash(key, value) - record_hash(key, old);
+    view->digest += db_record_hash(key, value) - db_record_hash(key, old);
     view->large_puts += value && g_bytes_get_size(value) > DB_SMALL_RECORD_BYTES;
     view->records = db_tree_set(view->records, key, value);
 }

@@ -29,6 +29,7 @@ DbView *db_view_ref(DbView *view);
 void db_view_unref(DbView *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DbView, db_view_unref)
 void db_view_set(DbView *view, const DbKey *key, GBytes *value); /* A NULL value deletes. */
+uint64_t db_record_hash(const DbKey *key, GBytes *value);        /* Its share of the digest. */
 
 GBytes *db_get(const DbView *view, const DbKey *key); /* Borrowed from the view. NULL if there is none. */
 /* NULL if there is none. Hold the result in a `scoped_message` variable. */

@@ -23,6 +23,14 @@ static void forget_own_beacon(Role *role)
     g_clear_pointer(&role->own_beacon_bytes, g_bytes_unref);
 }
 
+static void pass_testimony_on(Role *role, unsigned member, const Pb__Beacon *last, const Pb__Beacon *beacon)
+{
+    if (!last || last->applied_index != beacon->applied_index || last->digest != beacon->digest ||
+        last->replica != beacon->replica)
+        role->hooks.testified(role->hooks.user, member,
+                              (Testimony){{beacon->applied_index, beacon->digest}, beacon->replica});
+}
+
 void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
 {
     Peer *peer = &role->peers[member];
@@ -32,6 +40,7 @@ void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
         message_clear(&beacon);
         return;
     }
+    pass_testimony_on(role, member, peer->beacon, beacon);
     forget_beacon(&peer->beacon);
     peer->beacon = beacon;
     peer->beacon_ms = role->now_ms;
@@ -92,6 +101,11 @@ static char *remark(const Role *role)
         return g_strdup("its InfiniBand link is down; check the cable");
     if (role->journal.log.problem[0])
         return g_strdup(role->journal.log.problem);
+    if (role->journal.testimony.soundness == PB__BEACON__REPLICA__WRONG)
+        return g_strdup("its database is wrong; it mends that once it has a quorum: start the other members");
+    if (role->journal.testimony.soundness == PB__BEACON__REPLICA__DISPUTED)
+        return g_strdup("its database differs from another member's, and nothing tells which is wrong; start the other "
+                        "members, or stop the one that you distrust and run qsmctl recover");
     if (role->port.problem)
         return g_strdup_printf("witness: %s", role->port.problem);
     if (role->tenure.id && rivals->state == SM_STANDBY)
@@ -138,6 +152,7 @@ static GBytes *pack_own_beacon(const Role *role)
     beacon.is_policy_stale = role->tenure.is_policy_stale;
     beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
     beacon.lacks_log = own_lacks_log(role);
+    beacon.replica = role->journal.testimony.soundness;
     beacon.is_leaving = own_is_leaving(role);
     beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
     beacon.version = QSM_VERSION;
@@ -172,11 +187,11 @@ static void refresh_own_beacon(Role *role)
         role->own_beacon = message_unpack(&pb__beacon__descriptor, bytes);
         role->own_beacon_bytes = g_steal_pointer(&bytes);
         role->beacon_at_ms = role->now_ms;
-    } else if (role->own_beacon->applied_index != role->journal.log.applied_index) {
+    } else if (role->own_beacon->applied_index != role->journal.testimony.at.index) {
         role->beacon_at_ms = MIN(role->beacon_at_ms, role->now_ms + PROGRESS_MS);
     }
-    role->own_beacon->applied_index = role->journal.log.applied_index;
-    role->own_beacon->digest = role->journal.committed->digest;
+    role->own_beacon->applied_index = role->journal.testimony.at.index;
+    role->own_beacon->digest = role->journal.testimony.at.digest;
 }
 
 static void send_beacon(Role *role, unsigned member, bool asks)

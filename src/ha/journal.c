@@ -130,7 +130,8 @@ static Proposal *propose(Journal *journal, int64_t now_ms, const GPtrArray *part
 {
     if (!journal->proposals.queue.length && journal->log.leader >= 0)
         journal->progress_ms = now_ms;
-    return proposals_add(&journal->proposals, replica_format(journal), journal->tenure.epoch, parts);
+    return proposals_add(&journal->proposals, replica_format(journal), journal->tenure.epoch, parts,
+                         digests_to_log(&journal->watch.digests));
 }
 
 static void flush_if_possible(Journal *journal, int64_t now_ms)
@@ -189,9 +190,15 @@ static DbView *working_view(const Journal *journal)
 static void publish(Journal *journal)
 {
     g_autoptr(DbView) working = working_view(journal);
-    JournalState state = {journal->machine.view, working,           journal->log,
-                          journal->logged_epoch, journal->resets,   journal->overlay != NULL,
-                          journal->is_stalled,   journal->isolation};
+    JournalState state = {journal->machine.view,
+                          working,
+                          journal->log,
+                          journal->logged_epoch,
+                          journal->resets,
+                          journal->overlay != NULL,
+                          journal->is_stalled,
+                          journal->isolation,
+                          soundness_testify(&journal->watch)};
 
     if (journal->unreadable_index) {
         state.log.role = LOG_STOPPED;
@@ -248,6 +255,7 @@ void journal_free(Journal *journal)
     g_bytes_unref(journal->members_record);
     g_bytes_unref(journal->format_record);
     g_bytes_unref(journal->isolation_record);
+    soundness_clear(&journal->watch);
     db_machine_clear(&journal->machine);
     g_free(journal);
 }
@@ -326,6 +334,11 @@ void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t 
     }
 }
 
+void journal_hear(Journal *journal, unsigned member, Testimony testimony)
+{
+    digests_hear(&journal->watch.digests, member, testimony);
+}
+
 int64_t journal_run(Journal *journal, int64_t now_ms)
 {
     if (journal->consensus && journal->close_at_ms != NEVER &&
@@ -340,6 +353,7 @@ int64_t journal_run(Journal *journal, int64_t now_ms)
 
     replica_follow_members(journal, now_ms);
     replica_follow_isolation(journal, now_ms);
+    replica_watch(journal, now_ms);
     if (journal->has_progress)
         proposals_note_progress(&journal->proposals, now_ms);
     settle_proposals(journal, now_ms);

@@ -3,6 +3,7 @@
  * as one difference when the quorum returns. A core with one owner: the thread that runs Raft. */
 #pragma once
 #include "db/isolation.h"
+#include "ha/digests.h"
 #include "ha/log/consensus.h"
 
 typedef struct Journal Journal;
@@ -16,6 +17,7 @@ typedef struct {
     bool is_holding_over;
     bool is_stalled;     /* A commit is taking long, and holdover may follow. */
     Isolation isolation; /* Of `committed`. */
+    Testimony testimony;
 } JournalState;
 
 /* An unbroken time as master. */
@@ -57,5 +59,6 @@ void journal_serve(Journal *journal, Tenure tenure);
 /* The first policy of a cluster is the only commit that may hold over without `may_hold_over`. */
 void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t tenure, bool may_hold_over,
                     const GPtrArray *parts);
+void journal_hear(Journal *journal, unsigned member, Testimony testimony); /* As digests_hear(). */
 /* Call after any of the above. Returns when to call it next, at the latest. */
 int64_t journal_run(Journal *journal, int64_t now_ms);

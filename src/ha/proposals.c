@@ -31,7 +31,7 @@ Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, const DbView
     return proposal;
 }
 
-Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, const GPtrArray *parts)
+Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, const GPtrArray *parts, DigestAt agreed)
 {
     Proposal *proposal = add(proposals, epoch);
 
@@ -42,6 +42,11 @@ Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, c
     for (unsigned i = 0; i < parts->len; i++)
         g_ptr_array_add(proposal->entries,
                         db_entry_encode(format, epoch, ++proposals->sequence, i + 1 < parts->len, parts->pdata[i]));
+    if (agreed.index) {
+        g_autoptr(GBytes) last = g_ptr_array_steal_index(proposal->entries, parts->len - 1);
+
+        g_ptr_array_add(proposal->entries, db_entry_with_agreed(last, agreed));
+    }
     proposal->parts = g_ptr_array_ref((GPtrArray *)parts);
     proposal->last_sequence = proposals->sequence;
     return proposal;

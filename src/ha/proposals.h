@@ -21,7 +21,7 @@ typedef struct {
 
 void proposal_free(Proposal *proposal);
 Proposal *proposals_add_claim(Proposals *proposals, uint64_t epoch, const DbView *base, GBytes *part);
-Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, const GPtrArray *parts);
+Proposal *proposals_add(Proposals *proposals, unsigned format, uint64_t epoch, const GPtrArray *parts, DigestAt agreed);
 
 typedef enum { PROPOSAL_PENDING, PROPOSAL_APPLIED, PROPOSAL_VOID } ProposalFate;
 

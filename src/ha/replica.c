@@ -14,6 +14,10 @@ static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
         journal->unreadable_index = index;
         g_warning("log entry unreadable index=%" PRIu64 " remedy=\"run the newest build on this member\"", index);
     }
+    if (!journal->unreadable_index) {
+        digests_note_own(&journal->watch.digests, (DigestAt){index, journal->machine.view->digest});
+        digests_note_logged(&journal->watch.digests, db_entry_agreed(data, size));
+    }
 }
 
 /* A claim rewrites the whole record, so one that was built on an older record would undo what operators did since.
@@ -23,7 +27,7 @@ static bool admits(void *user, const uint8_t *data, size_t size)
     Journal *journal = user;
     uint64_t basis = db_entry_basis(data, size);
 
-    if (!basis || journal->unreadable_index)
+    if (!basis || journal->unreadable_index || journal->watch.told == PB__BEACON__REPLICA__WRONG)
         return true;
     g_autoptr(DbView) last = replica_view_with_tail(journal);
 
@@ -34,7 +38,10 @@ static void *capture(void *user)
 {
     Journal *journal = user;
 
-    return journal->machine.staged || journal->unreadable_index ? NULL : db_view_ref(journal->machine.view);
+    if (journal->machine.staged || journal->unreadable_index ||
+        !soundness_allows_snapshot(&journal->watch, journal->machine.view))
+        return NULL;
+    return db_view_ref(journal->machine.view);
 }
 
 static GBytes *encode(void *captured)
@@ -44,13 +51,14 @@ static GBytes *encode(void *captured)
     return db_snapshot_encode(view);
 }
 
-static bool restore(void *user, uint64_t index G_GNUC_UNUSED, const uint8_t *data, size_t size)
+static bool restore(void *user, uint64_t index, const uint8_t *data, size_t size)
 {
     Journal *journal = user;
 
     if (!db_machine_restore(&journal->machine, data, size))
         return false;
     journal->unreadable_index = 0;
+    soundness_note_snapshot(&journal->watch, (DigestAt){index, journal->machine.view->digest});
     return true;
 }
 
@@ -65,6 +73,7 @@ static void reset(void *user)
     db_machine_clear(&journal->machine);
     db_machine_init(&journal->machine);
     journal->unreadable_index = 0;
+    soundness_note_reset(&journal->watch);
     journal->resets++;
 }
 
@@ -154,6 +163,13 @@ void replica_follow_isolation(Journal *journal, int64_t now_ms)
                        journal->isolation.round};
 
     consensus_keep_trust(journal->consensus, now_ms, journal->unreadable_index ? (LogTrust){0} : wanted);
+}
+
+void replica_watch(Journal *journal, int64_t now_ms)
+{
+    if (!journal->unreadable_index)
+        journal->is_news |= soundness_run(&journal->watch, now_ms, journal->consensus, &journal->log, &journal->cluster,
+                                          journal->machine.view, journal->tenure.id != 0);
 }
 
 unsigned replica_format(Journal *journal)

@@ -3,6 +3,7 @@
 #pragma once
 #include "ha/journal.h"
 #include "ha/proposals.h"
+#include "ha/soundness.h"
 
 struct Journal {
     JournalHooks hooks;
@@ -12,6 +13,7 @@ struct Journal {
     unsigned format;
     Isolation isolation;
     DbMachine machine;
+    Watch watch;
     LogStatus log;
     uint64_t unreadable_index; /* Nothing is applied past an entry that this build cannot read. */
     uint64_t logged_epoch, resets;
@@ -31,6 +33,7 @@ struct Journal {
 void replica_open(Journal *journal, int64_t now_ms, LogStore *store);
 void replica_follow_members(Journal *journal, int64_t now_ms);
 void replica_follow_isolation(Journal *journal, int64_t now_ms);
+void replica_watch(Journal *journal, int64_t now_ms);
 unsigned replica_format(Journal *journal); /* As db_stored_format(), without decoding a record for each commit. */
 /* After a restart without a quorum, all but the snapshot is still in the log. */
 DbView *replica_view_with_tail(Journal *journal);

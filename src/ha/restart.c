@@ -4,7 +4,7 @@
 #include "ha/notes.h"
 #include "ha/roster.h"
 
-enum { PROMPT_RETURN_MS = 10000 };
+enum { EVIDENCE_MS = 1000, PROMPT_RETURN_MS = 10000 };
 
 void role_check_program(Role *role)
 {
@@ -80,11 +80,21 @@ bool restart_is_awaited(const Role *role)
            role->now_ms < restart->awaited_until_ms;
 }
 
+/* A copy that differs after the restart may be about to be convicted. If it is not, the master stays. */
+static bool is_copy_fit_to_reclaim(const Role *role)
+{
+    Soundness soundness = role->journal.testimony.soundness;
+
+    return soundness == PB__BEACON__REPLICA__SOUND ||
+           (soundness == PB__BEACON__REPLICA__DISPUTED && role->now_ms - role->started_ms >= EVIDENCE_MS);
+}
+
 bool restart_may_reclaim(const Role *role)
 {
     uint64_t term = role->restart.last_term;
 
-    return term && term == role->lease.known_term && term_epoch(term) == role->record->epoch;
+    return term && term == role->lease.known_term && term_epoch(term) == role->record->epoch &&
+           is_copy_fit_to_reclaim(role);
 }
 
 bool restart_spares_hold_down(const Role *role)

@@ -203,31 +203,6 @@ static void move_fence(Role *role)
     role->fence_tenure = role->tenure.id;
 }
 
-/* A majority with another digest at the same index shows that it is this replica that is wrong. */
-static void compare_digests(Role *role)
-{
-    const Pb__Beacon *own = role->own_beacon;
-
-    FOR_EACH_MEMBER (member, role->cluster) {
-        const Pb__Beacon *other = role_beacon(role, member);
-        unsigned agreeing = 0;
-
-        if (!other || own->applied_index == role->discarded_index || other->applied_index != own->applied_index ||
-            other->digest == own->digest)
-            continue;
-        FOR_EACH_MEMBER (each, role->cluster) {
-            const Pb__Beacon *third = role_beacon(role, each);
-
-            agreeing += third && third->applied_index == other->applied_index && third->digest == other->digest;
-        }
-        if (agreeing > cluster_size(role->cluster) / 2) {
-            role->discarded_index = own->applied_index;
-            tenure_resign(role);
-            role->hooks.discard_log(role->hooks.user);
-        }
-    }
-}
-
 static void log_state(Role *role)
 {
     SmState state = own_sm_info(role).state;
@@ -289,7 +264,6 @@ int64_t role_run(Role *role)
     deadline_ms = earlier(role, deadline_ms, probes_run(role));
     move_fence(role);
     deadline_ms = earlier(role, deadline_ms, beacons_run(role));
-    compare_digests(role);
     move_fence(role);
     log_state(role);
     tell_managers(role);

@@ -24,8 +24,8 @@ typedef struct {
     void (*claim)(void *user, uint64_t epoch, DbBatch *batch);
     void (*commit)(void *user, uint64_t tenure, DbBatch *batch);
     void (*send)(void *user, unsigned member, GBytes *beacon);
-    void (*member_died)(void *user, unsigned member, unsigned rank); /* As consensus_member_died(). */
-    void (*discard_log)(void *user);                                 /* Its digest is in the minority. */
+    void (*member_died)(void *user, unsigned member, unsigned rank);     /* As consensus_member_died(). */
+    void (*testified)(void *user, unsigned member, Testimony testimony); /* As journal_hear(). */
     void (*recover)(void *user);
     void (*check_program)(void *user, unsigned format); /* One role_take_program_check() follows. */
     void (*reopen_issm)(void *user);

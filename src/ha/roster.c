@@ -119,6 +119,15 @@ int64_t own_hold_down_end_ms(const Role *role)
     return role->returned_ms + (HOLD_DOWN_MS << doublings);
 }
 
+/* While nothing tells which of two copies is wrong, the role stays where it is. */
+static bool is_copy_in_question(const Role *role)
+{
+    Soundness soundness = role->journal.testimony.soundness;
+
+    return soundness == PB__BEACON__REPLICA__WRONG ||
+           (soundness == PB__BEACON__REPLICA__DISPUTED && !role->lease.held_term);
+}
+
 Pb__Beacon__Readiness own_readiness(const Role *role)
 {
     const LogStatus *log = &role->journal.log;
@@ -130,7 +139,7 @@ Pb__Beacon__Readiness own_readiness(const Role *role)
         return PB__BEACON__READINESS__UNABLE;
     if (!role->port.is_polled || !log->is_loaded || (!log->is_caught_up && may_catch_up && !role->lease.held_term))
         return PB__BEACON__READINESS__STARTING;
-    if (log->is_new || log->role == LOG_STOPPED || role->apartness.since_ms != NEVER)
+    if (log->is_new || log->role == LOG_STOPPED || role->apartness.since_ms != NEVER || is_copy_in_question(role))
         return PB__BEACON__READINESS__LAST_RESORT;
     if (role->is_disabled || role_is_drained(role, role->cluster->self) || log->problem[0] ||
         (!role->lease.held_term && (!log->is_caught_up || role->now_ms < own_hold_down_end_ms(role))))

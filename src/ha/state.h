@@ -115,7 +115,7 @@ struct Role {
     Pb__Mastership *record; /* The committed one. Never NULL: its epoch is 0 before the first claim. */
     int64_t record_seen_ms; /* When its epoch began here. */
     FabricOptions options;
-    uint64_t revision, discarded_index;
+    uint64_t revision;
     int64_t leader_seen_ms;
     int64_t let_go_ms; /* When the log last let go of a member that is leaving. */
     FabricReport *report;

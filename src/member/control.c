@@ -39,9 +39,10 @@ static void commit(void *member, uint64_t tenure, DbBatch *batch)
     post_commit(member, WRITER_ROLE, tenure, false, batch);
 }
 
-static void discard_log(void *member)
+static void testified(void *member, unsigned peer, Testimony testimony)
 {
-    post(member, STRAND_LOG, (Letter){.open = log_discard});
+    post(member, STRAND_LOG,
+         (Letter){log_take_testimony, peer, .data = g_memdup2(&testimony, sizeof testimony), .free_data = g_free});
 }
 
 static void recover(void *member)
@@ -150,7 +151,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .commit = commit,
                                          .send = send_beacon,
                                          .member_died = member_died,
-                                         .discard_log = discard_log,
+                                         .testified = testified,
                                          .recover = recover,
                                          .check_program = check_program,
                                          .reopen_issm = reopen_issm,

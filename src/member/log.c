@@ -123,6 +123,7 @@ void log_take_message(Member *member, int64_t now_ms, Letter *letter)
 
 void log_take_link(Member *member, int64_t now_ms, Letter *letter)
 {
+    journal_hear(member->journal, letter->who, (Testimony){0});
     if (journal_consensus(member->journal))
         consensus_link_changed(journal_consensus(member->journal), now_ms, letter->who, letter->detail);
 }
@@ -148,10 +149,9 @@ void log_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
     post(member, STRAND_SWEEP, (Letter){sweep_take_duty, .number = letter->number, .detail = letter->detail});
 }
 
-void log_discard(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)
+void log_take_testimony(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
 {
-    if (journal_consensus(member->journal))
-        consensus_discard(journal_consensus(member->journal), now_ms, "its database differs from the majority's");
+    journal_hear(member->journal, letter->who, *(Testimony *)letter->data);
 }
 
 void log_recover(Member *member, int64_t now_ms, Letter *letter G_GNUC_UNUSED)

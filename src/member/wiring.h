@@ -95,7 +95,7 @@ void log_take_link(Member *member, int64_t now_ms, Letter *letter);
 void log_take_death(Member *member, int64_t now_ms, Letter *letter);
 void log_take_tenure(Member *member, int64_t now_ms, Letter *letter);
 void log_take_duty(Member *member, int64_t now_ms, Letter *letter);
-void log_discard(Member *member, int64_t now_ms, Letter *letter);
+void log_take_testimony(Member *member, int64_t now_ms, Letter *letter);
 void log_recover(Member *member, int64_t now_ms, Letter *letter);
 void log_close(Member *member, int64_t now_ms, Letter *letter);
 

@@ -86,8 +86,12 @@ void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const u
 void consensus_keep_trust(Consensus *consensus, int64_t now_ms, LogTrust wanted);
 
 /* This member's state is wrong. It goes on as before, with `why` as its problem, until the others are a quorum without
- * it. Then it yields, moves its log aside, calls `reset` and rejoins under a new id. A restart forgets the request. */
+ * it. Then it yields, moves its log aside, calls `reset` and rejoins under a new id. A restart forgets the request, and
+ * an empty `why` withdraws it. */
 void consensus_discard(Consensus *consensus, int64_t now_ms, const char *why);
+/* Opens the log again, calls `reset`, and applies it from its snapshot on. False unless it runs and has a leader. */
+bool consensus_reload(Consensus *consensus, int64_t now_ms);
+uint32_t consensus_fellows(const Consensus *consensus); /* A bit for each other that is linked and runs this log. */
 /* For a quorum that is lost for good. Once this succeeds, the member soon leads as the only voter, with its whole log
  * committed. Every other member that meets it discards its own log and joins. */
 bool consensus_recover(Consensus *consensus, int64_t now_ms, GError **error);

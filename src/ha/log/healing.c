@@ -204,6 +204,25 @@ void consensus_discard(Consensus *consensus, int64_t now_ms, const char *why)
         g_strlcpy(consensus->healing.wish, why, sizeof consensus->healing.wish);
 }
 
+bool consensus_reload(Consensus *consensus, int64_t now_ms)
+{
+    consensus->shim.now_ms = now_ms;
+    if (!shim_is_running(&consensus->shim) || shim_leader(&consensus->shim) < 0)
+        return false;
+    restart(consensus, true);
+    consensus->shim.hooks.wake(consensus->shim.hooks.user);
+    return true;
+}
+
+uint32_t consensus_fellows(const Consensus *consensus)
+{
+    uint32_t fellows = 0;
+
+    for (unsigned i = 0; i < consensus->cluster.count && shim_is_running(&consensus->shim); i++)
+        fellows |= (uint32_t)(i != consensus->cluster.self && consensus->shim.fellows[i].is_present) << i;
+    return fellows;
+}
+
 static bool check_own_log(Consensus *consensus, GError **error)
 {
     Shim *shim = &consensus->shim;

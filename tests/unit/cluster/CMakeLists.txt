@@ -3,6 +3,7 @@ target_link_options(test_cluster_formats PRIVATE -Wl,--wrap=role_receive_beacon,
 target_link_options(test_cluster_planted_bugs PRIVATE
                     -Wl,--wrap=fence_move,--wrap=post_commit,--wrap=lids_assign,--wrap=pkey_block_encode
                         -Wl,--wrap=port_info_encode,--wrap=db_pkey_homes_get,--wrap=mad_send_sa_response)
+target_link_options(test_cluster_replicas PRIVATE -Wl,--wrap=db_machine_apply,--wrap=soundness_run)
 if(BUILD_SHARED_LIBS) # The linker only wraps what it links itself.
-    set_tests_properties(cluster_formats cluster_planted_bugs PROPERTIES DISABLED ON)
+    set_tests_properties(cluster_formats cluster_planted_bugs cluster_replicas PROPERTIES DISABLED ON)
 endif()

@@ -253,21 +253,6 @@ static void test_a_folder_that_is_wiped_damaged_or_restored_from_an_old_copy_hea
     }
 }
 
-static void test_a_replica_that_differs_is_replaced_even_the_masters(void **state)
-{
-    for (unsigned member = 0; member < 3; member++) {
-        Sim *sim = story_begin(state, (SimSetup){0});
-
-        sim_join(sim, 1, 0);
-        sim_run_ms(sim, 100);
-        sim_corrupt_replica(sim, sim_name(sim, member));
-        sim_join(sim, 2, 0);
-        sim_run_ms(sim, 1000);
-        assert_true(sim_count_logged(sim, "differs") > 0);
-        story_end(state);
-    }
-}
-
 static void test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -341,7 +326,6 @@ int main(void)
         STORY(test_a_bad_disk_is_named_and_the_role_moves_off_it),
         STORY(test_slow_disks_move_nothing),
         STORY(test_a_folder_that_is_wiped_damaged_or_restored_from_an_old_copy_heals),
-        STORY(test_a_replica_that_differs_is_replaced_even_the_masters),
         STORY(test_a_quorum_that_is_lost_for_good_is_recovered_from_one_member),
         STORY(test_the_best_survivor_takes_over_when_ethernet_and_the_master_go_together),
         STORY(test_a_member_that_missed_the_first_lids_gives_none_of_them_again),
