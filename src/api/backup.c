@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "db/isolation.h"
+#include "db/key_hold.h"
 #include "db/machine.h"
 #include "ha/log/seal.h"
 
@@ -46,5 +47,7 @@ void backup_restore(DbBatch *batch, const DbView *backup)
     g_autoptr(DbView) nothing = db_view_new(NULL);
 
     db_compare_all(nothing, backup, restore_record, batch);
-    db_delete(batch, DB_ISOLATION_KEY); /* The new cluster may be of a format that does not keep it up. */
+    db_delete(batch, DB_ISOLATION_KEY);         /* The new cluster may be of a format that does not keep it up. */
+    if (db_key_hold_get(backup) != KEY_HOLD_ON) /* The policy may have changed since. */
+        db_key_hold_put(batch, KEY_HOLD_RESTORED);
 }

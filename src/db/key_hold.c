@@ -9,7 +9,9 @@ KeyHold db_key_hold_get(const DbView *view)
 {
     scoped_message Pb__KeyHold *record = db_get_message(view, DB_KEY_HOLD_KEY, &pb__key_hold__descriptor);
 
-    return record ? MIN(record->stage, KEY_HOLD_ON) : KEY_HOLD_NONE;
+    if (!record)
+        return KEY_HOLD_NONE;
+    return record->stage <= KEY_HOLD_RESTORED ? record->stage : KEY_HOLD_ON;
 }
 
 void db_key_hold_put(DbBatch *batch, KeyHold hold)

@@ -1,5 +1,5 @@
 /* db/key_hold.h: whether a new cluster's policy may be written to the P_Key tables of the fabric that it found running.
- * The sweep alone writes this record, as sm/key_hold.h describes. */
+ * But for a restore, the sweep alone writes this record, as sm/key_hold.h describes. */
 #pragma once
 #include "db/view.h"
 
@@ -8,6 +8,7 @@ typedef enum {
     KEY_HOLD_NONE,      /* There is no record. */
     KEY_HOLD_COMPARING, /* No live port differs from the policy so far, but some could not be read. */
     KEY_HOLD_ON,        /* A live port differed. Only the operator ends this. */
+    KEY_HOLD_RESTORED,  /* Nothing is compared yet, and the ports' planned tables are those of a backup. */
 } KeyHold;
 
 KeyHold db_key_hold_get(const DbView *view);

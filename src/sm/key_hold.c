@@ -202,9 +202,32 @@ static bool fabric_shows_isolation(Sm *sm, const PkeyGrants *grants)
     return false;
 }
 
+static void forget_plan(Sm *sm, Port *port)
+{
+    if (!port || port->has_pkeys)
+        return;
+    port_set_pkeys(port, NULL, 0);
+    touch(sm, port->node);
+}
+
+/* A port that is down keeps the backup's plan, which tells it where its keys were. */
+static void forget_plans_of_live_ports(Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric) {
+        FOR_EACH_PORT (port, node) {
+            if (port->guid && (port_is_live(port) || is_mute(port))) {
+                forget_plan(sm, port);
+                forget_plan(sm, port->peer);
+            }
+        }
+    }
+}
+
 static bool is_founding(const Sm *sm)
 {
-    return key_hold_of(sm) == KEY_HOLD_COMPARING || (key_hold_of(sm) == KEY_HOLD_NONE && !sm->sweep_number);
+    KeyHold hold = key_hold_of(sm);
+
+    return hold == KEY_HOLD_COMPARING || hold == KEY_HOLD_RESTORED || (hold == KEY_HOLD_NONE && !sm->sweep_number);
 }
 
 bool key_hold_is_under_review(const Sm *sm)
@@ -217,6 +240,8 @@ void key_hold_plan(Sm *sm, const PkeyGrants *grants, const GArray *member_guids)
     if (sm->duty == SM_OBSERVE || sm->view->holdover.is_policy_confirmed) {
         db_key_hold_put(sm->batch, KEY_HOLD_NONE);
     } else if (is_founding(sm)) {
+        if (key_hold_of(sm) == KEY_HOLD_RESTORED)
+            forget_plans_of_live_ports(sm);
         db_key_hold_put(sm->batch, compare(sm, grants, member_guids));
     } else if (key_hold_of(sm) == KEY_HOLD_NONE && fabric_shows_isolation(sm, grants)) {
         g_warning("keys left as they are reason=\"the fabric has tenants that this member's data folder knows nothing "

@@ -1,5 +1,6 @@
-/* sm/key_hold.h: files never overrule a live fabric. A cluster's first sweep compares the keys of the ports in use with
- * its policy. If any would lose or gain one, all stay as they are until the operator trusts the policy.
+/* sm/key_hold.h: files never overrule a live fabric. The first sweep of a new or restored cluster compares the keys of
+ * the ports in use with its policy. If any would lose or gain one, all stay as they are until the operator trusts the
+ * policy.
  *
  * So they do if a lone member presumes that the policy has never isolated, and the ports show that it has. */
 #pragma once

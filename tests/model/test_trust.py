@@ -60,6 +60,7 @@ class Trust(ClusterCase):
         cluster.must_ctl("sm1", "backup", "open.backup")
         cluster.must_ctl("sm1", "partition", "apply", cluster.tenant_file(1))
         cluster.must_ctl("sm1", "backup", "tenant.backup")
+        held = cluster.tenants("h1")
         for backup, keys in (("tenant.backup", WITHHELD), ("open.backup", TRUSTED)):
             cluster.kill(*MEMBERS)
             for host in MEMBERS:
@@ -67,6 +68,9 @@ class Trust(ClusterCase):
                 cluster.must_ctl(host, "restore", "--data-dir", cluster.home(host), backup)
             cluster.start_cold()
             cluster.wait_until_healthy()
+            if backup == "open.backup":  # The fabric still has the tenant.
+                self.assertEqual(cluster.tenants("h1"), held)
+                cluster.must_ctl("sm1", "recover", "--trust-policy")
             cluster.must_ctl("sm1", "upgrade", "finalize")  # It returns once the members have stored their trust.
             self.assertEqual(self.keys_from_lone_member("sm1"), keys)
 
