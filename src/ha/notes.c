@@ -90,25 +90,51 @@ static bool has_cluster_key(const Role *role)
     return *role->cluster->members[role->cluster->self].host; /* An address needs a key. */
 }
 
-SmpData signed_sm_info(const Role *role, const Note *note, uint64_t sm_key)
+static SmpData shown_sm_info(const Role *role, uint64_t sm_key)
 {
     SmInfo info = own_sm_info(role);
 
     /* A master hands over to any standby with a better priority. */
-    if (role->tenure.id && info.state == SM_STANDBY && precedence_must_yield(role, &role->rivals.rival_info))
+    if (role->tenure.id && info.state == SM_STANDBY &&
+        (role->rivals.has_met_successor || precedence_must_yield(role, &role->rivals.rival_info)))
         info.state = SM_NOT_ACTIVE;
     info.key = sm_key;
-    SmpData data = sm_info_encode(&info);
+    return sm_info_encode(&info);
+}
+
+SmpData signed_sm_info(const Role *role, const Note *note, uint64_t sm_key)
+{
+    SmpData data = shown_sm_info(role, sm_key);
 
     if (has_cluster_key(role))
         sm_info_add_note(&data, note, role->setup.key);
     return data;
 }
 
-static bool read_note(const Role *role, const SmpData *sm_info, Note *note)
+SmpData sm_info_for_stranger(const Role *role, uint64_t sm_key)
 {
-    return sm_info_read_note(sm_info, role->setup.key, note) ||
-           (role->setup.other_key && sm_info_read_note(sm_info, role->setup.other_key, note));
+    G_STATIC_ASSERT(sizeof role->ancestry.key == NOTE_KEY_BYTES);
+    SmpData data = shown_sm_info(role, sm_key);
+    /* A member with no address has a quorum as soon as it is installed, which must not outrank another's log. */
+    Note note = {.term = has_cluster_key(role) ? role->lease.known_term : 0,
+                 .guesses_seat = !role->cluster->id,
+                 .restored_s = role->ancestry.restored_s};
+
+    sm_info_add_note(&data, &note, role->ancestry.key);
+    return data;
+}
+
+bool read_members_note(const Role *role, const SmpData *sm_info, Note *note)
+{
+    return has_cluster_key(role) &&
+           (sm_info_read_note(sm_info, role->setup.key, note) ||
+            (role->setup.other_key && sm_info_read_note(sm_info, role->setup.other_key, note)));
+}
+
+bool read_kins_note(const Role *role, const SmpData *sm_info, Note *note)
+{
+    return (sm_info_read_note(sm_info, role->ancestry.key, note) && role->ancestry.has_key) ||
+           read_members_note(role, sm_info, note);
 }
 
 bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
@@ -117,9 +143,7 @@ bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
     uint32_t granted = 0;
     Note note;
 
-    if (!answer)
-        precedence_hear(role, sm_info);
-    if (!has_cluster_key(role) || !read_note(role, sm_info, &note) || note.sender >= CLUSTER_MAX_MEMBERS)
+    if (!read_members_note(role, sm_info, &note) || note.sender >= CLUSTER_MAX_MEMBERS)
         return false;
     Sender sender = seats_judge(role, &note, info.guid);
 

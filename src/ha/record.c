@@ -1,5 +1,6 @@
 #include "ha/record.h"
 
+#include "db/format.h"
 #include "ha/faults.h"
 #include "ha/restart.h"
 #include "ha/roster.h"
@@ -10,6 +11,7 @@ enum { CHANGES_KEPT = 32, STEADY_MS = 600000 };
 typedef struct {
     Pb__Mastership record;
     Pb__Mastership__Member members[CLUSTER_MAX_MEMBERS], *member_pointers[CLUSTER_MAX_MEMBERS];
+    Ancestry ancestry;
 } Draft;
 
 /* It gets the keys of SELF, so a note over the fabric, whose sender may have guessed its seat, does not count. */
@@ -37,10 +39,22 @@ static void draft_init(Draft *draft, const Role *role)
     }
 }
 
-static DbBatch *batch_of(const Role *role, const Draft *draft)
+static void give_ancestry(Draft *draft, const Role *role)
+{
+    Ancestry *ancestry = &draft->ancestry;
+
+    *ancestry = role->record->epoch ? db_ancestry_get(role->journal.committed) : role->setup.first_ancestry;
+    if (!ancestry->has_key && draft->record.format >= FORMAT_WITH_HOST_CARE)
+        ancestry_make_key(ancestry);
+    draft->record.ancestry_key = (ProtobufCBinaryData){ancestry->has_key ? sizeof ancestry->key : 0, ancestry->key};
+    draft->record.restored_s = ancestry->restored_s;
+}
+
+static DbBatch *batch_of(const Role *role, Draft *draft)
 {
     DbBatch *batch = db_batch_new(role->journal.committed);
 
+    give_ancestry(draft, role);
     db_put_message(batch, DB_KEY(DB_MASTERSHIP, 0), &draft->record.base);
     return batch;
 }

@@ -66,11 +66,14 @@ static Access access_of(const Role *role, uint64_t m_key)
     return own->m_key_protection ? ACCESS_READ_WITHOUT_KEY : ACCESS_READ;
 }
 
-/* The well-known key hides nothing, and an OpenSM that is shown it stands by. */
-static uint64_t sm_key_shown(const Role *role, Access access)
+/* The well-known key hides nothing, and an OpenSM that is shown it stands by. A derived one needs the M_Key that the
+ * port should have: it may have rebooted, or have been given that since it was last polled. */
+static uint64_t sm_key_shown(const Role *role, Access access, uint64_t m_key)
 {
     uint64_t key = rivals_sm_key(role);
 
+    if (role->report->derived_sm_key)
+        return m_key && m_key == role->report->own_m_key ? key : 0;
     return access >= ACCESS_READ || key == WELL_KNOWN_KEY ? key : 0;
 }
 
@@ -85,7 +88,8 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
     }
     SmInfo sender = sm_info_decode(&smp.data);
     Access access = access_of(role, smp.route.m_key);
-    Note note = own_answer(role, 0);
+    Note note = own_answer(role, 0), ask;
+    bool knows_cluster_key = read_members_note(role, &smp.data, &ask);
     bool is_set = smp.method == UMAD_METHOD_SET;
     /* The cluster key vouches for a member, which may not know this port's M_Key yet. Since a note can be replayed,
      * it earns an answer but not the SM_Key. */
@@ -97,7 +101,9 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
     }
     role->activity++;
     status = is_set && !obey(role, smp.modifier, &sender) ? UMAD_STATUS_INVALID_ATTR_VALUE : UMAD_STATUS_SUCCESS;
-    smp.data = signed_sm_info(role, &note, sm_key_shown(role, access));
+    uint64_t sm_key = sm_key_shown(role, access, smp.route.m_key);
+
+    smp.data = knows_cluster_key ? signed_sm_info(role, &note, sm_key) : sm_info_for_stranger(role, sm_key);
     smp_make_response(request->mad, status, &smp.data);
     vl15_respond(role->vl15, request);
 }

@@ -75,12 +75,12 @@ static void on_set(const SmpRequest *request, SmpOutcome outcome, const SmpData 
         g_warning("handover not accepted to=0x%016" PRIx64, request->target);
 }
 
-static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, SmState as)
+static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, SmState as, uint64_t key)
 {
     SmInfo info = own_sm_info(role);
 
     info.state = as;
-    info.key = rivals_sm_key(role);
+    info.key = key;
     vl15_request(role->vl15, &(SmpRequest){.smp = {port->route, UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, modifier,
                                                    sm_info_encode(&info)},
                                            .target = port->guid,
@@ -88,10 +88,11 @@ static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, 
                                            .owner = role});
 }
 
+/* With the key that the rival has shown: one that is yielded to may not know this cluster's. */
 static void send_handover(Role *role)
 {
     role->rivals.handovers_unheard++;
-    set_sm_info(role, &role->rivals.rival, SM_INFO_HANDOVER, SM_MASTER);
+    set_sm_info(role, &role->rivals.rival, SM_INFO_HANDOVER, SM_MASTER, role->rivals.rival_info.key);
 }
 
 static bool outranks_us(const Role *role, const SmInfo *other)
@@ -151,14 +152,14 @@ void rivals_check_own_port(Role *role)
     take_fabric_back(role);
 }
 
-/* A member that no quorum stands behind may have an old folder, and then the other cluster is the right one. */
-static bool has_better_right(const Role *role, const SmpData *answer)
+static void note_successor(Role *role, uint64_t guid)
 {
-    SmInfo info = sm_info_decode(answer);
-
-    if (sm_info_has_note(answer))
-        info.state = SM_MASTER;
-    return precedence_must_yield(role, &info);
+    if (role->rivals.has_met_successor || !precedence_is_successor(role, guid))
+        return;
+    g_warning("standing by for good guid=0x%016" PRIx64 " reason=\"that manager's cluster was restored from a backup "
+              "after this data folder was made\" remedy=\"stop this member, and move its data folder aside\"",
+              guid);
+    role->rivals.has_met_successor = true;
 }
 
 /* True if the cluster goes on as if that manager were not there. A worse master first gets a moment to hand over, so
@@ -182,16 +183,16 @@ static bool overrule(Role *role, const ManagerPort *port, const SmInfo *info)
 }
 
 /* A master comes before any other, and a better one before a worse. A worse one that is no master does not matter. */
-static void consider(Role *role, const ManagerPort *port, const SmpData *answer)
+static void consider(Role *role, const ManagerPort *port, const SmInfo *info)
 {
     Rivals *rivals = &role->rivals;
-    SmInfo shown = sm_info_decode(answer), *info = &shown;
     bool is_master = info->state == SM_MASTER, has_master = rivals->has_rival && rivals->rival_info.state == SM_MASTER;
-    bool must_yield = has_better_right(role, answer);
+    bool must_yield = precedence_must_yield(role, info);
 
     if (is_barred(role, port->guid) && !must_yield && overrule(role, port, info))
         return;
-    if (info->key != rivals_sm_key(role) && !(must_yield && role->report->bars_strangers)) {
+    if (info->key != rivals_sm_key(role) &&
+        !(must_yield && (role->report->bars_strangers || rivals->has_met_successor))) {
         if (rivals->wrong_key_logged != info->guid)
             g_warning("subnet manager with another SM_Key ignored guid=0x%016" PRIx64 " state=%s", info->guid,
                       sm_state_name(info->state));
@@ -238,7 +239,8 @@ static void conclude_as_standby(Role *role)
     uint32_t interval_ms = role->options.sminfo_polling_timeout;
 
     rivals->misses = rivals->has_rival ? 0 : rivals->misses + 1;
-    if (rivals->misses >= MAX(role->options.polling_retry_number, 1) || rivals->has_stood_down) {
+    if (!rivals->has_met_successor &&
+        (rivals->misses >= MAX(role->options.polling_retry_number, 1) || rivals->has_stood_down)) {
         g_message("foreign master %s guid=0x%016" PRIx64, rivals->has_intruder ? "no longer allowed" : "gone",
                   rivals->rival.guid);
         rivals_discover(role);
@@ -268,7 +270,7 @@ static void conclude(Role *role)
         conclude_as_master(role);
     else if (role->rivals.state == SM_STANDBY)
         conclude_as_standby(role);
-    else if (role->rivals.has_rival)
+    else if (role->rivals.has_rival || role->rivals.has_met_successor)
         enter(role, SM_STANDBY, SM_FOLLOW);
     else
         enter(role, SM_MASTER, SM_ADOPT);
@@ -291,7 +293,10 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
         SmInfo info = sm_info_decode(answer);
 
         g_array_append_val(role->rivals.found, info);
-        consider(role, &poll->port, answer);
+        info.guid = poll->port.guid; /* Not the one that it names, which may be another manager's. */
+        precedence_hear(role, info.guid, answer);
+        note_successor(role, info.guid);
+        consider(role, &poll->port, &info);
         role->rivals.has_stood_down = !role->rivals.has_rival;
     }
     if (--role->rivals.polls_awaited == 0)
@@ -339,7 +344,7 @@ static void poll_all(Role *role)
         const ManagerPort *port = &g_array_index(managers, ManagerPort, i);
 
         if (port->guid == rivals->acknowledge_to) {
-            set_sm_info(role, port, SM_INFO_ACKNOWLEDGE, SM_STANDBY);
+            set_sm_info(role, port, SM_INFO_ACKNOWLEDGE, SM_STANDBY, rivals_sm_key(role));
             rivals->acknowledge_to = 0;
         }
         if (port->is_sm && !is_live_member(role, port->guid))

@@ -111,6 +111,8 @@ void role_follow(Role *role, const JournalState *state)
     db_view_ref(state->working);
     if (db_get(working, DB_KEY(DB_POLICY, 0)) != db_get(state->working, DB_KEY(DB_POLICY, 0)))
         role->revision = db_options_get(state->working, &role->options);
+    if (db_get(working, DB_KEY(DB_MASTERSHIP, 0)) != db_get(state->working, DB_KEY(DB_MASTERSHIP, 0)))
+        role->ancestry = db_ancestry_get(state->working);
     if (db_get(committed, DB_KEY(DB_MASTERSHIP, 0)) != db_get(state->committed, DB_KEY(DB_MASTERSHIP, 0))) {
         load_record(role);
         tenure_follow_record(role);

@@ -3,7 +3,7 @@
  * Among themselves the members settle who holds the claim to an epoch. That member then faces other subnet managers as
  * a single one would, by SMInfo. */
 #pragma once
-#include "db/view.h"
+#include "db/ancestry.h"
 #include "ha/journal.h"
 #include "mad/sm_info.h"
 #include "model/policy.h"
@@ -44,6 +44,7 @@ typedef struct {
     int64_t unix_offset_ms;            /* From the cores' clock to the calendar. */
     uint64_t incarnation;              /* Random, and new with each start. */
     FabricOptions options;             /* Until the database has any. */
+    Ancestry first_ancestry;           /* That a cluster which this member founds would have. */
     const Pb__Restart__Role *last_run; /* After a restart in place, or NULL. */
 } RoleSetup;
 

@@ -212,6 +212,7 @@ void seats_dismiss(const Role *role, const Note *ask, Note *answer)
     if (!ask->is_ask || role->journal.log.is_new)
         return;
     answer->dismisses = true;
+    answer->restored_s = role->ancestry.restored_s;
     answer->revision = (uint32_t)role->cluster->id;
     answer->round = seat_and_revision(ask->sender, role->cluster->members[ask->sender].since);
 }

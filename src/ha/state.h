@@ -58,8 +58,9 @@ typedef struct {
     GArray *found; /* The SmInfo of those that answered the last poll. */
     uint64_t acknowledge_to, wrong_key_logged;
     bool is_handed_over;
-    uint64_t surveys_at_start;     /* Of the duty in hand. */
-    unsigned intruder_polls;       /* That found a master which may not be one. */
+    bool has_met_successor;    /* So this folder is out of date for good, also while the restored cluster is away. */
+    uint64_t surveys_at_start; /* Of the duty in hand. */
+    unsigned intruder_polls;   /* That found a master which may not be one. */
     bool has_intruder, owes_audit; /* In the last poll; and for what it wrote meanwhile. */
     unsigned handovers_unheard;    /* Sent to the rival, until it takes one or is seen as master. */
 } Rivals;
@@ -70,6 +71,8 @@ typedef enum { BACKING_UNKNOWN, BACKING_FILES, BACKING_LOG, BACKING_QUORUM } Bac
 typedef struct {
     uint64_t guid;
     Backing backing;
+    uint32_t restored_s;
+    bool is_proven; /* Its note is signed with the key of this cluster, or of its ancestry. */
 } Foreigner;
 
 /* A standby that the master reaches over Ethernet but not over the fabric. */
@@ -115,6 +118,7 @@ struct Role {
     Pb__Mastership *record; /* The committed one. Never NULL: its epoch is 0 before the first claim. */
     int64_t record_seen_ms; /* When its epoch began here. */
     FabricOptions options;
+    Ancestry ancestry; /* Of the working view. */
     uint64_t revision;
     int64_t leader_seen_ms;
     int64_t let_go_ms; /* When the log last let go of a member that is leaving. */

@@ -12,6 +12,7 @@ enum {
     NOTE_WAS_WRITING = 4,
     NOTE_DISMISSES = 8,
     NOTE_GUESSES_SEAT = 16,
+    NOTE_TELLS_RESTORE = 32,
     SIGNATURE_BYTES = 16
 };
 
@@ -79,20 +80,21 @@ void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KE
 {
     WireNote *wire = (WireNote *)(data->bytes + NOTE_OFFSET);
 
-    *wire = (WireNote){.format = note->dismisses ? DISMISSAL_FORMAT : NOTE_FORMAT,
-                       .sender = note->sender,
-                       .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
-                                          note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES |
-                                          note->guesses_seat * NOTE_GUESSES_SEAT),
-                       .since = htobe32(note->since),
-                       .term = htobe64(note->term),
-                       .revision = htobe32(note->revision),
-                       .round = htobe32(note->round),
-                       .earlier_grant_age_ms = htobe32(note->earlier_grant_age_ms)};
+    *wire = (WireNote){
+        .format = note->dismisses ? DISMISSAL_FORMAT : NOTE_FORMAT,
+        .sender = note->sender,
+        .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
+                           note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES |
+                           note->guesses_seat * NOTE_GUESSES_SEAT | (note->restored_s != 0) * NOTE_TELLS_RESTORE),
+        .since = htobe32(note->since),
+        .term = htobe64(note->term),
+        .revision = htobe32(note->revision),
+        .round = htobe32(note->round),
+        .earlier_grant_age_ms = htobe32(note->restored_s ? note->restored_s : note->earlier_grant_age_ms)};
     sign(data, key, wire->signature);
 }
 
-bool sm_info_has_note(const SmpData *data)
+static bool has_note(const SmpData *data)
 {
     const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
 
@@ -105,15 +107,18 @@ bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], N
     uint8_t signature[SIGNATURE_BYTES];
     unsigned difference = 0;
 
-    if (!sm_info_has_note(data))
+    if (!has_note(data))
         return false;
     sign(data, key, signature);
     for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */
         difference |= signature[i] ^ wire->signature[i];
+    bool tells_restore = wire->flags & NOTE_TELLS_RESTORE;
+
     *note = (Note){.term = be64toh(wire->term),
                    .revision = be32toh(wire->revision),
                    .round = be32toh(wire->round),
-                   .earlier_grant_age_ms = be32toh(wire->earlier_grant_age_ms),
+                   .earlier_grant_age_ms = tells_restore ? 0 : be32toh(wire->earlier_grant_age_ms),
+                   .restored_s = tells_restore ? be32toh(wire->earlier_grant_age_ms) : 0,
                    .sender = wire->sender,
                    .since = be32toh(wire->since),
                    .dismisses = wire->flags & NOTE_DISMISSES,

@@ -33,11 +33,12 @@ typedef struct {
     bool was_writing; /* The sender had a lease until it sent this. */
     /* The asker is no member. `round` then has its seat and when that last changed, and `revision` the cluster's id. */
     bool dismisses;
+    uint32_t restored_s; /* As in Ancestry. Only for one who is no member, in the place of the age of a grant. */
 } Note;
 
 enum { NOTE_KEY_BYTES = 32 };
 
 /* Any host can send an SMInfo, so a note is signed with the cluster key. */
 void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KEY_BYTES]);
-bool sm_info_has_note(const SmpData *data); /* Of any cluster, or forged. */
+/* False if there is none or its signature is wrong. In the second case `note` is filled in all the same. */
 bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note);

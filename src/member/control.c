@@ -121,6 +121,13 @@ static void set_trace(void *member, bool is_on)
     ((Member *)member)->device->is_tracing = is_on;
 }
 
+static Ancestry first_ancestry(const MemberSetup *setup, int64_t now_ms)
+{
+    const DbView *backup = setup->heritage ? setup->heritage->backup : NULL;
+
+    return backup ? ancestry_after_restore(backup, (now_ms + setup->unix_offset_ms) / 1000) : (Ancestry){0};
+}
+
 void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
 {
     const Options *options = setup->options;
@@ -141,6 +148,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .master_priority = (uint8_t)options->master_sm_priority,
                                          .unix_offset_ms = setup->unix_offset_ms,
                                          .incarnation = setup->incarnation,
+                                         .first_ancestry = first_ancestry(setup, now_ms),
                                          .last_run = setup->last_run,
                                          .options = options->fabric},
                             member->role_vl15,

@@ -106,6 +106,7 @@ typedef struct {
     uint64_t own_m_key, own_other_m_key;
     uint64_t derived_sm_key; /* That of `sm_key auto`, once it has taken effect. Otherwise 0. */
     bool bars_strangers;     /* Only a manager of `allowed_sm_guids` may have the role. */
+    bool has_guarded_port;   /* One still has the M_Key that this cluster derived for it. */
     bool is_observation; /* An observer has finished. Unless `faults` has any, `findings` covers the whole fabric. */
     Findings findings[FINDING_KINDS];
     GArray *managers;  /* ManagerPort, without this member's. */

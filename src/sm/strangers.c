@@ -14,9 +14,19 @@ static bool is_every_port_guarded(const Sm *sm)
     return true;
 }
 
+static bool has_guarded_port(const Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            if (port->guid && m_key_is_derived(sm, port->guid, port->info.settings.m_key))
+                return true;
+    return false;
+}
+
 void strangers_describe(const Sm *sm, FabricReport *report)
 {
     report->bars_strangers = partitions_isolate(sm->policy.partitions) && db_format(sm->view) >= FORMAT_WITH_HOST_CARE;
+    report->has_guarded_port = m_keys_secret(sm)->exists && m_keys_are_per_port(sm) && has_guarded_port(sm);
     if (sm->policy.options.is_sm_key_auto && m_keys_secret(sm)->exists && m_keys_are_per_port(sm) &&
         is_every_port_guarded(sm))
         report->derived_sm_key = key_secret_sm_key(m_keys_secret(sm));
