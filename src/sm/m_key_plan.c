@@ -2,6 +2,7 @@
  * and few at a time: a successor may spend a timeout on each of those to learn which it has. */
 #include "db/format.h"
 #include "sm/m_keys.h"
+#include "sm/observe.h"
 #include "sm/plan.h"
 #include "sm/ports.h"
 #include "sm/report.h"
@@ -86,7 +87,7 @@ static void begin(Sm *sm)
 
     g_ptr_array_set_size(change->ports, 0);
     change->next_node = 0;
-    change->is_written = true;
+    change->stage = KEYS_TO_CHOOSE;
 }
 
 static void settle_written(Sm *sm, KeyChange *change)
@@ -129,13 +130,21 @@ static void choose_next(Sm *sm, KeyChange *change)
     }
 }
 
-/* In turn it commits a group of changes, and writes them. */
+/* In turn it commits a group of changes, and writes them. The ports are read first: another manager may have pointed
+ * one at itself while it had no key, and a Set that undid that unawares would leave its host asking the wrong SA. */
 static void drained(Sm *sm)
 {
     KeyChange *change = m_keys_change(sm);
 
-    if (!change->is_written) {
-        change->is_written = true;
+    if (change->stage == KEYS_TO_READ) {
+        change->stage = KEYS_TO_WRITE;
+        for (unsigned i = 0; i < change->ports->len; i++)
+            ask_port_info(sm, change->ports->pdata[i]);
+        if (vl15_outstanding(sm->vl15))
+            return;
+    }
+    if (change->stage == KEYS_TO_WRITE) {
+        change->stage = KEYS_TO_CHOOSE;
         for (unsigned i = 0; i < change->ports->len; i++)
             port_write_settings(sm, change->ports->pdata[i]);
         if (vl15_outstanding(sm->vl15))
@@ -146,8 +155,8 @@ static void drained(Sm *sm)
     sm->batch = db_batch_new(sm->view);
     settle_written(sm, change);
     choose_next(sm, change);
-    change->is_written = change->ports->len == 0;
-    if (has_written || !change->is_written)
+    change->stage = change->ports->len ? KEYS_TO_READ : KEYS_TO_CHOOSE;
+    if (has_written || change->ports->len)
         plan_commit_progress(sm);
     else
         g_clear_pointer(&sm->batch, db_batch_free);

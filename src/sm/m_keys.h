@@ -36,7 +36,7 @@ void m_keys_learn(Sm *sm, const Port *port, const Smp *smp, const SmpData *answe
 typedef struct {
     GPtrArray *ports;
     unsigned next_node;
-    bool is_written;
+    enum { KEYS_TO_CHOOSE, KEYS_TO_READ, KEYS_TO_WRITE } stage;
 } KeyChange;
 
 KeyChange *m_keys_change(Sm *sm);
