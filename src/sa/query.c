@@ -16,7 +16,7 @@ static bool add_if_matching(Query *query, SaData *record)
         (query->request->mask & ~SA_MATCH_BITWISE) | (query->request->modifier >> 31 ? SA_MATCH_BITWISE : 0);
 
     query->work++;
-    if (!query->is_trusted)
+    if (!query->sees_keys)
         sa_erase(layout, query->kind->keys, record);
     if (query->has_overflowed || !sa_matches(layout, mask, &query->request->data, record))
         return false;

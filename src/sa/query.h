@@ -41,7 +41,7 @@ struct Query {
     const Subnet *subnet;
     const Port *requester;
     const ib_mad_addr_t *address;
-    bool is_trusted;
+    bool is_trusted, sees_keys;
     int64_t now_ms;
     GHashTable *warned; /* The GUIDs of the few ports whose refused join has been logged. */
     Ageing *ageing;

@@ -85,6 +85,8 @@ static bool take_up(Sa *sa, int64_t now_ms, Pending *pending)
     query->kind = record_kind(pending->request.attribute);
     query->subnet = &sa->subnet;
     query->is_trusted = pending->request.sm_key && sa_key_counts_from(&sa->subnet, pending->requester);
+    query->sees_keys = query->is_trusted && (pending->request.attribute != UMAD_SA_ATTR_PORT_INFO_REC ||
+                                             sa_key_unlocks_m_keys(&sa->subnet, pending->requester));
     query->now_ms = now_ms;
     query->warned = sa->warned;
     query->ageing = &sa->ageing;
