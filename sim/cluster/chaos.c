@@ -1,5 +1,6 @@
 #include "cluster/chaos.h"
 
+#include "cluster/greed.h"
 #include "cluster/mishaps.h"
 #include "cluster/site.h"
 
@@ -22,6 +23,8 @@ static SimSetup draw_setup(uint32_t seed)
                       .shape = shapes[seed % G_N_ELEMENTS(shapes)],
                       .members = sizes[seed % G_N_ELEMENTS(sizes)],
                       .snapshot_entries = seed % 5 < 3 ? 16 : 0,
+                      .has_auto_m_key = seed % 17 < 8,
+                      .has_auto_sm_key = seed % 17 < 4,
                       .ends_expected_holds = true,
                       .flags = seed % 13 < 3 ? "--qos" : NULL};
 
@@ -30,10 +33,15 @@ static SimSetup draw_setup(uint32_t seed)
 }
 
 /* The first tenant needs every member, so half the stories get one before any fault. */
-static void begin(Sim *sim)
+static void begin(Sim *sim, Mishaps *mishaps)
 {
     int way = sim_random(sim, 0, 3);
 
+    if (way == 0 && !sim_random(sim, 0, 3)) {
+        mishaps_start_stranger(mishaps);
+        sim_run_ms(sim, sim_random(sim, 0, 1000));
+    }
+    sim_start_all(sim);
     if (way == 0) {
         sim_run_sets(sim, (uint64_t)sim_random(sim, 1, 150), 5000);
         return;
@@ -54,10 +62,17 @@ static Sim *run(SimSetup setup, void (*special)(Sim *sim, Mishaps *mishaps))
     site_vary_hosts(sim);
     if (!sim_random(sim, 0, 3))
         site_vary_firmware(sim);
-    sim_start_all(sim);
-    begin(sim);
-    for (int count = sim_random(sim, 5, 25); count > 0 && !sim_failure(sim); count--) {
-        if (special && !sim_random(sim, 0, 3))
+
+    int count = sim_random(sim, 5, 25);
+    int greedy_at = sim_random(sim, 0, 9) ? 0 : sim_random(sim, 1, count); /* With so many events left. */
+
+    if (greedy_at)
+        greed_shrink_tables(sim);
+    begin(sim, mishaps);
+    for (; count > 0 && !sim_failure(sim); count--) {
+        if (count == greedy_at)
+            mishaps_let_host_be_greedy(mishaps);
+        else if (special && !sim_random(sim, 0, 3))
             special(sim, mishaps);
         else
             mishaps_strike(mishaps);

@@ -1,9 +1,11 @@
 /* The promises, checked as the run goes: at each MAD that a member sends, each Set that lands, and after each step. */
 #include <infiniband/umad_sa_mcm.h>
 
+#include "base/message.h"
 #include "cluster/state.h"
 #include "db/groups.h"
 #include "fabric/breach.h"
+#include "proto/records.pb-c.h"
 
 enum {
     LATE_US = 200 * US_PER_MS,           /* An SMP's timeout. */
@@ -175,12 +177,27 @@ void check_send(Process *process, const MadBuffer *mad)
         check_join(process, (const struct umad_sa_mcmember_record *)packet->data);
 }
 
-/* A device forgets its LID when it loses power, and a master with no quorum may have missed the record of it. */
-static bool may_not_know_lid(const Sim *sim, const FabPort *port)
+static bool writer_holds_over_without_lid(const Sim *sim, const FabPort *port)
 {
     return sim->writer && sim->writer->member && journal_is_holding_over(sim->writer->member->journal) &&
-           g_hash_table_contains(sim->rebooted, fab_port_node(port)) &&
            !db_get(journal_committed(sim->writer->member->journal), DB_KEY(DB_LID, fab_port_view(port).guid));
+}
+
+/* A device forgets its LID when it loses power. A master with no quorum may have missed the record of it, or have
+ * taken the only one with it. */
+static bool may_not_know_lid(const Sim *sim, const FabPort *port)
+{
+    return g_hash_table_contains(sim->rebooted, fab_port_node(port)) &&
+           (writer_holds_over_without_lid(sim, port) || g_hash_table_contains(sim->held_over_lids, port));
+}
+
+static gboolean is_lid_committed(void *port, void *value G_GNUC_UNUSED, void *user)
+{
+    const Sim *sim = user;
+    scoped_message Pb__Lid *record = db_get_message(journal_committed(sim->writer->member->journal),
+                                                    DB_KEY(DB_LID, fab_port_view(port).guid), &pb__lid__descriptor);
+
+    return record && record->lid == GPOINTER_TO_UINT(g_hash_table_lookup(sim->lids, port));
 }
 
 static bool has_committed_lids(const Process *process)
@@ -229,6 +246,8 @@ static void check_lid(Sim *sim, FabPort *port)
         sim_fail(sim, "%s's LID changes from %u to %u", name, first, lid);
     if (!sim->may_change_lids && owner && owner != port)
         sim_fail(sim, "%s gets LID %u, which belongs to %s", name, lid, fab_node_name(fab_port_node(owner)));
+    if (!first && writer_holds_over_without_lid(sim, port))
+        g_hash_table_add(sim->held_over_lids, port);
     g_hash_table_insert(sim->lids, port, GUINT_TO_POINTER(lid));
     g_hash_table_insert(sim->lid_owners, GUINT_TO_POINTER(lid), port);
 }
@@ -256,14 +275,32 @@ static void note_lateness(Sim *sim, const FabSet *set)
     sim->overtaken_until_us = agenda_now(sim->agenda) + AUDIT_US;
 }
 
+/* The port holds its keys from the stranger now, and a master may take the indexes as it finds them. */
+static void note_strangers_table(Sim *sim, FabPort *port)
+{
+    FabPortView view = fab_port_view(port);
+
+    g_hash_table_insert(sim->pkeys, port, g_bytes_new(view.pkeys, view.pkey_count * sizeof *view.pkeys));
+    memset(sim->places[host_number(sim, port)], 0, sizeof *sim->places);
+}
+
 static void on_set(void *user, const FabSet *set)
 {
     Sim *sim = user;
     FabNode *node = fab_port_node(set->port);
     bool is_switch = fab_node_type(node) == FAB_SWITCH;
 
-    if (set->attribute == UMAD_SM_ATTR_PORT_INFO)
-        check_lid(sim, is_switch ? fab_port(node, 0) : set->port);
+    if (set->sender && g_str_equal(fab_process_name(set->sender), FAB_FOREIGN_SM)) {
+        if (set->attribute == UMAD_SM_ATTR_PKEY_TABLE)
+            note_strangers_table(sim, set->port);
+        return;
+    }
+    if (set->attribute == UMAD_SM_ATTR_PORT_INFO) {
+        FabPort *end = is_switch ? fab_port(node, 0) : set->port;
+
+        check_lid(sim, end);
+        secrets_learn(sim, fab_port_view(end).mkey, end);
+    }
     /* A host that reboots has the full default key from the factory, and gains it when its port is made Active. */
     if (!is_switch && (set->attribute == UMAD_SM_ATTR_PKEY_TABLE ||
                        (set->attribute == UMAD_SM_ATTR_PORT_INFO && fab_port_view(set->port).state == FAB_ACTIVE)))
@@ -273,6 +310,14 @@ static void on_set(void *user, const FabSet *set)
     if (set->attribute == UMAD_SM_ATTR_LINEAR_FT || set->attribute == UMAD_SM_ATTR_MCAST_FT)
         note_lateness(sim, set);
     sim->has_new_tables |= is_switch && set->attribute != UMAD_SM_ATTR_PKEY_TABLE;
+}
+
+static void on_arrival(void *sim, const FabProcess *sender, const FabPort *port, const uint8_t *mad, size_t length)
+{
+    const Process *process = process_find(sim, fab_process_name(sender));
+
+    if (process)
+        secrets_check_arrival(sim, process, port, mad, length);
 }
 
 /* The documented limit of a cutover: it has no record of the order in which the tables that it finds were computed. */
@@ -285,6 +330,9 @@ static bool is_wiped_member_cutting_over(const Sim *sim)
 
 void check_step(Sim *sim)
 {
+    if (g_hash_table_size(sim->held_over_lids) && sim->writer && sim->writer->member &&
+        !journal_is_holding_over(sim->writer->member->journal))
+        g_hash_table_foreach_remove(sim->held_over_lids, is_lid_committed, sim);
     for (; sim->breaches_seen < fab_breach_count(sim->fab); sim->breaches_seen++) {
         const FabBreach *breach = fab_breach_at(sim->fab, sim->breaches_seen);
 
@@ -314,15 +362,19 @@ void checks_begin(Sim *sim)
     sim->rebooted_us = INT64_MIN / 2;
     sim->lids = g_hash_table_new(NULL, NULL);
     sim->rebooted = g_hash_table_new(NULL, NULL);
+    sim->held_over_lids = g_hash_table_new(NULL, NULL);
     sim->lid_owners = g_hash_table_new(NULL, NULL);
     sim->pkeys = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
-    fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .user = sim});
+    secrets_begin(sim);
+    fab_observe(sim->fab, &(FabObserver){.set_applied = on_set, .arrived_at_host = on_arrival, .user = sim});
 }
 
 void checks_end(Sim *sim)
 {
+    secrets_end(sim);
     g_hash_table_unref(sim->lids);
     g_hash_table_unref(sim->rebooted);
+    g_hash_table_unref(sim->held_over_lids);
     g_hash_table_unref(sim->lid_owners);
     g_hash_table_unref(sim->pkeys);
 }

@@ -11,7 +11,7 @@ int main(int count, char **arguments)
     const GOptionEntry entries[] = {
         {"seed", 's', 0, G_OPTION_ARG_INT, &first, "The first seed (default 1)", "N"},
         {"runs", 'n', 0, G_OPTION_ARG_INT, &runs, "How many seeds (default 200)", "N"},
-        {"wide", 'w', 0, G_OPTION_ARG_NONE, &is_wide, "Add restarts, splits and foreign managers", NULL},
+        {"wide", 'w', 0, G_OPTION_ARG_NONE, &is_wide, "Add restarts, splits and more strangers", NULL},
         {"members", 'm', 0, G_OPTION_ARG_NONE, &changes_members, "Add and remove members instead", NULL},
         {"verbose", 'v', 0, G_OPTION_ARG_NONE, &is_verbose, "Print the trace of runs that pass too", NULL},
         {"brief", 'b', 0, G_OPTION_ARG_NONE, &is_brief, "Print one line for a failure, without its trace", NULL},

@@ -1,7 +1,8 @@
 #include "cluster/mishaps.h"
 
+#include "cluster/greed.h"
 #include "cluster/site.h"
-#include "fabric/foreign.h"
+#include "cluster/stranger.h"
 
 enum { SMP_RETRIES_MS = 800 };
 
@@ -10,7 +11,6 @@ struct Mishaps {
     unsigned members;
     GPtrArray *cables; /* One end of each. */
     GPtrArray *pulled;
-    FabForeignSm *foreign;
     int64_t pulled_ms;
     bool has_lost_disk; /* One member's data may be lost at a time. */
 };
@@ -320,18 +320,23 @@ static void restart_member(Mishaps *mishaps)
         revive(mishaps, name);
 }
 
-/* It has a better or a worse priority, and the right key or a wrong one. */
-static void toggle_foreign_manager(Mishaps *mishaps)
+void mishaps_start_stranger(Mishaps *mishaps)
 {
-    Sim *sim = mishaps->sim;
-    uint8_t priority = draw(mishaps, 0, 1) ? 15 : 3;
-    uint64_t key = draw(mishaps, 0, 3) ? 1 : 99;
+    Stranger stranger = stranger_draw(mishaps->sim);
 
-    sim_note(sim, mishaps->foreign ? "the foreign manager dies" : "a foreign manager starts");
-    if (mishaps->foreign)
-        g_clear_pointer(&mishaps->foreign, fab_foreign_sm_stop);
-    else
-        mishaps->foreign = fab_foreign_sm_start(sim_host(sim, sim_host_count(sim) - 2), priority, key);
+    stranger_stop(mishaps->sim);
+    stranger_start(mishaps->sim, &stranger);
+}
+
+static void toggle_stranger(Mishaps *mishaps)
+{
+    if (stranger_state(mishaps->sim) == FAB_SM_NOT_ACTIVE) {
+        mishaps_start_stranger(mishaps);
+        return;
+    }
+    stranger_ask_sa_for_keys(mishaps->sim);
+    if (draw(mishaps, 0, 1))
+        stranger_stop(mishaps->sim);
 }
 
 static void send_sm_info_with_wrong_key(Mishaps *mishaps)
@@ -343,7 +348,8 @@ void mishaps_calm_down(Mishaps *mishaps)
 {
     Sim *sim = mishaps->sim;
 
-    g_clear_pointer(&mishaps->foreign, fab_foreign_sm_stop);
+    if (!stranger_must_be_overcome(sim))
+        stranger_stop(sim);
     sim_heal_ethernet(sim);
     replug_cables(mishaps);
     fab_set_noise(sim_fabric(sim), NULL);
@@ -402,6 +408,39 @@ static void kill_all(Mishaps *mishaps)
     for (unsigned member = 0; member < mishaps->members; member++)
         if (sim_is_running(mishaps->sim, sim_name(mishaps->sim, member)))
             sim_kill(mishaps->sim, sim_name(mishaps->sim, member));
+}
+
+static void leave_fabric_to_stranger(Mishaps *mishaps)
+{
+    kill_all(mishaps);
+    mishaps_start_stranger(mishaps);
+    sim_run_ms(mishaps->sim, draw(mishaps, 1, 3000));
+    revive_member(mishaps);
+    sim_run_ms(mishaps->sim, draw(mishaps, 0, 8000));
+}
+
+/* The faults leave the policy and the hosts alone: what else the greedy host's own partition asks for may be refused.
+ */
+void mishaps_let_host_be_greedy(Mishaps *mishaps)
+{
+    static void (*const faults[])(Mishaps *) = {fail_over, freeze_member, cut_ethernet, kill_all, restart_member};
+    Sim *sim = mishaps->sim;
+    Greed greed = greed_draw(sim);
+
+    mishaps_calm_down(mishaps);
+    if (sim_failure(sim) || !greed_seat_hosts(sim, &greed))
+        return;
+    sim_settle(sim);
+    greed_begin_taking(sim, &greed, draw_below(mishaps, 1000));
+    sim_run_ms(sim, draw(mishaps, 0, 10));
+    faults[draw_below(mishaps, G_N_ELEMENTS(faults))](mishaps);
+    greed_begin_taking(sim, &greed, draw_below(mishaps, 300));
+    sim_run_ms(sim, draw(mishaps, 0, 3000));
+    mishaps_calm_down(mishaps);
+    greed_take(sim, &greed);
+    greed_check(sim, &greed);
+    sim_settle(sim);
+    greed_end(sim, &greed);
 }
 
 /* It is master for a while, hosts come up under it, and then some of the others return before the rest. */
@@ -511,8 +550,8 @@ static void corrupt_replica(Mishaps *mishaps)
 void mishaps_strike_rarely(Mishaps *mishaps)
 {
     static void (*const rare[])(Mishaps *) = {
-        restart_member, restart_member,         restart_member,         split_fabric,
-        split_fabric,   toggle_foreign_manager, toggle_foreign_manager, send_sm_info_with_wrong_key,
+        restart_member, restart_member,  restart_member,  split_fabric,
+        split_fabric,   toggle_stranger, toggle_stranger, send_sm_info_with_wrong_key,
         corrupt_replica};
 
     rare[draw_below(mishaps, G_N_ELEMENTS(rare))](mishaps);
@@ -556,6 +595,7 @@ static const struct {
     {move_index0, 6},         {reboot_host, 2},
     {lose_site_power, 2},     {leave_wiped_member_alone, 2},
     {put_back_old_folder, 1}, {start_with_wrong_key, 1},
+    {toggle_stranger, 4},     {leave_fabric_to_stranger, 1},
 };
 
 void mishaps_strike(Mishaps *mishaps)

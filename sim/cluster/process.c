@@ -12,6 +12,14 @@ Process *process_find(Sim *sim, const char *name)
     return NULL;
 }
 
+const Process *process_on(const Sim *sim, const FabNode *node)
+{
+    for (const Process *process = sim->processes; process < sim->processes + sim->setup.members; process++)
+        if (process->port && fab_port_node(process->port) == node)
+            return process;
+    return NULL;
+}
+
 static int64_t clock_us(const Process *process)
 {
     int64_t elapsed_us = agenda_now(process->sim->agenda) - process->clock_set_us;

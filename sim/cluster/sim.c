@@ -10,9 +10,9 @@ Options *sim_parse_options(const Sim *sim, unsigned index, unsigned listed)
 
     g_string_printf(line, "qsmd -F /dev/null -p %u --name sm%u %s", TOP_PRIORITY - 2 * index, index + 1,
                     sim->setup.flags ? sim->setup.flags : "");
-    if (sim->setup.members > 1)
+    if (sim->setup.members > 1 && !sim->setup.are_apart)
         g_string_append_printf(line, " --key-file unused --cluster sm%u=127.0.0.1:%u", index + 1, index + 1);
-    for (unsigned member = 0; member < listed; member++)
+    for (unsigned member = 0; member < listed && !sim->setup.are_apart; member++)
         if (member != index)
             g_string_append_printf(line, ",sm%u=127.0.0.1:%u", member + 1, member + 1);
     Options *options = g_shell_parse_argv(line->str, NULL, &words, &error) ? options_parse(words, &error) : NULL;
@@ -20,6 +20,8 @@ Options *sim_parse_options(const Sim *sim, unsigned index, unsigned listed)
     if (!options)
         g_error("%s", error->message);
     options->fabric.no_clients_rereg = sim->setup.no_clients_rereg;
+    options->fabric.is_m_key_auto = sim->setup.has_auto_m_key;
+    options->fabric.is_sm_key_auto = sim->setup.has_auto_sm_key;
     return options;
 }
 

@@ -18,11 +18,13 @@ typedef struct {
     const char *shape;         /* NULL: "ft2 4". */
     unsigned members;          /* 0: three. */
     unsigned founders;         /* 0: all. The rest are spares, whose options list the founders and themselves. */
+    bool are_apart;            /* Each is a cluster of one, with no address and no cluster key. */
     bool last_is_witness;      /* It has no adapter. */
     unsigned snapshot_entries; /* 0: as in the daemon. */
     bool no_clients_rereg;     /* The option, which has no flag. */
-    bool ends_expected_holds;  /* The operator trusts the policy, if a lone founder's keys have caused a hold. */
-    const char *flags;         /* More for qsmd, or NULL. */
+    bool has_auto_m_key, has_auto_sm_key; /* Likewise. */
+    bool ends_expected_holds; /* The operator trusts the policy, if a lone founder's keys have caused a hold. */
+    const char *flags;        /* More for qsmd, or NULL. */
 } SimSetup;
 
 Sim *sim_new(const SimSetup *setup); /* With Linux hosts, and no member started. One at a time. */

@@ -12,14 +12,6 @@ static uint64_t draw_hosts(Sim *sim)
     return (uint64_t)sim_random(sim, 0, UINT16_MAX);
 }
 
-static const Process *process_on(const Sim *sim, const FabNode *node)
-{
-    for (const Process *process = sim->processes; process < sim->processes + sim->setup.members; process++)
-        if (process->port && fab_port_node(process->port) == node)
-            return process;
-    return NULL;
-}
-
 void site_vary_hosts(Sim *sim)
 {
     for (unsigned host = 0; host < sim->hosts->len; host++) {

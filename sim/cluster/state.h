@@ -2,6 +2,7 @@
 #pragma once
 #include "cluster/sim.h"
 #include "fabric/client.h"
+#include "fabric/foreign.h"
 #include "member/wiring.h"
 
 typedef struct Process Process;
@@ -70,6 +71,8 @@ struct Sim {
     Process processes[CLUSTER_MAX_MEMBERS];
     Disk *spare_disk;
     GPtrArray *hosts;
+    FabForeignSm *stranger;
+    bool is_stranger_deaf; /* To the cluster's SMInfo. */
 
     const char *speaker; /* Whose log lines these are, or NULL to drop them. */
     GPtrArray *trace;
@@ -96,13 +99,16 @@ struct Sim {
     int64_t overtaken_until_us, bounced_us;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     GHashTable *rebooted;                  /* The nodes that have lost power. */
+    GHashTable *held_over_lids; /* The ports whose LIDs came from a master with no quorum, and are in no log. */
+    GHashTable *secrets;        /* The port that each M_Key was given to, and NULL for an SM_Key. */
     KeyPlace places[SIM_MAX_HOSTS][SIM_PARTITIONS];
     JoinFate joins[SIM_MAX_HOSTS][SIM_GROUPS];
 };
 
 Options *sim_parse_options(const Sim *sim, unsigned index,
-                           unsigned listed);       /* It lists itself, and the first so many. */
-Process *process_find(Sim *sim, const char *name); /* NULL for a host that is no member's. */
+                           unsigned listed);                    /* It lists itself, and the first so many. */
+Process *process_find(Sim *sim, const char *name);              /* NULL for a host that is no member's. */
+const Process *process_on(const Sim *sim, const FabNode *node); /* Likewise. */
 int64_t process_now_ms(const Process *process);
 const Pb__Beacon *process_beacon(const Process *process); /* NULL if it is not running. */
 void process_end(Process *process, bool says_goodbye);
@@ -132,6 +138,12 @@ uint16_t tenant_pkey(unsigned number);
 uint16_t tenants_key(const Tenants *tenants, unsigned host, unsigned number); /* 0 if the host is no member. */
 unsigned tenants_for_index0(const Tenants *tenants, unsigned host); /* A bit for each partition that may be there. */
 bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey);
+bool tenants_surely_isolate(const Sim *sim); /* Whichever of the changes that were asked for have landed. */
+
+void secrets_begin(Sim *sim);
+void secrets_end(Sim *sim);
+void secrets_learn(Sim *sim, uint64_t key, const FabPort *owner);
+void secrets_check_arrival(Sim *sim, const Process *sender, const FabPort *port, const uint8_t *mad, size_t length);
 
 void indexes_follow_policy(Sim *sim);
 void indexes_check(Sim *sim, const Process *master, unsigned host);

@@ -168,3 +168,19 @@ bool tenants_allow(const Sim *sim, const FabPort *port, uint16_t pkey)
                 return true;
     return false;
 }
+
+static bool isolates(const Sim *sim, const Tenants *policy)
+{
+    for (unsigned tenant = 0; tenant < SIM_TENANTS; tenant++)
+        if (policy->partitions[tenant].hosts)
+            return true;
+    return policy->partitions[SIM_DEFAULT].limited & UINT64_MAX >> (SIM_MAX_HOSTS - sim->hosts->len);
+}
+
+bool tenants_surely_isolate(const Sim *sim)
+{
+    for (unsigned i = 0; i < sim->policies->len; i++)
+        if (!isolates(sim, &g_array_index(sim->policies, Tenants, i)))
+            return false;
+    return true;
+}

@@ -62,6 +62,9 @@ typedef struct {
     void (*set_applied)(void *user, const FabSet *set);
     void (*sa_response_sent)(void *user, const FabProcess *sender, const struct ib_user_mad *umad, size_t length);
     void *user;
+    /* What a program has sent has come to a host's port, whoever takes it there. */
+    void (*arrived_at_host)(void *user, const FabProcess *sender, const FabPort *port, const uint8_t *mad,
+                            size_t length);
 } FabObserver;
 
 void fab_observe(Fab *fab, const FabObserver *observer);

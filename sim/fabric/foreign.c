@@ -21,21 +21,23 @@ struct FabForeignSm {
     FabSmState state;
     FabTimer polling;
     GHashTable *asked; /* The port that each TID of this round went to. */
-    bool has_seen_master;
+    uint8_t padding[SMP_DATA_BYTES];
+    bool writes, has_seen_master;
     Rival best; /* Of those above it in this round. */
     int64_t last_good_answer_us;
 };
 
 static void write_sm_info(const FabForeignSm *sm, uint8_t *data)
 {
-    memset(data, 0, SMP_DATA_BYTES);
+    memcpy(data, sm->padding, SMP_DATA_BYTES);
     store(data, 8, sm->port->end->guid);
     store(data + AT_KEY, 8, sm->key);
     store(data + AT_ACTIVITY, 4, sm->last_tid);
     data[AT_PRIORITY] = (uint8_t)((unsigned)sm->priority << 4 | sm->state);
 }
 
-static bool send_request(FabForeignSm *sm, const FabPort *to, uint8_t method)
+/* A Set, or with no `data` a Get. */
+static bool send_smp(FabForeignSm *sm, const FabPort *to, uint16_t attribute, uint32_t modifier, const uint8_t *data)
 {
     uint64_t buffer[(sizeof(struct ib_user_mad) + MAD_BYTES) / 8] = {0};
     struct ib_user_mad *umad = (void *)buffer;
@@ -45,13 +47,47 @@ static bool send_request(FabForeignSm *sm, const FabPort *to, uint8_t method)
     umad->timeout_ms = TIMEOUT_MS;
     umad->retries = RETRIES;
     umad->addr.lid = PERMISSIVE_LID;
-    start_mad(umad->data, CLASS_DIRECTED, method, IB_ATTR_SMINFO, ++sm->last_tid);
+    start_mad(umad->data, CLASS_DIRECTED, data ? METHOD_SET : METHOD_GET, attribute, ++sm->last_tid);
     umad->data[AT_HOP_COUNT] = (uint8_t)hops;
-    if (method == METHOD_SET) {
-        store(umad->data + AT_MODIFIER, 4, HANDOVER);
-        write_sm_info(sm, umad->data + AT_SMP_DATA);
-    }
+    store(umad->data + AT_MODIFIER, 4, modifier);
+    if (data)
+        memcpy(umad->data + AT_SMP_DATA, data, SMP_DATA_BYTES);
     return hops > 0 && fab_client_send(sm->client, umad, MAD_BYTES) == 0;
+}
+
+static void send_handover(FabForeignSm *sm, const FabPort *to)
+{
+    uint8_t data[SMP_DATA_BYTES];
+
+    write_sm_info(sm, data);
+    send_smp(sm, to, IB_ATTR_SMINFO, HANDOVER, data);
+}
+
+static void take_host(FabForeignSm *sm, const FabPort *port)
+{
+    const uint8_t pkeys[SMP_DATA_BYTES] = {0xff, 0xff};
+    uint8_t info[SMP_DATA_BYTES];
+
+    memcpy(info, port->info, sizeof info);
+    store(info, 8, 0); /* The M_Key. */
+    set_field(info, IB_PORT_STATE_F, 0);
+    set_field(info, IB_PORT_PHYS_STATE_F, 0);
+    set_field(info, IB_PORT_CLIENT_REREG_F, field(info, IB_PORT_SMLID_F) != port_lid(sm->port));
+    set_field(info, IB_PORT_SMLID_F, port_lid(sm->port));
+    send_smp(sm, port, IB_ATTR_PKEY_TBL, 0, pkeys);
+    send_smp(sm, port, IB_ATTR_PORT_INFO, 0, info);
+}
+
+static void take_hosts(FabForeignSm *sm)
+{
+    Fab *fab = sm->port->node->fab;
+
+    if (!sm->writes || sm->has_seen_master || port_state(sm->port) != FAB_ACTIVE)
+        return;
+    for (unsigned i = 0; i < fab->nodes->len; i++)
+        FOR_EACH_PORT (port, fab_node_at(fab, i))
+            if (port->node->type == FAB_HCA && port_state(port) == FAB_ACTIVE)
+                take_host(sm, port);
 }
 
 static void decide(FabForeignSm *sm)
@@ -59,13 +95,17 @@ static void decide(FabForeignSm *sm)
     int64_t now_us = sm->port->node->fab->now_us;
 
     if (sm->state == FAB_SM_MASTER) {
-        if (!sm->best.port)
+        if (!sm->best.port) {
+            take_hosts(sm);
             return;
+        }
         /* It stands by at once, whatever the answer. */
-        send_request(sm, sm->best.port, METHOD_SET);
+        send_handover(sm, sm->best.port);
     } else if (!sm->has_seen_master && !sm->best.port) {
-        if (sm->state == FAB_SM_DISCOVERING || now_us - sm->last_good_answer_us >= PATIENCE_US)
+        if (sm->state == FAB_SM_DISCOVERING || now_us - sm->last_good_answer_us >= PATIENCE_US) {
             sm->state = FAB_SM_MASTER;
+            take_hosts(sm);
+        }
         return;
     }
     sm->state = FAB_SM_STANDBY;
@@ -83,7 +123,7 @@ static void poll_rivals(FabTimer *timer)
     sm->best = (Rival){NULL, sm->port->end->guid, sm->priority};
     for (unsigned i = 0; i < fab->nodes->len; i++)
         FOR_EACH_PORT (port, fab_node_at(fab, i))
-            if (port != sm->port && port->end && port->end->issm_holder && send_request(sm, port, METHOD_GET))
+            if (port != sm->port && port->end && port->end->issm_holder && send_smp(sm, port, IB_ATTR_SMINFO, 0, NULL))
                 g_hash_table_insert(sm->asked, GUINT_TO_POINTER(sm->last_tid), port);
     if (g_hash_table_size(sm->asked) == 0)
         decide(sm);
@@ -139,7 +179,7 @@ static void receive(void *user, const struct ib_user_mad *umad, G_GNUC_UNUSED si
 FabForeignSm *fab_foreign_sm_start(FabPort *port, uint8_t priority, uint64_t sm_key)
 {
     Fab *fab = port->node->fab;
-    FabProcess *process = fab_model_process(fab, "foreign SM");
+    FabProcess *process = fab_model_process(fab, FAB_FOREIGN_SM);
     g_autofree FabForeignSm *sm = g_new(FabForeignSm, 1);
     const uint64_t methods = 1 << METHOD_GET | 1 << METHOD_SET;
 
@@ -155,6 +195,16 @@ FabForeignSm *fab_foreign_sm_start(FabPort *port, uint8_t priority, uint64_t sm_
     fab_timer_start(fab, &sm->polling, 0, poll_rivals);
     g_ptr_array_add(fab->foreign_sms, sm);
     return g_steal_pointer(&sm);
+}
+
+void fab_foreign_sm_let_write(FabForeignSm *sm)
+{
+    sm->writes = true;
+}
+
+void fab_foreign_sm_pad(FabForeignSm *sm, const uint8_t data[64])
+{
+    memcpy(sm->padding, data, sizeof sm->padding);
 }
 
 void fab_foreign_sm_stop(FabForeignSm *sm)

@@ -157,7 +157,10 @@ static void arrive(FabTimer *timer)
 {
     FabPacket *packet = CONTAINER_OF(timer, FabPacket, timer);
     uint8_t method = packet->mad[AT_METHOD];
+    const FabObserver *observer = &packet->at->node->fab->observer;
 
+    if (observer->arrived_at_host && packet->sender && packet->at->node->type == FAB_HCA)
+        observer->arrived_at_host(observer->user, packet->sender, packet->at, packet->mad, packet->length);
     if (fab_relayed_hops(packet) ||
         (is_smp(packet->mad) && (method == METHOD_GET || method == METHOD_SET || method == METHOD_REPRESS)))
         fab_sma_receive(packet);

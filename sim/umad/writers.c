@@ -53,7 +53,7 @@ Writers *writers_new(Fab *fab)
     Writers *writers = g_new(Writers, 1);
 
     *writers = (Writers){fab, g_array_new(FALSE, FALSE, sizeof(Turn))};
-    fab_observe(fab, &(FabObserver){on_set, on_sa_response, writers});
+    fab_observe(fab, &(FabObserver){on_set, on_sa_response, .user = writers});
     return writers;
 }
 

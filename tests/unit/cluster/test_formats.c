@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "cluster/state.h"
+#include "cluster/stranger.h"
 #include "db/history.h"
 #include "db/machine.h"
 #include "ha/restart.h"
@@ -177,6 +178,60 @@ static void test_what_format_2_left_wrong_on_hosts_is_listed_and_then_mended_by_
     story_end(state);
 }
 
+static void assert_listed(Sim *sim, const char *line, bool is_listed)
+{
+    assert_int_equal(strstr(sim_command(sim, "sm2", "upgrade_finalize --dry-run")->json, line) != NULL, is_listed);
+}
+
+static void test_finalizing_lists_each_guard_against_strangers_that_the_policy_calls_for(void **state)
+{
+    static const char *const role = "no other subnet manager gets or keeps the role unless allowed_sm_guids lists it",
+                             *const sa_key = "sa_key 1 is trusted only from the members' ports",
+                             *const m_key = "each port gets an M_Key of its own",
+                             *const reset = "an Active link to a device that is left out is reset";
+    Sim *sim = found_and_upgrade(state);
+    SimPartition all = sim_partition(sim, SIM_DEFAULT);
+
+    assert_reply(sim, "sm1", "policy_set m_key auto", 0);
+    assert_listed(sim, role, false);
+    assert_listed(sim, sa_key, false);
+    assert_listed(sim, m_key, false);
+    assert_listed(sim, reset, false);
+    all.limited = UINT64_C(1) << story_host(sim, "h2");
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &all);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    assert_listed(sim, role, true);
+    assert_listed(sim, sa_key, true);
+    assert_listed(sim, m_key, true);
+    assert_listed(sim, reset, true);
+    assert_reply(sim, "sm1", "policy_set sa_key 0x1234", 0);
+    assert_listed(sim, sa_key, false);
+    assert_reply(sim, "sm1", "policy_set m_key 0", 0);
+    assert_listed(sim, m_key, false);
+    story_end(state);
+}
+
+static void test_ports_get_their_m_keys_and_strangers_are_barred_only_by_finalizing(void **state)
+{
+    Sim *sim = found_and_upgrade(state);
+
+    assert_reply(sim, "sm1", "policy_set m_key auto", 0);
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    sim_await_tenants(sim);
+    stranger_start(sim, &(Stranger){.priority = 3});
+    sim_run_ms(sim, 1000);
+    assert_int_equal(fab_port_view(sim_port(sim, "h2")).mkey, 0);
+    assert_says(sim_command(sim, "sm2", "status")->json, "gets the role if it outranks the master");
+    assert_false(db_ancestry_get(role_committed_view(role_of(sim, "sm1"))).has_key);
+
+    assert_says(sim_command(sim, "sm2", "upgrade_finalize")->json, "each port gets an M_Key of its own");
+    sim_run_ms(sim, 1000);
+    assert_int_not_equal(fab_port_view(sim_port(sim, "h2")).mkey, 0);
+    assert_says(sim_command(sim, "sm2", "status")->json, "is not allowed to take the role");
+    assert_true(db_ancestry_get(role_committed_view(role_of(sim, "sm1"))).has_key);
+    story_end(state);
+}
+
 static void test_a_policy_that_once_isolated_earns_no_trust(void **state)
 {
     Sim *sim = found_and_upgrade(state);
@@ -214,6 +269,8 @@ int main(void)
         STORY(test_an_older_founder_can_read_all_until_it_is_upgraded_and_the_cluster_finalized),
         STORY(test_finalizing_lists_the_trust_and_a_dry_run_does_no_more),
         STORY(test_what_format_2_left_wrong_on_hosts_is_listed_and_then_mended_by_finalizing),
+        STORY(test_finalizing_lists_each_guard_against_strangers_that_the_policy_calls_for),
+        STORY(test_ports_get_their_m_keys_and_strangers_are_barred_only_by_finalizing),
         STORY(test_a_policy_that_once_isolated_earns_no_trust),
         STORY(test_a_history_that_does_not_reach_the_first_policy_earns_no_trust),
     };

@@ -2,7 +2,7 @@
 #include "story.h"
 
 #include "cluster/state.h"
-#include "fabric/foreign.h"
+#include "cluster/stranger.h"
 #include "ha/state.h"
 
 static Sim *begin_with_tenant(void **state)
@@ -114,6 +114,137 @@ static void test_derived_keys_outlast_each_master_and_the_loss_of_ethernet(void 
     story_end(state);
 }
 
+static void guard_ports(Sim *sim)
+{
+    assert_reply(sim, "sm1", "policy_set m_key auto", 0);
+    assert_reply(sim, "sm1", "policy_set sm_key auto", 0);
+    sim_settle(sim);
+}
+
+static void kill_all(Sim *sim)
+{
+    for (unsigned member = 0; member < 3; member++)
+        sim_kill(sim, sim_name(sim, member));
+}
+
+static void end_with_all_back(void **state, Sim *sim)
+{
+    assert_null(sim_failure(sim));
+    assert_master(sim, "sm3");
+    sim_start_all(sim);
+    story_end(state);
+}
+
+static void test_a_forged_note_takes_nothing_from_a_survivor_with_no_quorum(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    sim_run_ms(sim, 1000);
+    sim_kill(sim, "sm2");
+    sim_kill(sim, "sm1");
+    sim_await_master(sim, "sm3", 10000);
+    stranger_start(sim, &(Stranger){.priority = 15, .forges_note = true});
+    sim_run_ms(sim, 30000);
+    end_with_all_back(state, sim);
+}
+
+static void test_a_member_that_starts_alone_on_guarded_ports_overrules_a_stranger(void **state)
+{
+    for (int forges_note = 0; forges_note < 2; forges_note++) {
+        Sim *sim = begin_with_tenant(state);
+
+        guard_ports(sim);
+        kill_all(sim);
+        stranger_start(sim, &(Stranger){.priority = 15, .forges_note = forges_note});
+        sim_run_ms(sim, 1000);
+        assert_int_equal(stranger_state(sim), FAB_SM_MASTER);
+        sim_start(sim, "sm3");
+        sim_await_master(sim, "sm3", 15000);
+        sim_run_ms(sim, 30000);
+        end_with_all_back(state, sim);
+    }
+}
+
+static void test_the_cluster_undoes_what_a_stranger_wrote_while_it_was_down(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    kill_all(sim);
+    stranger_start(sim, &(Stranger){.priority = 15});
+    sim_run_ms(sim, 1000);
+    assert_false(sim_holds_tenant(sim, 1, 0));
+    assert_int_equal(fab_port_view(sim_host(sim, 1)).sm_lid, fab_port_view(stranger_port(sim)).lid);
+    sim_start_all(sim);
+    story_end(state);
+}
+
+static void test_a_standby_whose_port_has_just_got_its_m_key_shows_no_sm_key(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.has_auto_m_key = true, .has_auto_sm_key = true});
+
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    sim_run_ms(sim, 5);
+    stranger_start(sim, &(Stranger){.priority = 3});
+    story_end(state);
+}
+
+static void test_hosts_that_a_stranger_took_just_before_they_got_m_keys_are_told(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.has_auto_m_key = true});
+
+    stranger_start(sim, &(Stranger){.priority = 15, .has_other_sm_key = true});
+    sim_run_ms(sim, 20);
+    assert_int_equal(fab_host_view(fab_port_host(sim_host(sim, 1))).sa_lid, fab_port_view(stranger_port(sim)).lid);
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    story_end(state);
+}
+
+static void test_the_sa_shows_no_m_key_that_a_port_keeps_after_the_last_tenant(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+    FabPort *slow = sim_port(sim, "h3");
+
+    guard_ports(sim);
+    fab_node_mute(fab_port_node(slow), true);
+    sim_change_tenant(sim, "sm1", 0, 0);
+    sim_run_ms(sim, 100);
+    assert_int_not_equal(fab_port_view(slow).mkey, 0);
+    stranger_ask_sa_for_keys(sim);
+    fab_node_mute(fab_port_node(slow), false);
+    story_end(state);
+}
+
+static void test_a_handover_is_not_acknowledged_with_an_sm_key_that_came_after_it(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){.members = 1, .has_auto_m_key = true, .has_auto_sm_key = true});
+
+    stranger_start(sim, &(Stranger){.priority = 3});
+    sim_run_ms(sim, 7000); /* It next looks for a better manager in 3 s. */
+    sim_start(sim, "sm1");
+    sim_run_ms(sim, 100);
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    sim_await_tenants(sim);
+    sim_run_ms(sim, 10000);
+    assert_int_equal(sim_count_logged(sim, "handover received"), 1);
+    story_end(state);
+}
+
+static void test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back_with_its_quorum(void **state)
+{
+    Sim *sim = begin_with_tenant(state);
+
+    kill_all(sim);
+    sim_start(sim, "sm3");
+    sim_await_master(sim, "sm3", 10000);
+    stranger_start(sim, &(Stranger){.priority = 15, .forges_note = true});
+    sim_run_ms(sim, 5000);
+    assert_int_equal(stranger_state(sim), FAB_SM_MASTER); /* It doubts its policy, and no port has an M_Key. */
+    sim_start_all(sim);
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +253,14 @@ int main(void)
         STORY(test_a_worse_master_that_never_hands_over_is_waited_for_only_briefly),
         STORY(test_members_hear_each_other_over_the_fabric_whatever_m_key_they_know),
         STORY(test_derived_keys_outlast_each_master_and_the_loss_of_ethernet),
+        STORY(test_a_forged_note_takes_nothing_from_a_survivor_with_no_quorum),
+        STORY(test_a_member_that_starts_alone_on_guarded_ports_overrules_a_stranger),
+        STORY(test_the_cluster_undoes_what_a_stranger_wrote_while_it_was_down),
+        STORY(test_a_standby_whose_port_has_just_got_its_m_key_shows_no_sm_key),
+        STORY(test_hosts_that_a_stranger_took_just_before_they_got_m_keys_are_told),
+        STORY(test_the_sa_shows_no_m_key_that_a_port_keeps_after_the_last_tenant),
+        STORY(test_a_handover_is_not_acknowledged_with_an_sm_key_that_came_after_it),
+        STORY(test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back_with_its_quorum),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

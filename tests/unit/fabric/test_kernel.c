@@ -225,7 +225,7 @@ static void test_observer_learns_who_sent_each_set_and_sa_response(void **state)
     Bench *bench = *state;
     const FabProcess *sender = NULL;
 
-    fab_observe(bench->fab, &(FabObserver){note_set, note_response, &sender});
+    fab_observe(bench->fab, &(FabObserver){note_set, note_response, .user = &sender});
     Mad reply = table_for(bench, program_open(bench, port(bench, "h2", 1), false), 1);
     get(bench, port(bench, "s1", 0), IB_ATTR_SWITCH_INFO, 0);
     assert_null(sender);
