@@ -7,7 +7,7 @@ static bool take_handover(Role *role, const SmInfo *sender)
 {
     if (own_sm_info(role).state == SM_NOT_ACTIVE)
         return false;
-    rivals_take_handover(role, sender->guid);
+    rivals_take_handover(role, sender);
     if (!role->lease.held_term)
         role_seize(role, "it was handed the role by SMInfo");
     return true;

@@ -53,10 +53,10 @@ void rivals_stop(Role *role)
     enter(role, SM_NOT_ACTIVE, SM_FOLLOW);
 }
 
-void rivals_take_handover(Role *role, uint64_t from_guid)
+void rivals_take_handover(Role *role, const SmInfo *from)
 {
-    g_message("handover received from=0x%016" PRIx64, from_guid);
-    role->rivals.acknowledge_to = from_guid;
+    g_message("handover received from=0x%016" PRIx64, from->guid);
+    role->rivals.handed_by = *from;
     if (role->tenure.id)
         enter(role, SM_MASTER, SM_ADOPT);
     else
@@ -75,6 +75,7 @@ static void on_set(const SmpRequest *request, SmpOutcome outcome, const SmpData 
         g_warning("handover not accepted to=0x%016" PRIx64, request->target);
 }
 
+/* `key` is one that the other has shown: it may not know this cluster's, which can also have changed since. */
 static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, SmState as, uint64_t key)
 {
     SmInfo info = own_sm_info(role);
@@ -88,7 +89,6 @@ static void set_sm_info(Role *role, const ManagerPort *port, uint32_t modifier, 
                                            .owner = role});
 }
 
-/* With the key that the rival has shown: one that is yielded to may not know this cluster's. */
 static void send_handover(Role *role)
 {
     role->rivals.handovers_unheard++;
@@ -343,9 +343,9 @@ static void poll_all(Role *role)
     for (unsigned i = 0; rivals->state != SM_STANDBY && i < managers->len; i++) {
         const ManagerPort *port = &g_array_index(managers, ManagerPort, i);
 
-        if (port->guid == rivals->acknowledge_to) {
-            set_sm_info(role, port, SM_INFO_ACKNOWLEDGE, SM_STANDBY, rivals_sm_key(role));
-            rivals->acknowledge_to = 0;
+        if (port->guid == rivals->handed_by.guid) {
+            set_sm_info(role, port, SM_INFO_ACKNOWLEDGE, SM_STANDBY, rivals->handed_by.key);
+            rivals->handed_by.guid = 0;
         }
         if (port->is_sm && !is_live_member(role, port->guid))
             poll_port(role, port);

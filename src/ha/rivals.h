@@ -8,7 +8,7 @@ void rivals_resume(Role *role, SmDuty duty); /* As master, from the start of tha
 void rivals_stop(Role *role);
 int64_t rivals_run(Role *role); /* Returns when the next poll is due. */
 
-void rivals_take_handover(Role *role, uint64_t from_guid);
+void rivals_take_handover(Role *role, const SmInfo *from);
 void rivals_discover(Role *role);
 void rivals_check_own_port(Role *role); /* It has just been polled. */
 uint64_t rivals_sm_key(const Role *role);

@@ -55,8 +55,9 @@ typedef struct {
     unsigned misses;
     int64_t polled_ms;
     int64_t poll_at_ms;
-    GArray *found; /* The SmInfo of those that answered the last poll. */
-    uint64_t acknowledge_to, wrong_key_logged;
+    GArray *found;    /* The SmInfo of those that answered the last poll. */
+    SmInfo handed_by; /* That is yet to be acknowledged, if it has a GUID. */
+    uint64_t wrong_key_logged;
     bool is_handed_over;
     bool has_met_successor;    /* So this folder is out of date for good, also while the restored cluster is away. */
     uint64_t surveys_at_start; /* Of the duty in hand. */
