@@ -97,6 +97,7 @@ class BesideOpenSM(ClusterCase):
 
     def test_wrong_sm_key_is_reported_once_and_not_obeyed(self):
         self.meet_opensm(15, "sm_key 0x77\nexit_on_fatal FALSE\n")
+        self.cluster.fights_opensm = True  # It ignores the cluster too, and may write before it is killed.
         self.cluster.wait_for_log("sm1", "another SM_Key")
         self.opensm.stop(OPENSM, signal.SIGKILL)
         log = self.cluster.log_text("sm1")
