@@ -126,6 +126,7 @@ int sim_key_index(const Sim *sim, unsigned host, unsigned number); /* -1 if the 
 /* These return the status of the answer, or -1 without one. */
 int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier, const uint8_t data[64]);
 int sim_set_sm_info(Sim *sim, const char *name, uint32_t modifier, unsigned sender_state, uint64_t key);
+uint64_t sim_sm_key_shown(Sim *sim, const char *name, uint64_t m_key); /* To a host. 0 if it is silent for 2 ms. */
 
 /* What memory can do to a member's copy of the database. The last is as if an entry had been applied wrongly. */
 typedef enum { CORRUPT_DIGEST, CORRUPT_RECORD, CORRUPT_RECORD_AND_DIGEST, CORRUPTIONS } Corruption;

@@ -67,7 +67,7 @@ static void describe_partition(const DbKey *key, GBytes *before G_GNUC_UNUSED, G
 
 static void describe_options(const Comparison *comparison)
 {
-    FabricOptions old = fabric_options_default(), now = old;
+    FabricOptions defaults = fabric_options_default(), old = defaults, now = defaults;
 
     db_options_get(comparison->before, &old);
     db_options_get(comparison->after, &now);
@@ -75,8 +75,12 @@ static void describe_options(const Comparison *comparison)
         if (option_is_equal(option, &old, &now))
             continue;
         g_autofree char *was = option_show(option, &old), *is = option_show(option, &now);
+        bool is_key_removed = option->kind == KIND_SECRET && option_is_equal(option, &now, &defaults);
 
-        json_array_append_new(comparison->sentences, json_sprintf("change %s from %s to %s", option->key, was, is));
+        /* The default SM_Key and SA key would show as "(hidden)", like any secret one. */
+        json_array_append_new(comparison->sentences,
+                              json_sprintf("change %s from %s to %s", option->key, was,
+                                           is_key_removed && *option->fallback != '0' ? "the well-known default" : is));
     }
 }
 

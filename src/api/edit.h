@@ -23,6 +23,7 @@ typedef struct {
      * may give "changes" of its own, for what is no part of the policy. */
     DbBatch *batch;
     EditResult *result;
+    GArray *former_names; /* FormerName. NULL until a verb needs them, and freed by the editor. */
 } Edit;
 
 typedef struct {

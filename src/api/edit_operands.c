@@ -3,6 +3,7 @@
 
 #include "api/edit.h"
 #include "base/error.h"
+#include "db/former_names.h"
 #include "sm/port_names.h"
 
 const Port *edit_find_port(Edit *edit, const char *name, GError **error)
@@ -26,6 +27,25 @@ const Port *edit_find_port(Edit *edit, const char *name, GError **error)
     return port;
 }
 
+/* Any host can call itself after one that is switched off. */
+static bool check_no_absent_namesake(Edit *edit, const Port *port, const char *name, GError **error)
+{
+    if (!port_name_fits(name, port->node->description))
+        return true;
+    if (!edit->former_names)
+        edit->former_names = db_former_names(edit->batch->base);
+    for (unsigned i = 0; i < edit->former_names->len; i++) {
+        const FormerName *former = &g_array_index(edit->former_names, FormerName, i);
+
+        if (!fabric_node(edit->fabric, former->node_guid) && port_name_fits(name, former->description))
+            return error_set(error,
+                             "Refused: \"%s\" fits port 0x%016" PRIx64 ", but also the absent port 0x%016" PRIx64
+                             "; use a GUID. After a change of adapter, qsmctl port replace frees the name.",
+                             name, port->guid, former->port_guid);
+    }
+    return true;
+}
+
 bool edit_read_port(Edit *edit, const char *word, PortMention *mention, GError **error)
 {
     /* A GUID that nothing has is that of an absent port. A small one is never taken for a LID, which may move. */
@@ -40,7 +60,7 @@ bool edit_read_port(Edit *edit, const char *word, PortMention *mention, GError *
     const Port *port = edit_find_port(edit, name, error);
     g_autofree char *plain = port ? g_strdup_printf("0x%016" PRIx64 "%s", port->guid, word + length) : NULL;
 
-    return port && partitions_parse_port(plain, mention, error);
+    return port && check_no_absent_namesake(edit, port, name, error) && partitions_parse_port(plain, mention, error);
 }
 
 size_t port_operand_name_length(const char *word)

@@ -41,7 +41,7 @@ bool edit_put_file(DbBatch *batch, PolicyFile file, const char *name, GBytes *te
     return options != NULL;
 }
 
-static bool apply(Edit *edit, GError **error)
+static bool replace_parts(Edit *edit, GError **error)
 {
     bool has_file = false;
 
@@ -56,6 +56,34 @@ static bool apply(Edit *edit, GError **error)
         has_file |= text != NULL;
     }
     return has_file || error_set(error, "The request has no file; name one with -F, -P or -Y.");
+}
+
+/* A file that lacks such a line looks harmless, and would open the fabric to its hosts, or shut out a manager. */
+static bool check_guards_kept(const Edit *edit, GError **error)
+{
+    static const char *const guards[] = {"m_key", "m_key_protection_level", "sm_key", "sa_key", "allowed_sm_guids"};
+    FabricOptions defaults = fabric_options_default(), after = defaults;
+    g_autoptr(GString) lost = g_string_new(NULL);
+
+    db_options_get(edit->batch->view, &after);
+    for (size_t i = 0; i < G_N_ELEMENTS(guards); i++) {
+        const Option *option = setting_find(guards[i]);
+
+        if (option_is_equal(option, &after, &defaults) && !option_is_equal(option, &edit->policy->options, &defaults))
+            g_string_append_printf(lost, "%s%s", lost->len ? ", " : "", option->key);
+    }
+    return !lost->len ||
+           error_set(error,
+                     "Refused: the options would reset %s to the default; give the file the lines that qsmctl export "
+                     "writes, or add --force.",
+                     lost->str);
+}
+
+static bool apply(Edit *edit, GError **error)
+{
+    bool may_disarm = request_text(edit->request, "force") || request_text(edit->request, ONLY_COMPARE);
+
+    return replace_parts(edit, error) && (may_disarm || check_guards_kept(edit, error));
 }
 
 static bool set(Edit *edit, GError **error)

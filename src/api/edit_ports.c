@@ -127,6 +127,12 @@ static bool replace(Edit *edit, GError **error)
     find_swap(batch->view, &swap, &lid);
     if (lid)
         edit_give(edit, "changes", json_pack("[o]", json_sprintf("give LID %u to 0x%016" PRIx64, lid, swap.new_guid)));
+    if (lid && swap.new_port && swap.new_port->info.state == PORT_ACTIVE && swap.new_port->lid != lid &&
+        !request_text(edit->request, "force"))
+        return error_set(error,
+                         "Refused: 0x%016" PRIx64 " is Active with LID %u, and a change to %u breaks its connections; "
+                         "unplug it first, or add --force.",
+                         swap.new_guid, swap.new_port->lid, lid);
     return lid || has_policy ||
            error_set(error, "Refused: no LID, partition or QoS rule belongs to 0x%016" PRIx64 "; check the GUID.",
                      swap.old_guid);

@@ -283,7 +283,7 @@ static void carry_out(Editor *editor, const Waiting *waiting)
     g_autoptr(GArray) member_guids = db_member_guids(editor->view);
     g_autoptr(GError) error = NULL;
     EditResult *result = g_memdup2(&(EditResult){.id = waiting->id, .json = json_object()}, sizeof *result);
-    Edit edit = {request, &editor->current.policy, editor->fabric, member_guids, batch, result};
+    Edit edit = {request, &editor->current.policy, editor->fabric, member_guids, batch, result, NULL};
     bool writes = edit_verb_writes(verb, request);
 
     editor_catch_up(editor);
@@ -296,6 +296,7 @@ static void carry_out(Editor *editor, const Waiting *waiting)
     else if (!verb->run(&edit, &error) || (verb->is_change && !finish_change(editor, &edit, &error)) ||
              !db_batch_fits(batch, &error))
         refuse(&edit, EXIT_REFUSED, error->message);
+    g_clear_pointer(&edit.former_names, g_array_unref);
     seal(result, request);
     if (!writes || db_batch_is_empty(batch)) {
         editor->hooks.done(editor->hooks.user, result);

@@ -66,15 +66,44 @@ static Access access_of(const Role *role, uint64_t m_key)
     return own->m_key_protection ? ACCESS_READ_WITHOUT_KEY : ACCESS_READ;
 }
 
-/* The well-known key hides nothing, and an OpenSM that is shown it stands by. A derived one needs the M_Key that the
- * port should have: it may have rebooted, or have been given that since it was last polled. */
+/* Whether this member's port is to have a hidden M_Key. It may not have it yet, or have got it since the last poll. */
+static bool is_guard_due(const Role *role)
+{
+    const FabricReport *report = role->report;
+
+    if (!role->journal.log.is_loaded)
+        return true;
+    if (role->options.is_m_key_auto)
+        return report->bars_strangers || !report->knows_policy;
+    return role->options.m_key && role->options.m_key_protection_level;
+}
+
+static bool is_own_m_key(const Role *role, uint64_t m_key)
+{
+    return m_key && (m_key == role->options.m_key || m_key == role->port.info.settings.m_key ||
+                     m_key == role->report->own_m_key || m_key == role->report->own_other_m_key);
+}
+
+/* Such a master has shown the same SM_Key, which it cannot hide, and hands over only to one that shows it too. */
+static bool stands_by_for_unguarded_master(const Role *role)
+{
+    const PortInfo *own = &role->port.info;
+
+    return role->tenure.id && role->rivals.state == SM_STANDBY && role->rivals.rival_info.key == rivals_sm_key(role) &&
+           own->state == PORT_ACTIVE && !(own->settings.m_key && own->settings.m_key_protection);
+}
+
+/* The well-known key hides nothing, and an OpenSM that is shown it stands by. Any other needs the M_Key that the port
+ * should have, as well as the one that it had when it was last polled. */
 static uint64_t sm_key_shown(const Role *role, Access access, uint64_t m_key)
 {
     uint64_t key = rivals_sm_key(role);
 
     if (role->report->derived_sm_key)
         return m_key && m_key == role->report->own_m_key ? key : 0;
-    return access >= ACCESS_READ || key == WELL_KNOWN_KEY ? key : 0;
+    bool is_entitled = !is_guard_due(role) || is_own_m_key(role, m_key) || stands_by_for_unguarded_master(role);
+
+    return (access >= ACCESS_READ && is_entitled) || key == WELL_KNOWN_KEY ? key : 0;
 }
 
 void role_receive_sm_info(Role *role, MadBuffer *request)

@@ -4,6 +4,7 @@
 
 #include "api/export.h"
 #include "api/offers.h"
+#include "api/opensm_cache.h"
 #include "api/stored_log.h"
 #include "base/error.h"
 #include "config/policy_files.h"
@@ -52,6 +53,7 @@ static Result run_check(const Invocation *invocation)
 
     /* A QoS policy that is named here is checked even if qos is off. */
     if (!options || !policy_files_read(&files, options, &error) || !offers_fit(&files, &error) ||
+        !opensm_cache_check(options, &error) ||
         (options->key_file && !cluster_key_read(options->key_file, &(ClusterKey){0}, &error)) ||
         (qos && !policy_files_add(&named, FILE_QOS, qos, &error)))
         return result_new(EXIT_FAILURE, "%s", error->message);

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 
 #include "api/offers.h"
+#include "api/opensm_cache.h"
 #include "base/clock.h"
 #include "ha/log/folder.h"
 #include "peer/peers.h"
@@ -165,6 +166,7 @@ static bool start(Daemon *daemon, GError **error)
 {
     const Options *options = daemon->options;
     g_autoptr(GError) file_error = NULL;
+    g_autoptr(GError) cache_error = NULL;
     g_auto(PolicyFiles) files = {0};
     bool is_new = is_empty_folder(options->data_dir),
          has_files = policy_files_read(&files, options, &file_error) && offers_fit(&files, &file_error);
@@ -179,16 +181,16 @@ static bool start(Daemon *daemon, GError **error)
         g_propagate_error(error, g_steal_pointer(&file_error));
         return false;
     }
-    if (!open_files_and_sockets(daemon, error))
+    if (!opensm_cache_check(options, error) || !open_files_and_sockets(daemon, error))
         return false;
     if (options->key_file)
         cluster_key_id(&daemon->key, daemon->key_id);
     setup.other_key = daemon->key.stage == KEY_ALONE ? NULL : daemon->key.other;
     files_log_warnings(options);
-    if (has_files) {
+    if (has_files && files_read_heritage(&files, options, &daemon->heritage, &cache_error))
         setup.partitions = files_first_partitions(&files);
-        daemon->heritage = files_heritage(&files, options);
-    }
+    else if (has_files)
+        g_warning("unable to found a cluster, though able to serve in one reason=\"%s\"", cache_error->message);
     if (!files_read_backup(options, &daemon->heritage, error))
         return false;
     if (daemon->heritage.backup && !setup.partitions) /* Without any it would found nothing. */

@@ -1,8 +1,7 @@
 #include "qsmd/files.h"
 
 #include "api/backup.h"
-#include "api/guid2lid.h"
-#include "config/guid_table.h"
+#include "api/opensm_cache.h"
 #include "config/option_table.h"
 #include "config/partitions.h"
 #include "config/text_file.h"
@@ -15,40 +14,17 @@ GPtrArray *files_first_partitions(const PolicyFiles *files)
     return text ? partitions_parse(files->paths[FILE_PARTITIONS], text, NULL) : partitions_default();
 }
 
-static GArray *parse_m_keys(const char *name, GBytes *text, GPtrArray *warnings)
+bool files_read_heritage(const PolicyFiles *files, const Options *options, Heritage *heritage, GError **error)
 {
-    g_autoptr(GArray) keys = guid_table_parse(name, text, 1, UINT64_MAX, warnings);
-    GArray *m_keys = g_array_new(FALSE, FALSE, sizeof(GuidKey));
-
-    for (unsigned i = 0; i < keys->len; i++) {
-        GuidRow row = g_array_index(keys, GuidRow, i);
-
-        g_array_append_val(m_keys, ((GuidKey){row.guid, row.values[0]}));
-    }
-    return m_keys;
-}
-
-/* NULL without the file. */
-static GArray *read_cache(const Options *options, const char *name,
-                          GArray *(*parse)(const char *name, GBytes *text, GPtrArray *warnings))
-{
-    g_autofree char *path = g_build_filename(options->import_dir, name, NULL);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) text = text_file_is_absent(path) ? NULL : text_file_read(path, GUID_TABLE_MAX_BYTES, &error);
-    GArray *rows = text ? parse(path, text, warnings) : NULL;
 
-    if (error || warnings->len)
-        g_warning("import incomplete reason=\"%s\"", error ? error->message : (char *)warnings->pdata[0]);
-    return rows;
-}
-
-Heritage files_heritage(const PolicyFiles *files, const Options *options)
-{
-    return (Heritage){.qos_policy = files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL,
-                      .lids = read_cache(options, "guid2lid", guid2lid_parse),
-                      .m_keys = read_cache(options, "guid2mkey", parse_m_keys),
-                      .time_s = files->read_at_s};
+    heritage->qos_policy = files->texts[FILE_QOS] ? g_bytes_ref(files->texts[FILE_QOS]) : NULL;
+    heritage->time_s = files->read_at_s;
+    if (!opensm_cache_read(options, heritage, warnings, error))
+        return false;
+    for (unsigned i = 0; i < warnings->len; i++)
+        g_warning("import incomplete reason=\"%s\"", (char *)warnings->pdata[i]);
+    return true;
 }
 
 bool files_read_backup(const Options *options, Heritage *heritage, GError **error)

@@ -2,9 +2,9 @@
 #pragma once
 #include "api/editor.h"
 
-/* What a new cluster gets from these files and from OpenSM's cache. Problems with the cache are only logged. */
+/* What a new cluster gets from these files and from OpenSM's cache. Damaged lines of that are only logged. */
 GPtrArray *files_first_partitions(const PolicyFiles *files);
-Heritage files_heritage(const PolicyFiles *files, const Options *options);
+bool files_read_heritage(const PolicyFiles *files, const Options *options, Heritage *heritage, GError **error);
 /* What qsmctl restore has left in the data folder, if anything. */
 bool files_read_backup(const Options *options, Heritage *heritage, GError **error);
 

@@ -97,11 +97,12 @@ static bool look(Observer *observer, GError **error)
     if (!fresh)
         return false;
     g_autoptr(GPtrArray) partitions = files_first_partitions(&files);
-    g_auto(Heritage) heritage = files_heritage(&files, fresh);
+    g_auto(Heritage) heritage = {0};
     g_autoptr(DbView) empty = db_view_new(NULL);
     g_autoptr(DbBatch) batch = db_batch_new(empty);
 
-    if (!editor_found(batch, &fresh->fabric, partitions, &heritage, error))
+    if (!files_read_heritage(&files, fresh, &heritage, error) ||
+        !editor_found(batch, &fresh->fabric, partitions, &heritage, error))
         return false;
     g_clear_pointer(&observer->fresh, options_free);
     observer->fresh = g_steal_pointer(&fresh);

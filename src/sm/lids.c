@@ -209,7 +209,9 @@ static void displace_hosts(Book *book, LidRequest *requests, unsigned count)
 
 static void put_lease(DbBatch *batch, uint64_t guid, uint16_t lid, uint8_t lmc, uint64_t absent_since)
 {
-    Pb__Lid record = PB__LID__INIT;
+    scoped_message Pb__Lid *held =
+        absent_since ? db_get_message(batch->view, DB_KEY(DB_LID, guid), &pb__lid__descriptor) : NULL;
+    Pb__Lid record = held ? *held : (Pb__Lid)PB__LID__INIT; /* An absent port keeps its former name. */
 
     record.lid = lid;
     record.lmc = lmc;

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "db/fabric.h"
+#include "db/former_names.h"
 #include "db/pkey_homes.h"
 #include "sm/absences.h"
 #include "sm/focus.h"
@@ -38,6 +39,7 @@ static void store_nodes(Sm *sm)
         if (!node || node_notes(node)->is_dirty)
             absences_note(sm, guid);
         if (!node) {
+            db_former_names_note(sm->batch, guid);
             db_node_delete(sm->batch, guid);
             continue;
         }

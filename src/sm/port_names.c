@@ -176,6 +176,20 @@ Port *port_find_unrivalled(const Fabric *fabric, const char *name, GError **erro
     return find_or_explain(&(Search){.fabric = fabric}, name, error);
 }
 
+bool port_name_fits(const char *name, const char *description)
+{
+    g_autofree char *word = g_strstrip(g_strdup(name)), *text = g_strstrip(g_strdup(description));
+    char *slash = strrchr(word, '/');
+
+    if (g_str_equal(text, word) || has_short_name(text, word))
+        return true;
+    if (!slash)
+        return false;
+    *slash = '\0';
+    g_strchomp(word);
+    return g_str_equal(text, word) || has_short_name(text, word);
+}
+
 bool port_name_parse(const char *text, PortName *name)
 {
     g_auto(GStrv) parts = g_strsplit(text, "/", 2);

@@ -9,6 +9,7 @@ Port *port_find(const Fabric *fabric, const char *name, uint16_t *lid, GError **
 /* For what gives a port rights. Hosts choose their own descriptions, so here a node whose whole description is `name`
  * does not outrank one whose description starts with it. */
 Port *port_find_unrivalled(const Fabric *fabric, const char *name, GError **error);
+bool port_name_fits(const char *name, const char *description); /* As that would take it for a node so described. */
 
 /* It outlasts the port. A GUID of 0 names nothing. */
 typedef struct {

@@ -66,7 +66,7 @@ class MembershipTest(ClusterCase):
         cluster.wait(lambda: self.model.port("h2")["lid"] not in (0, old["lid"]), "a LID for the new adapter")
         cluster.wait_until_healthy()
         self.assertEqual(cluster.tenants("h2"), set())
-        cluster.must_ctl("sm2", "port", "replace", f"{old['guid']:#x}", "h2")
+        cluster.must_ctl("sm2", "port", "replace", "--force", f"{old['guid']:#x}", "h2")
         self.assertEqual((self.model.port("h2")["lid"], cluster.tenants("h2")), (old["lid"], {1}))
         self.assertNotIn(f"{old['guid']:x}", cluster.must_ctl("sm1", "policy", "show"))
         cluster.wait_until_healthy()

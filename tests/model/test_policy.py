@@ -115,6 +115,30 @@ class CommandsTest(SiteCase):
         self.assertRegex(self.output("h1", "smpquery", "-D", "portinfo", "0"), r"SMSL:\.+1\n")
         self.assertNotIn("5ec2e7", self.read("qsmd.log") + self.ctl("events") + self.ctl("policy", "history"))
 
+    def test_policy_apply_resets_no_key_unless_it_is_forced(self):
+        guards = {"m_key": "0x77", "m_key_protection_level": "1", "sm_key": "auto", "sa_key": "0x5ec2e7",
+                  "allowed_sm_guids": ABSENT}
+
+        def file(*omitted):
+            return self.write("o.conf", "sm_sl 1\n" + "".join(f"{k} {v}\n" for k, v in guards.items()
+                                                              if k not in omitted))
+
+        self.ctl("policy", "apply", "-F", file())
+        before = self.ask("policy", "show")
+        for key in guards:
+            self.assertIn(f"reset {key} to", self.ctl("policy", "apply", "-F", file(key), status=1))
+        self.assertIn("change m_key from (hidden) to (none)", self.ctl("policy", "diff", "-F", file("m_key")))
+        self.assertEqual(self.ask("policy", "show"), before)
+        changes = self.ask("policy", "apply", "--force", "-F", file(*guards))["changes"]
+        self.assertEqual({change.split()[1] for change in changes}, set(guards))
+        self.assertIn("change sa_key from (hidden) to the well-known default", changes)
+
+    def test_policy_apply_resets_no_key_for_the_members_own_file(self):
+        self.stop(self.daemon)
+        self.start_qsmd("-F", self.write("o.conf", "lmc 0\n"))
+        self.ctl("policy", "set", "m_key", "auto")
+        self.assertIn("reset m_key to", self.ctl("policy", "apply", status=1))
+
     def test_partition_set_gives_what_a_file_with_those_flags_would(self):
         def file(flags):
             return self.write("p.conf", f"{DEFAULT}blue=0x10{flags} :\nmgid=ff12:401b::1\n"
@@ -137,13 +161,27 @@ class CommandsTest(SiteCase):
 
 
 class NamesakeTest(SiteCase):
-    def test_host_that_takes_the_name_of_another_is_not_granted_its_key(self):
+    def setUp(self):
         hosts = list(enumerate(["sm1", "node7 mlx5_0", "node7"], 1))
         topology = Path(self.enterContext(tempfile.TemporaryDirectory()), "site.topo")
         topology.write_text('Switch\t4 "leaf"\n' + "".join(f'[{n}]\t"{host}"[1]\n' for n, host in hosts)
                             + "".join(f'\nHca\t1 "{host}"\n[1]\t"leaf"[{n}]\n' for n, host in hosts))
         self.serve(str(topology))
+        self.daemon = self.start_qsmd()
+
+    def test_host_that_takes_the_name_of_an_absent_one_is_not_granted_its_key(self):
+        rightful = self.ask("partition", "add", "--dry-run", "blue", "node7 mlx5_0")["resolved"][0]["guid"]
+        self.fabric.console('Unlink "leaf"[2]')
+        wait_for(lambda: "mlx5_0" not in self.ctl("nodes"), "the host to be missed")
+        self.stop(self.daemon)
         self.start_qsmd()
+        for name in ("node7", "node7/1", "node7=limited"):
+            self.assertIn(f"absent port {rightful}", self.ctl("partition", "add", "blue", name, status=1))
+        self.ctl("partition", "add", "red", "sm1")
+        self.ctl("port", "replace", "--force", rightful, "node7")
+        self.assertIn("(node7) gains", self.ctl("partition", "add", "blue", "node7"))
+
+    def test_host_that_takes_the_name_of_another_is_not_granted_its_key(self):
         self.assertIn("fits 2 nodes", self.ctl("partition", "add", "blue", "node7", status=1))
         self.assertIn("(node7 mlx5_0) gains", self.ctl("partition", "add", "blue", "node7 mlx5_0"))
 
@@ -180,6 +218,32 @@ class ProcessTest(SiteCase):
         log = self.output("sm1", *self.qsmd("-o", "-p14", "-Rftree,updn"))
         self.assertRegex(log, r"(?s)guid2lid:3:1: .*SUBNET UP")
         self.assertEqual((self.fabric.verdict()["inactive"], self.fabric.port("h1")["lid"]), (0, 0x77))
+
+    def test_cache_that_cannot_be_read_stops_a_founding_but_no_member_with_a_database(self):
+        cache, flags = self.fabric.folder / "cache", ["--import-dir", "cache"]
+        cache.mkdir()
+        for name, spoil, mend in [("guid2lid", Path.mkdir, Path.rmdir), ("guid2mkey", Path.mkdir, Path.rmdir),
+                                  ("guid2lid", lambda path: path.write_text("rubbish\n"), Path.unlink)]:
+            spoil(cache / name)
+            start = self.fabric.run("sm1", self.qsmd("-o", *flags))
+            self.assertEqual((start.returncode, name in start.stdout), (1, True), start.stdout)
+            self.assertIn(name, self.ctl("check", "--", "--data-dir", "data", *flags, status=1))
+            self.assertEqual(self.fabric.run("sm1", self.qsmd("--observe", "-o", *flags)).returncode, 1)
+            mend(cache / name)
+        self.assertEqual(self.fabric.port("h1")["lid"], 0)
+        self.stop(self.start_qsmd(*flags))
+        (cache / "guid2lid").mkdir()
+        self.ctl("check", "--", "--data-dir", "data", *flags)
+        self.start_qsmd(*flags)
+
+    def test_cache_that_cannot_be_read_stops_a_founding_in_a_folder_with_other_files(self):
+        for folder in ("cache/guid2lid", "data/lost+found"):
+            (self.fabric.folder / folder).mkdir(parents=True)
+        with open(self.fabric.folder / "qsmd.log", "a") as log:
+            self.fabric.start("sm1", self.qsmd("--import-dir", "cache"), cwd=self.fabric.folder, stderr=log)
+        wait_for(lambda: "Entering MASTER" in self.read("qsmd.log"), "a master")
+        self.assertIn("unable to found", self.read("qsmd.log"))
+        self.assertIn("no policy yet", self.ctl("partition", "add", "blue", status=1))
 
     def test_daemon_stays_in_the_foreground_under_systemd(self):
         with open(self.fabric.folder / "qsmd.log", "a") as log:

@@ -47,6 +47,22 @@ class SmInfo(StrangerCase):
         self.assertTrue(self.set_sm_info("sm3", 3, 0x77))
         cluster.wait_for_state("sm3", "NOT-ACTIVE")
 
+    def test_a_new_cluster_never_shows_its_sm_key(self):
+        self.bring_up(options=f"m_key 0x77\nm_key_protection_level 1\n{SM_KEY}")
+        self.assertEqual([self.sm_key_shown(member) for member in MEMBERS], [0, 0, 0])
+
+    def test_an_opensm_with_no_m_key_hands_over_to_a_cluster_that_has_one(self):
+        cluster = self.prepare(LINUX_HOSTS, options=f"{POLLING}m_key 0x77\nm_key_protection_level 1\n{SM_KEY}")
+        opensm = OpenSM(self.fabric, POLLING + SM_KEY)
+        opensm.priorities[STRANGER] = 1
+        opensm.start(STRANGER)
+        self.model.wait_until_up()
+        cluster.start_cold()
+        cluster.wait_for_log("sm1", "handover received")
+        opensm.stop(STRANGER, signal.SIGKILL)  # It would soon miss the SM_Key, and take the master for dead.
+        cluster.wait_for_master("sm1")
+        self.assertEqual([self.sm_key_shown(member) for member in MEMBERS], [0, 0, 0])
+
 
 class BesideStrayOpenSM(StrangerCase):
     def prepare_tenants(self, options=""):

@@ -62,10 +62,11 @@ static void test_a_live_adapter_has_the_lid_when_the_command_returns(void **stat
 
     sim_excuse_lids(old.sim);
     plug_in_new_adapter(&old);
-    assert_int_equal(replace(old.sim, old.guid, NEW_GUID, " --dry-run"), 0);
+    assert_int_equal(replace(old.sim, old.guid, NEW_GUID, ""), 1);
+    assert_int_equal(replace(old.sim, old.guid, NEW_GUID, " --force --dry-run"), 0);
     sim_settle(old.sim);
     assert_int_not_equal(fab_port_view(old.port).lid, old.lid);
-    assert_int_equal(replace(old.sim, old.guid, NEW_GUID, ""), 0);
+    assert_int_equal(replace(old.sim, old.guid, NEW_GUID, " --force"), 0);
     assert_int_equal(fab_port_view(old.port).lid, old.lid);
     assert_true(story_can_reach(old.sim, "h1", "h2"));
     sim_settle(old.sim);

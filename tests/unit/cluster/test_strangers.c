@@ -245,6 +245,47 @@ static void test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back
     story_end(state);
 }
 
+#define SM_KEY 0x5ec2e7
+
+/* From before the ports have their M_Keys until after each member has polled its own. */
+static void assert_start_hides_sm_key(void **state, Sim *sim)
+{
+    for (unsigned member = 0; member < 3; member++)
+        fab_port_set_mkey(sim_port(sim, sim_name(sim, member)), 0, 0, 0);
+    sim_start_all(sim);
+    for (unsigned ask = 0; ask < 1500; ask++)
+        assert_int_equal(sim_sm_key_shown(sim, sim_name(sim, ask % 3), ask % 2 ? 0x78 : 0), 0);
+    sim_settle(sim);
+    for (unsigned member = 0; member < 3; member++) {
+        const char *name = sim_name(sim, member);
+
+        assert_int_equal(sim_sm_key_shown(sim, name, fab_port_view(sim_port(sim, name)).mkey), SM_KEY);
+    }
+    story_end(state);
+}
+
+static void test_no_member_shows_the_sm_key_while_its_port_awaits_a_fixed_m_key(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.flags = "-k " G_STRINGIFY(SM_KEY)});
+
+    assert_reply(sim, "sm1", "policy_set m_key 0x77 m_key_protection_level 1", 0);
+    sim_settle(sim);
+    kill_all(sim);
+    assert_start_hides_sm_key(state, sim);
+}
+
+static void test_no_member_shows_the_sm_key_while_its_port_awaits_a_derived_m_key(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){.has_auto_m_key = true, .flags = "-k " G_STRINGIFY(SM_KEY)});
+
+    assert_int_equal(sim_sm_key_shown(sim, "sm2", 0), SM_KEY); /* With no tenant, no port is to have a key. */
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    sim_settle(sim);
+    kill_all(sim);
+    assert_start_hides_sm_key(state, sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +302,8 @@ int main(void)
         STORY(test_the_sa_shows_no_m_key_that_a_port_keeps_after_the_last_tenant),
         STORY(test_a_handover_is_not_acknowledged_with_an_sm_key_that_came_after_it),
         STORY(test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back_with_its_quorum),
+        STORY(test_no_member_shows_the_sm_key_while_its_port_awaits_a_fixed_m_key),
+        STORY(test_no_member_shows_the_sm_key_while_its_port_awaits_a_derived_m_key),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
