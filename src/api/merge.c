@@ -99,6 +99,31 @@ static uint64_t digest_in(const GArray *items, uint64_t id)
     return item ? item->digest : 0;
 }
 
+static bool is_claim(PolicyFile part, uint64_t id)
+{
+    return part == FILE_PARTITIONS && id > UINT16_MAX;
+}
+
+GArray *merge_changes(PolicyFile part, const GArray *base, const GArray *items)
+{
+    GArray *changes = g_array_new(FALSE, FALSE, sizeof(MergeItem));
+
+    for (unsigned i = 0; i < items->len; i++) {
+        const MergeItem *item = &g_array_index(items, MergeItem, i);
+
+        if (!is_claim(part, item->id) && item->digest != digest_in(base, item->id))
+            g_array_append_vals(changes, item, 1);
+    }
+    for (unsigned i = 0; i < base->len; i++) {
+        MergeItem gone = {g_array_index(base, MergeItem, i).id, 0};
+
+        if (!is_claim(part, gone.id) && !g_array_binary_search((GArray *)items, &gone, guid_compare, NULL))
+            g_array_append_val(changes, gone);
+    }
+    g_array_sort(changes, guid_compare);
+    return changes;
+}
+
 static char *entry_name(const Entry *entry, const DbView *view)
 {
     g_autoptr(Partition) partition = entry->pkey ? db_partition_get(view, entry->pkey) : NULL;
@@ -109,7 +134,7 @@ static char *entry_name(const Entry *entry, const DbView *view)
 }
 
 typedef struct {
-    const GArray *base, *file, *policy;
+    const GArray *base, *ignored, *file, *policy;
     GArray *changed;      /* Entry */
     GPtrArray *conflicts; /* The first few, by name. */
     bool has_more_conflicts;
@@ -121,6 +146,10 @@ static void compare(Comparison *comparison, const Entry *entry, const DbView *so
     uint64_t in_file = digest_in(comparison->file, id), in_policy = digest_in(comparison->policy, id);
 
     if (in_file == was || in_file == in_policy || comparison->has_more_conflicts)
+        return;
+    uint64_t owner = entry->pkey ? entry->pkey : id;
+
+    if (comparison->ignored && g_array_binary_search((GArray *)comparison->ignored, &owner, guid_compare, NULL))
         return;
     if (in_policy == was) {
         g_array_append_vals(comparison->changed, entry, 1);
@@ -164,12 +193,13 @@ static void take_records(DbBatch *batch, const GArray *changed, const DbView *fi
     }
 }
 
-bool merge_part(DbBatch *batch, PolicyFile part, const GArray *base, const DbView *file, GError **error)
+bool merge_part(DbBatch *batch, PolicyFile part, const GArray *base, const GArray *ignored, const DbView *file,
+                GError **error)
 {
     g_autoptr(GArray) in_file = list_entries(file, part), in_policy = list_entries(batch->view, part);
     g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(Entry));
     g_autoptr(GPtrArray) conflicts = g_ptr_array_new_null_terminated(0, g_free, TRUE);
-    Comparison comparison = {base, in_file, in_policy, changed, conflicts, false};
+    Comparison comparison = {base, ignored, in_file, in_policy, changed, conflicts, false};
 
     /* An item that only the base has is gone from both, so they agree. */
     for (unsigned i = 0; i < in_policy->len; i++)

@@ -10,5 +10,10 @@ typedef struct {
 } MergeItem;
 
 GArray *merge_items(const DbView *view, PolicyFile part); /* Of MergeItem, sorted by id. */
-/* `file` holds that part as the file now has it. False leaves the batch alone, and the error names the conflicts. */
-bool merge_part(DbBatch *batch, PolicyFile part, const GArray *base, const DbView *file, GError **error);
+/* Of MergeItem, sorted by id: the options, partitions or QoS policy that differ, with the digest 0 for one that is
+ * gone. */
+GArray *merge_changes(PolicyFile part, const GArray *base, const GArray *items);
+/* `file` holds that part as the file now has it. The changes whose ids are in `ignored`, which is sorted or NULL, are
+ * left out. False leaves the batch alone, and the error names the conflicts. */
+bool merge_part(DbBatch *batch, PolicyFile part, const GArray *base, const GArray *ignored, const DbView *file,
+                GError **error);

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "api/edit.h"
-#include "api/merge.h"
+#include "api/file_edits.h"
 #include "base/error.h"
 #include "db/cluster.h"
 #include "db/kinds.h"
@@ -98,31 +98,31 @@ typedef struct {
     GArray *item_ids, *item_digests; /* What `record` points to, unless it keeps those of `last`. */
     DbBatch *trial;                  /* The policy with the whole file in it. */
     bool has_text, has_content;
-    uint64_t newest_edit; /* The highest number among all members. */
-    bool was_made_elsewhere;
+    GArray *items, *base; /* MergeItem. There is no base unless the file has changed since its items were recorded. */
+    FileEdits edits;      /* Since the base. */
 } Weighing;
 
 static void weighing_clear(Weighing *weighing)
 {
     g_clear_pointer(&weighing->item_ids, g_array_unref);
     g_clear_pointer(&weighing->item_digests, g_array_unref);
+    g_clear_pointer(&weighing->items, g_array_unref);
+    g_clear_pointer(&weighing->base, g_array_unref);
+    file_edits_clear(&weighing->edits);
     g_clear_pointer(&weighing->trial, db_batch_free);
 }
 
-/* Sites make one edit in every member's file. Only the first reload applies it, or a later one would bring back what a
- * command has removed in between. */
-static void compare_with_member(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *value, void *user)
+static void find_edits(const Edit *edit, Weighing *weighing)
 {
-    Weighing *weighing = user;
-    scoped_message Pb__AcceptedFiles *files = message_unpack(&pb__accepted_files__descriptor, value);
-    const FileRecord *other = files && weighing->file < files->n_files ? files->files[weighing->file] : NULL;
+    const FileRecord *last = weighing->last;
 
-    if (!other)
-        return;
-    weighing->newest_edit = MAX(weighing->newest_edit, other->edit_number);
-    weighing->was_made_elsewhere |= other->edit_number > weighing->last->edit_number &&
-                                    other->previous == weighing->last->accepted &&
-                                    other->accepted == weighing->record.offered;
+    weighing->base = g_array_new(FALSE, FALSE, sizeof(MergeItem));
+    for (size_t i = 0; i < MIN(last->n_item_ids, last->n_item_digests); i++)
+        g_array_append_val(weighing->base, ((MergeItem){last->item_ids[i], last->item_digests[i]}));
+
+    g_autoptr(GArray) changes = merge_changes(weighing->file, weighing->base, weighing->items);
+
+    weighing->edits = file_edits_find(edit->batch->base, weighing->file, last, changes);
 }
 
 static bool read_file(Edit *edit, Weighing *weighing, bool replaces, GError **error)
@@ -141,15 +141,16 @@ static bool read_file(Edit *edit, Weighing *weighing, bool replaces, GError **er
     record->path = (char *)path;
     record->has_vanished = !replaces && record->was_file && !(path && *path);
     record->is_given = text || record->has_vanished;
-    if (weighing->last && record->offered != record->accepted)
-        db_scan(edit->batch->base, DB_KEY(DB_ACCEPTED_FILES, 0), 0, compare_with_member, weighing);
+    weighing->items = merge_items(weighing->trial->view, weighing->file);
+    if (record->has_items && record->offered != record->accepted)
+        find_edits(edit, weighing);
     return true;
 }
 
 /* The file as it is now becomes the base of the member's next reload. */
 static void accept_file(Weighing *weighing)
 {
-    g_autoptr(GArray) items = merge_items(weighing->trial->view, weighing->file);
+    const GArray *items = weighing->items;
     FileRecord *record = &weighing->record;
 
     weighing->item_ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -158,9 +159,9 @@ static void accept_file(Weighing *weighing)
         g_array_append_val(weighing->item_ids, g_array_index(items, MergeItem, i).id);
         g_array_append_val(weighing->item_digests, g_array_index(items, MergeItem, i).digest);
     }
-    if (weighing->last && record->accepted != record->offered) {
-        record->previous = record->accepted;
-        record->edit_number = weighing->newest_edit + 1;
+    if (weighing->base) {
+        record->edits = (Pb__AcceptedFiles__Edit **)weighing->edits.all->pdata;
+        record->n_edits = weighing->edits.all->len;
     }
     record->accepted = record->offered;
     record->was_file = weighing->has_content;
@@ -172,19 +173,16 @@ static void accept_file(Weighing *weighing)
 
 static bool merge_file(Edit *edit, const Weighing *weighing, GError **error)
 {
-    const FileRecord *last = weighing->last;
     const char *source = source_of(&weighing->record, weighing->file);
-    g_autoptr(GArray) base = g_array_new(FALSE, FALSE, sizeof(MergeItem));
     g_autoptr(GError) conflicts = NULL;
 
-    if (!last->has_items)
+    if (!weighing->base)
         return error_set(error,
                          "Refused: both the policy and the %s (%s) have changed since an older version read "
                          "them; " RECONCILE ".",
                          policy_file_names[weighing->file], source);
-    for (size_t i = 0; i < MIN(last->n_item_ids, last->n_item_digests); i++)
-        g_array_append_val(base, ((MergeItem){last->item_ids[i], last->item_digests[i]}));
-    return merge_part(edit->batch, weighing->file, base, weighing->trial->view, &conflicts) ||
+    return merge_part(edit->batch, weighing->file, weighing->base, weighing->edits.echoes, weighing->trial->view,
+                      &conflicts) ||
            error_set(error, "Refused: both the policy and the %s (%s) have changed %s; " RECONCILE ".",
                      policy_file_names[weighing->file], source, conflicts->message);
 }
@@ -206,12 +204,14 @@ static bool weigh_file(Edit *edit, Weighing *weighing, bool only_records, GError
     uint64_t policy = db_policy_digest(edit->batch->base, weighing->file);
     bool is_present = weighing->has_text && !record->has_vanished;
     bool is_forced = !only_records && (!edit->policy->revision || (replaces && weighing->has_text));
-    bool is_known = !record->has_vanished && (record->offered == record->accepted || weighing->was_made_elsewhere);
+    bool has_echo = weighing->base && weighing->edits.echoes->len;
+    bool is_known =
+        !record->has_vanished && (record->offered == record->accepted || (has_echo && !weighing->edits.has_new));
     bool has_edit = !is_forced && !replaces && weighing->last && record->offered != policy && !is_known;
 
     if (has_edit && (only_records || !is_present))
         return true;
-    if (is_forced || (has_edit && record->accepted == policy))
+    if (is_forced || (has_edit && !has_echo && record->accepted == policy))
         adopt_whole(edit, weighing);
     else if (has_edit && !merge_file(edit, weighing, error))
         return false;

@@ -65,6 +65,29 @@ class Reload(ClusterCase):
         cluster.partitions.write_text(plain + "red=0x7a0 : ALL ;")
         self.assertIn("add red", cluster.must_ctl("sm2", "reload"))
 
+    def test_several_edits_that_a_second_member_reads_at_once_revive_nothing(self):
+        cluster = self.bring_up()
+        plain = cluster.partitions.read_text()
+        h1, h2, h3 = (hex(self.model.port(host)["guid"]) for host in ("h1", "h2", "h3"))
+
+        def reload(rules, *members):
+            cluster.partitions.write_text(plain + rules)
+            for member in members:
+                cluster.must_ctl(member, "reload")
+            return [sorted(cluster.tenants(host)) for host in ("h1", "h2", "h3")]
+
+        reload(f"red=1 : {h1} ; gone=4 : {h3} ;", "sm1", "sm2", "sm3")
+        reload(f"red=1 : {h1}, {h2} ;", "sm1")
+        edited = f"red=1 : {h1}, {h2} ; blue=2 : {h3} ;"
+        reload(edited, "sm1")
+        cluster.must_ctl("sm1", "partition", "revoke", "red", h2)
+        cluster.must_ctl("sm1", "partition", "grant", "blue", h1)
+        cluster.must_ctl("sm1", "partition", "add", "gone=4", h3 + "=limited")
+        cluster.must_ctl("sm2", "restart")
+        cluster.must_ctl("sm2", "wait-up")
+        self.assertEqual(reload(edited, "sm2"), [[1, 2], [], [2, 4]])
+        self.assertEqual(reload(edited + f"new=3 : {h2} ;", "sm3"), [[1, 2], [3], [2, 4]])
+
     def test_grant_that_a_stopped_member_finds_after_its_timeout_is_dropped(self):
         cluster = self.bring_up()
         h1, h2 = (hex(self.model.port(host)["guid"]) for host in ("h1", "h2"))

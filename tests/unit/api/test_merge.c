@@ -52,7 +52,7 @@ static uint64_t merge(PolicyFile part, DbView *base, DbView *file, DbView *polic
     g_autoptr(GArray) items = merge_items(base, part);
     g_autoptr(DbBatch) batch = db_batch_new(policy);
 
-    assert_true(merge_part(batch, part, items, file, error) || db_batch_is_empty(batch));
+    assert_true(merge_part(batch, part, items, NULL, file, error) || db_batch_is_empty(batch));
     db_view_unref(base);
     db_view_unref(file);
     db_view_unref(policy);
