@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 foreach(module glib-2.0 libibumad libibmad libuv libprotobuf-c gnutls jansson smartcols libxxhash libzstd libsystemd
-               libmicrohttpd)
+               libmicrohttpd sqlite3)
     pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
 endforeach()
 if(QSM_TESTS)

@@ -15,6 +15,7 @@ Source1:        raft-%{raft_version}.tar.gz
 BuildRequires:  gcc make cmake >= 3.25 autoconf automake libtool gzip systemd-rpm-macros protobuf-c-compiler
 BuildRequires:  pkgconfig(glib-2.0) pkgconfig(libibumad) pkgconfig(libibmad) pkgconfig(libuv) pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(gnutls) pkgconfig(jansson) pkgconfig(smartcols) pkgconfig(libxxhash) pkgconfig(libzstd)
+BuildRequires:  pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(liblz4) pkgconfig(libsystemd) pkgconfig(libmicrohttpd)
 Requires:       rdma-core
 Requires(pre): systemd

@@ -42,7 +42,7 @@ void census_take(Sim *sim, ChurnPeriod *period)
     uint64_t sizes[SIZES] = {0};
 
     forget_the_past(sim);
-    sizes[SIZE_HEAP] = heap_bytes();
+    sizes[SIZE_HEAP] = heap_bytes() - files_memory_bytes();
     db_compare_all(NULL, journal_committed(sim->processes[0].member->journal), count_record, sizes);
     for (unsigned i = 0; i < sim->setup.members; i++)
         sizes[SIZE_FOLDER] = MAX(sizes[SIZE_FOLDER], disk_bytes(sim->processes[i].disk));

@@ -251,14 +251,16 @@ static void make_noise(Mishaps *mishaps)
 
 static void trouble_disk(Mishaps *mishaps)
 {
+    static const char *const troubles[] = {
+        [DISK_WORKING] = "slow", [DISK_STALLED] = "stalled", [DISK_FULL] = "full", [DISK_BROKEN] = "broken"};
     const char *name = pick_member(mishaps);
-    int way = draw(mishaps, 0, 2);
+    DiskHealth health = (DiskHealth)draw(mishaps, DISK_WORKING, DISK_BROKEN);
 
-    sim_note(mishaps->sim, "%s's disk is %s", name, way == 0 ? "slow" : way == 1 ? "full" : "broken");
-    if (way == 0)
+    sim_note(mishaps->sim, "%s's disk is %s", name, troubles[health]);
+    if (health == DISK_WORKING)
         disk_set_sync_us(sim_disk(mishaps->sim, name), draw(mishaps, 10, 800) * US_PER_MS);
     else
-        disk_set_health(sim_disk(mishaps->sim, name), way == 1 ? DISK_FULL : DISK_BROKEN);
+        disk_set_health(sim_disk(mishaps->sim, name), health);
 }
 
 static void drift_clock(Mishaps *mishaps)

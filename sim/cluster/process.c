@@ -142,15 +142,12 @@ void sim_start(Sim *sim, const char *name)
     g_assert(!process->member);
     process->actor = (Actor){0};
 
-    LogStore *store = process->store = disk_attach(process->disk, &process->actor);
-    LogIdentity identity = store->load_identity(store);
+    process->cluster = process->options->cluster;
+    LogStore *store = disk_attach(process->disk, &process->actor, &process->cluster);
 
-    sim_note(sim, identity.is_removed ? "%s refuses to start" : "%s starts", name);
-    if (identity.is_removed) {
-        disk_detach(process->disk);
+    sim_note(sim, store ? "%s starts" : "%s refuses to start", name);
+    if (!store)
         return;
-    }
-    process->cluster = cluster_resolve(&process->options->cluster, &identity.cluster);
     if (process->is_off && process->port)
         fab_node_reboot(fab_port_node(process->port), 0);
     process->is_off = process->is_dying = process->has_stopped = process->is_spare = false;
@@ -279,6 +276,7 @@ void sim_power_off(Sim *sim, const char *name)
     }
     process->is_off = true;
     process_end(process, false);
+    disk_lose_power(process->disk);
     checks_review_reach(sim);
 }
 

@@ -22,8 +22,7 @@ struct Process {
     const char *name;
     Options *options;
     Disk *disk;
-    LogStore *store; /* Of its run. */
-    FabPort *port;   /* NULL for a witness. */
+    FabPort *port; /* NULL for a witness. */
     bool is_off, is_spare, has_wrong_key;
     Heritage heritage;
     const char *files;              /* Its partitions.conf, or NULL for the built-in one. */

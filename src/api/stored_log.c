@@ -13,7 +13,7 @@
 #include "ha/log/seal.h"
 #include "proto/consensus.pb-c.h"
 
-enum { LIVE_TRIES = 3, LIVE_PAUSE_US = 50000 };
+enum { LIVE_TRIES = 10, LIVE_PAUSE_US = 50000 };
 
 typedef struct {
     DbMachine machine;

@@ -353,6 +353,7 @@ int64_t journal_run(Journal *journal, int64_t now_ms)
 
     replica_follow_members(journal, now_ms);
     replica_follow_isolation(journal, now_ms);
+    replica_follow_format(journal);
     replica_watch(journal, now_ms);
     if (journal->has_progress)
         proposals_note_progress(&journal->proposals, now_ms);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "db/cluster.h"
+#include "db/format.h"
 
 static void apply(void *user, uint64_t index, const uint8_t *data, size_t size)
 {
@@ -163,6 +164,14 @@ void replica_follow_isolation(Journal *journal, int64_t now_ms)
                        journal->isolation.round};
 
     consensus_keep_trust(journal->consensus, now_ms, journal->unreadable_index ? (LogTrust){0} : wanted);
+}
+
+void replica_follow_format(Journal *journal)
+{
+    const DbView *view = journal->machine.view;
+
+    if (db_get(view, DB_KEY(DB_MASTERSHIP, 0)) && !journal->unreadable_index)
+        consensus_keep_format(journal->consensus, replica_format(journal) < FORMAT_WITH_HOST_CARE);
 }
 
 void replica_watch(Journal *journal, int64_t now_ms)

@@ -33,6 +33,7 @@ struct Journal {
 void replica_open(Journal *journal, int64_t now_ms, LogStore *store);
 void replica_follow_members(Journal *journal, int64_t now_ms);
 void replica_follow_isolation(Journal *journal, int64_t now_ms);
+void replica_follow_format(Journal *journal);
 void replica_watch(Journal *journal, int64_t now_ms);
 unsigned replica_format(Journal *journal); /* As db_stored_format(), without decoding a record for each commit. */
 /* After a restart without a quorum, all but the snapshot is still in the log. */

@@ -285,6 +285,7 @@ bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **erro
     daemon.options = options;
     daemon.legacy = legacy;
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* A limit on the size of files is a full disk. */
     for (Strand strand = 0; strand < STRANDS; strand++)
         runner_init(&daemon.runners[strand], strand);
     if (!start(&daemon, error)) {

@@ -1,6 +1,7 @@
 """What "cmake --install" put into $QSM_NEW and, from an earlier commit, $QSM_OLD. deploy/check-builds runs it."""
 
 import os
+import shutil
 from pathlib import Path
 
 import test_upgrade
@@ -44,3 +45,22 @@ class TwoBuilds(test_upgrade.UpgradeCase):
             self.assertEqual(self.disturbances(), before)
         cluster.must_ctl("sm3", "upgrade", "finalize")
         self.assert_remembered()
+
+    def test_member_that_the_new_build_set_up_can_go_back_even_after_a_kill(self):
+        old, new = ((folder / "qsmd").read_bytes() for folder in (OLD, NEW))
+        cluster = self.prepare()
+        self.install(old)
+        cluster.start_cold()
+        cluster.wait_until_healthy()
+        self.remember()
+        self.install(new)
+        cluster.terminate("sm3")
+        shutil.rmtree(cluster.home("sm3"))
+        cluster.start("sm3")
+        cluster.wait(lambda: "log converted to=segments" in cluster.log_text("sm3"), "the old kind of files")
+        cluster.wait_until_healthy()
+        cluster.kill("sm3")
+        self.install(old)
+        cluster.start("sm3")
+        cluster.wait_until_healthy()
+        self.assertFalse((cluster.home("sm3") / "raft.discarded").exists())

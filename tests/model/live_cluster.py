@@ -93,10 +93,10 @@ class LiveCluster(QuorumSM):
     def awake(self):
         return sorted(set(self.running) - self.frozen)
 
-    def open_segment(self, host):
+    def log_file(self, host):
         """The file that the member's Raft log was last written to, and where its data ends."""
-        used = [(path, len(path.read_bytes().rstrip(b"\0"))) for path in self.home(host).glob("raft/open-*")]
-        return max(used, key=lambda segment: segment[1])
+        path = self.home(host) / "raft/log.db-wal"
+        return path, len(path.read_bytes().rstrip(b"\0"))
 
     def processor_s(self, host):
         """Finer than cpu_seconds. The number is the one that clock_getcpuclockid gives."""

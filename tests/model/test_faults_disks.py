@@ -1,6 +1,7 @@
 """A member's data folder is full, damaged, lost or the wrong one."""
 
 import contextlib
+import resource
 import shutil
 import subprocess
 import unittest
@@ -8,11 +9,11 @@ import unittest
 from live_cluster import MEMBERS, ClusterCase
 from namespaces import small_disk
 
+SNAPSHOT_MAGIC = b"QSM-SNAP"
 
-def flip_a_byte(path):
-    data = bytearray(path.read_bytes())
-    data[len(data) // 2] ^= 0xFF
-    path.write_bytes(data)
+
+def log_files(home):
+    return [home / "raft/log.db", home / "raft/log.db-wal"]
 
 
 class Disks(ClusterCase):
@@ -41,8 +42,8 @@ class Disks(ClusterCase):
         cluster.start_cold()
         cluster.wait_until_healthy()
         cluster.must_ctl("sm1", "partition", "apply", cluster.tenant_file(2))  # The first tenant needs every member.
-        # A running member has room set aside for thousands of entries, and gives it up when it stops.
         cluster.terminate("sm3")
+        shutil.rmtree(home / "raft")  # A log has room set aside for thousands of entries.
         with contextlib.suppress(OSError), (home / "filler").open("wb", buffering=0) as filler:
             while filler.write(bytes(1 << 20)):
                 pass
@@ -55,9 +56,24 @@ class Disks(ClusterCase):
         (home / "filler").unlink()
         self.assert_healed("sm3")
 
-    def test_corrupt_segment_heals(self):
+    def test_failed_write_stops_the_log_of_the_master_and_not_its_process(self):
+        cluster = self.bring_up()
+        self.remember()
+        master = cluster.running["sm1"]
+        resource.prlimit(master.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        cluster.ask("h1", "add-service", 2)
+        cluster.wait(lambda: "check the disk" in cluster.note("sm1"), "the status to name the disk")
+        resource.prlimit(master.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        self.assert_healed("sm1")
+        self.assertIsNone(master.poll())
+        self.assertFalse((cluster.home("sm1") / "raft.discarded").exists())
+
+    def test_corrupt_entries_heal(self):
         home = self.stop_with_records("sm3")
-        flip_a_byte(max(home.glob("raft/0*-0*"), key=lambda path: path.stat().st_size))
+        path, end = self.cluster.log_file("sm3")
+        with path.open("r+b") as log:
+            log.seek(end // 2)
+            log.write(b"damage")
         self.cluster.start("sm3")
         self.assert_healed("sm3")
         self.assertTrue((home / "raft.discarded").is_dir())
@@ -65,11 +81,12 @@ class Disks(ClusterCase):
     def test_corrupt_snapshot_heals(self):
         cluster = self.bring_up()
         self.remember()
+        files = log_files(cluster.home("sm3"))
         cluster.wait(lambda: self.fabric.probe("h2", "churn-services", 200)["granted"] and
-                     list(cluster.home("sm3").glob("raft/snapshot-*.meta")), "a snapshot", 200)
+                     any(SNAPSHOT_MAGIC in path.read_bytes() for path in files), "a snapshot", 200)
         cluster.terminate("sm3")
-        for snapshot in cluster.home("sm3").glob("raft/snapshot-*[0-9]"):
-            flip_a_byte(snapshot)
+        for path in files:
+            path.write_bytes(path.read_bytes().replace(SNAPSHOT_MAGIC, SNAPSHOT_MAGIC.lower()))
         cluster.start("sm3")
         self.assert_healed("sm3")
         self.assertTrue((cluster.home("sm3") / "raft.discarded").is_dir())

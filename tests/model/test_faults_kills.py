@@ -6,6 +6,7 @@ import unittest
 from live_cluster import LINUX_HOSTS, MEMBERS, PATIENCE_S, ClusterCase
 
 PORT_INFO, PKEY_TABLE, LFT, MFT = 0x15, 0x16, 0x19, 0x1B
+WAL_HEADER_BYTES, WAL_FRAME_BYTES = 32, 4120
 
 
 class Kills(ClusterCase):
@@ -82,10 +83,10 @@ class Kills(ClusterCase):
         self.assert_carries_on("sm1")
         self.cluster.kill(*MEMBERS)
         for seed, host in enumerate(MEMBERS):
-            path, end = self.cluster.open_segment(host)
-            with path.open("r+b") as segment:
-                segment.seek(end + 64)  # Past the zeros that the last entry may end with.
-                segment.write(random.Random(seed).randbytes(300))
+            path, end = self.cluster.log_file(host)
+            with path.open("r+b") as log:
+                log.seek(end + -(end - WAL_HEADER_BYTES) % WAL_FRAME_BYTES)
+                log.write(random.Random(seed).randbytes(300))
         tables = self.model.verdict()["digest"]
         self.cluster.start_cold()
         self.assert_carries_on(self.cluster.wait_until_healthy())

@@ -57,6 +57,21 @@ class FormatTest(unittest.TestCase):
     def test_folder_with_a_snapshot_is_taken_up(self):
         self.assert_kept(self.start_from("format-1-snapshot.tar.xz"))
 
+    def test_log_moves_to_sqlite_at_finalize_and_keeps_all(self):
+        lone = self.start_from("format-1-snapshot.tar.xz")
+        log = lone.home("sm1") / "raft"
+        self.assertFalse((log / "log.db").exists())
+        lone.must_ctl("sm1", "upgrade", "finalize")
+        wait_for(lambda: {path.name for path in log.iterdir()} == {"acknowledged", "log.db", "log.db-wal"}, "SQLite")
+        lone.must_ctl("sm1", "restart")
+        self.assert_kept(lone)
+        lone.running["sm1"].kill()
+        lone.running.pop("sm1").wait()
+        self.fabric.sim.console('Reboot "h?"')
+        lone.start("sm1")
+        wait_for(lambda: all(self.fabric.sim.port(host)["state"] == "Active" for host in KEPT), "the hosts")
+        self.assertEqual(self.fabric.sim.port("h2")["pkeys"], KEPT["h2"][1])
+
     def test_restart_is_refused_while_the_snapshot_or_the_log_cannot_be_read(self):
         lone = self.start_from("format-1-snapshot.tar.xz")
         for pattern in ("raft/snapshot-*[0-9]", "raft/*4098-*"):

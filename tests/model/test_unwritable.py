@@ -66,11 +66,11 @@ class Cluster(ClusterCase):
         cluster.start("sm3")
         cluster.wait_for_master("sm3")
         self.assert_remembered()
-        self.assertIn("space", cluster.note("sm3"))
+        cluster.start("sm2")
+        cluster.wait_for_status("sm3", quorum=True)  # The log has room set aside.
 
     def test_disk_that_fills_under_a_running_member_holds_up_the_first_tenant(self):
         cluster, home = self.bring_up_on_small_disk("sm3")
-        cluster.wait(lambda: len(list(home.glob("raft/open-*"))) >= 3, "the log to set its room aside")
         fill(home)
         refusal = cluster.ctl("sm1", "partition", "apply", cluster.tenant_file(1))
         self.assertEqual(refusal.returncode, 1)

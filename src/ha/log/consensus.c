@@ -9,7 +9,6 @@ enum {
     HOLD_MS = 2000,
     MAX_HELD_BYTES = 128 << 20,
     MAX_SUBMITTED_BYTES = 16 << 20, /* Not yet committed. More would only queue ahead of heartbeats. */
-    DISK_STALL_MS = 5000,
 };
 
 typedef struct {
@@ -145,12 +144,10 @@ static void describe_running(Consensus *consensus, LogStatus *status)
     status->applied_index = MAX(status->applied_index, raft_last_applied(&shim->raft));
     status->is_new = raft_last_index(&shim->raft) == 0;
     status->is_caught_up = status->is_caught_up || (goal != 0 && status->applied_index >= goal);
-    if (shim->appends > 0 && shim->now_ms - shim->disk_progress_ms >= DISK_STALL_MS)
-        g_snprintf(status->problem, sizeof status->problem,
-                   "writes to %s do not finish; check the disk and its free space", shim->store->name);
-    else if (status->role == LOG_JOINING && status->leader < 0)
+    if (status->role == LOG_JOINING && status->leader < 0)
         g_strlcpy(status->problem, "its data folder is new, and no leader has admitted it; start the other members",
                   sizeof status->problem);
+    writer_describe(shim->writer, status->problem, sizeof status->problem);
 }
 
 static void describe(Consensus *consensus, LogStatus *status)
@@ -259,6 +256,7 @@ Consensus *consensus_new(int64_t now_ms, const Cluster *cluster, LogStore *store
     shim->store = store;
     shim->hooks = *hooks;
     shim->closed = on_shim_closed;
+    shim->converted = startup_adopt_format;
     shim->owner = consensus;
     shim->now_ms = now_ms;
     crashes_load(&shim->crashes, store);

@@ -85,6 +85,10 @@ void consensus_read_tail(Consensus *consensus, void (*entry)(void *user, const u
  * log takes the note with it. */
 void consensus_keep_trust(Consensus *consensus, int64_t now_ms, LogTrust wanted);
 
+/* Keeps the log in files that 0.2.0 reads, or moves it out of them. Like the note, it waits until this member has
+ * caught up. A new log is not in such files. */
+void consensus_keep_format(Consensus *consensus, bool may_downgrade);
+
 /* This member's state is wrong. It goes on as before, with `why` as its problem, until the others are a quorum without
  * it. Then it yields, moves its log aside, calls `reset` and rejoins under a new id. A restart forgets the request, and
  * an empty `why` withdraws it. */

@@ -10,20 +10,12 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/message.h"
 #include "base/text.h"
-#include "consensus.pb-c.h"
-#include "ha/log/backend.h"
 #include "ha/log/folder_copy.h"
-#include "ha/log/lineage.h"
+#include "ha/log/identity_file.h"
 #include "ha/log/seal.h"
-#include "ha/log/store.h"
-#include "model/cluster_record.h"
-
-/* These versions stand for the whole folder. It keeps the first until the list of members changes. */
-static const SealFormat founders_format = {"QSM-DATA", 1}, folder_format = {"QSM-DATA", 2};
-
-enum { MAX_IDENTITY_BYTES = 64 << 10 };
+#include "ha/log/segment_log.h"
+#include "ha/log/sqlite_log.h"
 
 #define OWN_FOLDER "give this member its own --data-dir"
 
@@ -37,7 +29,6 @@ struct LogFolder {
     int creation_error; /* Why there is no folder to lock. */
     int mark_fd;
     LogIdentity identity;
-    Backend backend;
 };
 
 static bool refuse(const LogFolder *folder, GError **error, const char *cause, const char *remedy)
@@ -69,39 +60,16 @@ static bool check_owner(const LogFolder *folder, GError **error)
                   "give --cluster and --key-file, or " OWN_FOLDER);
 }
 
-static bool unpack_identity(const Pb__LogIdentity *stored, LogIdentity *identity)
-{
-    Cluster *cluster = &identity->cluster;
-
-    if (stored->id == 0 || stored->state > FOLDER_STALE || stored->n_founders > stored->n_members ||
-        !(stored->list ? cluster_from_record(cluster, stored->list)
-                       : cluster_from_names(cluster, stored->members, stored->n_members)) ||
-        stored->n_members != cluster->count || cluster_find(cluster, stored->name) < 0)
-        return false;
-    cluster->self = (unsigned)cluster_find(cluster, stored->name);
-    if (stored->n_founders)
-        cluster->id = stored->founders[0];
-    identity->id = stored->id;
-    for (size_t i = 0; i < stored->n_founders; i++)
-        identity->lineage.founders[i] = stored->founders[i];
-    lineage_unpack_recoveries(&identity->lineage, stored->recoveries);
-    identity->state = (FolderState)stored->state;
-    identity->is_removed = stored->is_removed;
-    identity->has_trust = stored->has_trust;
-    return true;
-}
-
 static bool parse_identity(LogFolder *folder, const char *sealed, size_t size, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(GBytes) packed = seal_check(&folder_format, sealed, size, &cause) ? seal_open(sealed, size, NULL) : NULL;
-    scoped_message Pb__LogIdentity *stored = packed ? message_unpack(&pb__log_identity__descriptor, packed) : NULL;
+    bool is_read = identity_unpack(sealed, size, &folder->identity, &cause);
 
     if (g_error_matches(cause, SEAL_ERROR, SEAL_ERROR_NEWER)) {
         g_prefix_error(&cause, "it ");
         return refuse(folder, error, cause->message, "run the newer qsmd that wrote it");
     }
-    if (!stored || !unpack_identity(stored, &folder->identity))
+    if (!is_read)
         return refuse(folder, error, "its identity file is damaged", "move the folder aside, to start afresh");
     if (!folder->cluster.count)
         folder->cluster = folder->identity.cluster;
@@ -235,32 +203,10 @@ static LogIdentity load_identity(LogStore *store)
     return ((LogFolder *)store)->identity;
 }
 
-static GBytes *pack_identity(LogIdentity identity)
-{
-    Pb__LogIdentity stored = PB__LOG_IDENTITY__INIT;
-    Pb__LogRecoveries recoveries = lineage_pack_recoveries(&identity.lineage);
-    ClusterRecord list;
-
-    cluster_record_init(&list, &identity.cluster);
-    stored.name = list.names[identity.cluster.self];
-    stored.members = list.names;
-    stored.n_members = identity.cluster.count;
-    stored.list = &list.members;
-    stored.id = identity.id;
-    stored.founders = identity.lineage.founders;
-    stored.n_founders = lineage_count_founders(&identity.lineage);
-    stored.recoveries = &recoveries;
-    stored.state = identity.state;
-    stored.is_removed = identity.is_removed;
-    stored.has_trust = identity.has_trust;
-    g_autoptr(GBytes) packed = message_pack(&stored.base);
-    return seal(identity.cluster.revision || identity.is_removed ? &folder_format : &founders_format, packed);
-}
-
 static bool save_identity(LogStore *store, const LogIdentity *identity, GError **error)
 {
     LogFolder *folder = (LogFolder *)store;
-    g_autoptr(GBytes) sealed = pack_identity(*identity);
+    g_autoptr(GBytes) sealed = identity_pack(*identity);
     g_autoptr(GError) cause = NULL;
 
     if (!folder->identity.id && !take_possession(folder, error))
@@ -272,8 +218,26 @@ static bool save_identity(LogStore *store, const LogIdentity *identity, GError *
                       cause->code == G_FILE_ERROR_ROFS ? "its file system is read-only"
                                                        : "cannot write its identity file",
                       "check the disk, its free space and who owns the folder");
+    if (fsync(folder->fd) != 0) /* GLib does not say if the new name has reached the disk. */
+        return refuse(folder, error, g_strerror(errno), "check the disk");
     folder->identity = *identity;
     return true;
+}
+
+static void mend_identity(LogStore *store)
+{
+    LogFolder *folder = (LogFolder *)store;
+    g_autofree char *sealed = NULL;
+    g_autoptr(GError) error = NULL;
+    size_t size = 0;
+
+    file_drop_from_cache(folder->identity_path);
+    if (g_file_get_contents(folder->identity_path, &sealed, &size, NULL) &&
+        identity_unpack(sealed, size, &(LogIdentity){0}, NULL))
+        return;
+    g_warning("identity file is damaged reason=\"%s\"", save_identity(store, &folder->identity, &error)
+                                                            ? "it was written again; check the disk"
+                                                            : error->message);
 }
 
 /* Without the file, crashes go uncounted; the log finds a bad disk by itself. */
@@ -301,79 +265,164 @@ static uint64_t get_random(LogStore *store G_GNUC_UNUSED)
     return number;
 }
 
-static bool erase_files(const char *path)
+/* NULL for all. */
+static bool erase_files(const char *path, bool (*is_chosen)(const char *name))
 {
     g_autoptr(GDir) files = g_dir_open(path, 0, NULL);
 
     for (const char *name; files && (name = g_dir_read_name(files));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
 
-        if (g_unlink(file) != 0)
+        if ((!is_chosen || is_chosen(name)) && g_unlink(file) != 0)
             return false;
     }
     return files != NULL || errno == ENOENT;
 }
 
-/* Only the last log that held anything is kept. The sync keeps it from coming back under the new id. */
-static bool move_log_aside(const LogFolder *folder)
+static bool erase_log(LogStore *store, LogFormat format)
 {
-    if (g_rmdir(folder->log_path) == 0 || errno == ENOENT)
-        return true;
-    return erase_files(folder->discarded_path) && g_rename(folder->log_path, folder->discarded_path) == 0 &&
-           fsync(folder->fd) == 0;
+    return erase_files(((LogFolder *)store)->log_path, format == LOG_IN_SQLITE ? sqlite_log_owns : segment_log_owns);
 }
 
-static bool open_disk(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error)
+/* Only the last log that held anything is kept. */
+static bool move_log_aside(const LogFolder *folder)
+{
+    g_auto(LogContents) contents = {0};
+
+    if (sqlite_log_read(folder->log_path, &contents, NULL) && contents.ballot.term == 0 &&
+        !erase_files(folder->log_path, sqlite_log_owns))
+        return false;
+    if (g_rmdir(folder->log_path) == 0 || errno == ENOENT)
+        return true;
+    return erase_files(folder->discarded_path, NULL) && g_rename(folder->log_path, folder->discarded_path) == 0;
+}
+
+static bool sync_folder(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_synced = fd >= 0 && fsync(fd) == 0;
+
+    int number = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = number;
+    return is_synced;
+}
+
+/* After a kill, the identity that says which files count may be only in the kernel's cache. It is synced first. */
+static bool prepare_files(LogFolder *folder, LogFormat format, OpenMode mode)
+{
+    g_autofree char *parent = g_build_filename(folder->path, "..", NULL);
+
+    if (faccessat(AT_FDCWD, folder->path, W_OK, AT_EACCESS) != 0 || fsync(folder->fd) != 0)
+        return false;
+    if (mode == OPEN_BESIDE)
+        return erase_log(&folder->store, format);
+    if (mode == OPEN_AFRESH && !move_log_aside(folder))
+        return false;
+    if (g_mkdir_with_parents(folder->log_path, 0700) != 0 ||
+        faccessat(AT_FDCWD, folder->log_path, W_OK, AT_EACCESS) != 0)
+        return false;
+    if (mode == OPEN_EXISTING) /* A conversion may have been cut short. */
+        return erase_log(&folder->store, format == LOG_IN_SQLITE ? LOG_IN_SEGMENTS : LOG_IN_SQLITE);
+    return fsync(folder->fd) == 0 && (sync_folder(parent) || errno == EACCES); /* The folder may be new too. */
+}
+
+static Storage *open_log(LogStore *store, LogFormat format, OpenMode mode, GError **error)
 {
     LogFolder *folder = (LogFolder *)store;
 
-    if ((erase && !move_log_aside(folder)) || g_mkdir_with_parents(folder->log_path, 0700) != 0 ||
-        faccessat(AT_FDCWD, folder->log_path, W_OK, AT_EACCESS) != 0)
-        return refuse(folder, error, g_strerror(errno), "check the disk, and who owns the folder's files");
-    return backend_open(&folder->backend, disk, folder->log_path, id, error);
+    if (!prepare_files(folder, format, mode)) {
+        error_set(error, "%s", g_strerror(errno));
+        return NULL;
+    }
+    Storage *storage = format == LOG_IN_SEGMENTS ? segment_log_open(folder->log_path)
+                       : mode == OPEN_EXISTING   ? sqlite_log_open(folder->log_path, error)
+                                                 : sqlite_log_create(folder->log_path, error);
+
+    if (!storage || mode == OPEN_EXISTING || sync_folder(folder->log_path))
+        return storage;
+    error_set(error, "%s", g_strerror(errno));
+    storage->close(storage);
+    return NULL;
 }
 
-/* The temporary folder may be on the same disk. The other two are in memory. */
-static bool read_disk(LogStore *store, uint64_t id, LogContents *contents, GError **error)
+static bool read_copy_of_segments(const LogFolder *folder, const char *place, LogContents *contents, GError **error)
 {
-    const char *const places[] = {g_get_tmp_dir(), "/dev/shm", "/run"};
-    bool is_read = false;
+    char *copy = folder_copy_new(folder->path, place, error);
 
-    for (size_t i = 0; !is_read && i < G_N_ELEMENTS(places); i++) {
-        GError **first_error = i ? NULL : error;
-        char *copy = folder_copy_new(((LogFolder *)store)->path, places[i], first_error);
-        g_autofree char *log = copy ? g_build_filename(copy, "raft", NULL) : NULL;
+    if (!copy)
+        return false;
+    g_autofree char *path = g_build_filename(copy, "raft", NULL);
+    Storage *storage = segment_log_open(path);
+    bool is_read = storage->load(storage, contents, error);
 
-        is_read = copy && backend_read(log, id, contents, first_error);
-        g_clear_pointer(&copy, folder_copy_free);
-    }
-    if (is_read)
-        g_clear_error(error);
+    storage->close(storage);
+    folder_copy_free(copy);
     return is_read;
 }
 
-static void release_disk(LogStore *store G_GNUC_UNUSED, struct raft_io *disk)
+/* libraft writes as it loads. The temporary folder may be on the same disk; the other two places are in memory. */
+static bool read_log(LogStore *store, LogContents *contents, GError **error)
 {
-    raft_uv_close(disk);
+    const LogFolder *folder = (LogFolder *)store;
+    const char *const places[] = {g_get_tmp_dir(), "/dev/shm", "/run"};
+
+    if (folder->identity.log_format == LOG_IN_SQLITE)
+        return sqlite_log_read(folder->log_path, contents, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        log_contents_clear(contents);
+        if (read_copy_of_segments(folder, places[i], contents, i ? NULL : error)) {
+            g_clear_error(error);
+            return true;
+        }
+    }
+    return false;
+}
+
+typedef struct {
+    uv_work_t request;
+    void (*work)(void *data), (*done)(void *data);
+    void *data;
+} Job;
+
+static void on_worker(uv_work_t *request)
+{
+    const Job *job = request->data;
+
+    if (job->work)
+        job->work(job->data);
+}
+
+static void on_job_done(uv_work_t *request, int status G_GNUC_UNUSED)
+{
+    g_autofree Job *job = request->data;
+
+    job->done(job->data);
 }
 
 static void run_job(LogStore *store, void (*work)(void *data), void (*done)(void *data), void *data)
 {
-    backend_run_job(&((LogFolder *)store)->backend, work, done, data);
+    Job *job = g_new(Job, 1);
+
+    *job = (Job){.request.data = job, .work = work, .done = done, .data = data};
+    uv_queue_work(store->world, &job->request, on_worker, on_job_done);
 }
 
 LogStore *log_folder_store(LogFolder *folder, uv_loop_t *log_loop)
 {
-    folder->backend.loop = log_loop;
     folder->store = (LogStore){.name = folder->shown_path,
                                .load_identity = load_identity,
                                .save_identity = save_identity,
+                               .mend_identity = mend_identity,
                                .save_mark = save_mark,
                                .load_mark = load_mark,
+                               .open_log = open_log,
+                               .erase_log = erase_log,
+                               .read_log = read_log,
+                               .world = log_loop,
                                .random = get_random,
-                               .open_disk = open_disk,
-                               .release_disk = release_disk,
-                               .read_disk = read_disk,
                                .run_job = run_job};
     return &folder->store;
 }

@@ -1,4 +1,4 @@
-/* ha/log/folder.h: the LogStore of the daemon: a data folder, and libraft's own libuv backend as its disk. */
+/* ha/log/folder.h: the LogStore of the daemon: a data folder, and libuv's workers. */
 #pragma once
 #include "ha/log/consensus.h"
 #include <uv.h>

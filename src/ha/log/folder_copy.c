@@ -1,5 +1,6 @@
 #include "ha/log/folder_copy.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <glib/gstdio.h>
 
@@ -16,15 +17,19 @@ static bool copy_entry(const char *from, const char *to, const char *name, GErro
             g_file_set_contents_full(target, data, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, error));
 }
 
+/* In the order of the names. A running member's files then never look newer than those that they depend on. */
 static bool copy_log(const char *from, const char *to, GError **error)
 {
-    g_autoptr(GDir) listing = g_dir_open(from, 0, error);
+    g_autofree struct dirent **files = NULL;
+    int count = scandir(from, &files, NULL, alphasort);
+    bool is_copied = count >= 0 || error_set(error, "cannot list %s: %s", from, g_strerror(errno));
 
     g_mkdir(to, 0700);
-    for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (!copy_entry(from, to, name, error))
-            return false;
-    return listing != NULL;
+    for (int i = 0; i < count; i++) {
+        is_copied = is_copied && copy_entry(from, to, files[i]->d_name, error);
+        g_free(files[i]);
+    }
+    return is_copied;
 }
 
 /* What else an operator keeps in the folder may be large, or another user's. */

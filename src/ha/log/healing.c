@@ -160,10 +160,19 @@ static void remember_staleness(Consensus *consensus)
         consensus->forming.identity = identity; /* Once is enough for a disk that fails. */
 }
 
+static bool needs_new_copy(const Shim *shim)
+{
+    return cluster_size(shim->cluster) > 1 &&
+           (shim->soundness == STORED_LOST || (shim->soundness == STORED_DAMAGED && !shim_leads(shim)));
+}
+
 void healing_run(Consensus *consensus)
 {
     Healing *healing = &consensus->healing;
     Shim *shim = &consensus->shim;
+
+    if (needs_new_copy(shim) && !*healing->wish && !healing->is_restarting)
+        g_snprintf(healing->wish, sizeof healing->wish, "its stored log is damaged (%.60s)", shim->damage);
     const char *reason = healing->is_restarting ? NULL : find_reason_to_discard(consensus);
 
     if (reason)
@@ -192,6 +201,9 @@ void healing_describe(const Consensus *consensus, char *problem, size_t size)
         g_snprintf(problem, size, "%s; its log was moved aside, and it is rejoining", healing->reason);
     else if (is_unfit(consensus) && cluster_size(&consensus->cluster) == 1)
         g_snprintf(problem, size, "%.130s; restore the data folder, or move it aside, and restart", failure);
+    else if (consensus->shim.soundness == STORED_LOST && !*failure && cluster_size(&consensus->cluster) == 1)
+        g_snprintf(problem, size, "its stored log is damaged (%s); run qsmctl backup before it stops, and restore that",
+                   consensus->shim.damage);
     else if (is_unfit(consensus) || (*healing->wish && !*failure))
         g_snprintf(problem, size, "%.110s; it rejoins once the others have a quorum: start them, or run recover",
                    *failure ? failure : healing->wish);
@@ -235,7 +247,7 @@ static bool check_own_log(Consensus *consensus, GError **error)
         return error_set(error, "the log of this member has stopped (%s); recover on another", shim->failure);
     if (consensus->standing.last_index == 0)
         return error_set(error, "this member has no log; recover on one that has");
-    if (shim->appends > 0 || shim->snapshot_puts > 0)
+    if ((shim->writer && !writer_is_idle(shim->writer)) || shim->snapshot_puts > 0)
         return error_set(error, "the log is still being written; try again, and check the disk if this lasts");
     return true;
 }

@@ -76,6 +76,7 @@ void startup_open(Consensus *consensus); /* Calls no hook. */
 void startup_run(Consensus *consensus);
 void startup_salvage(Consensus *consensus); /* After startup_run(). */
 bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error);
+bool startup_adopt_format(void *consensus, LogFormat format);
 
 /* seating.c */
 void seating_note_founding(Consensus *consensus);

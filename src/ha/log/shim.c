@@ -135,7 +135,7 @@ static int io_start(struct raft_io *io, unsigned tick_ms G_GNUC_UNUSED, raft_io_
 
     shim->tick = tick;
     shim->receive = receive;
-    return shim->disk.start(&shim->disk, 0, NULL, NULL);
+    return 0;
 }
 
 static raft_time io_time(struct raft_io *io)
@@ -150,18 +150,12 @@ static int io_random(struct raft_io *io, int least, int limit)
     return least + (int)(store->random(store) % (unsigned)(limit - least));
 }
 
-void shim_open(Shim *shim, raft_id id, bool erase)
+void shim_open(Shim *shim, raft_id id, LogFormat format, bool erase)
 {
-    g_autoptr(GError) error = NULL;
-
-    if (!shim->store->open_disk(shim->store, &shim->disk, id, erase, &error)) {
-        shim_fail(shim, g_error_matches(error, SEAL_ERROR, SEAL_ERROR_DAMAGED) ? FAULT_DAMAGE : FAULT_DISK, "%s",
-                  error->message);
-        return;
-    }
     shim->io = (struct raft_io){
         .version = 2, .init = io_init, .start = io_start, .send = shim_send, .time = io_time, .random = io_random};
-    shim_disk_attach(shim);
+    if (!shim_disk_open(shim, format, erase))
+        return;
     shim->fsm.version = 1;
     if (raft_init(&shim->raft, &shim->io, &shim->fsm, id, shim->cluster->members[shim->cluster->self].name) != 0)
         g_error("out of memory");
@@ -187,9 +181,8 @@ void shim_bootstrap(Shim *shim, const uint64_t founders[CLUSTER_MAX_MEMBERS])
     if (result != 0)
         shim_fail(shim, FAULT_FINAL,
                   "two members have one id, as when a data folder is copied; empty the folder of each");
-    else if (shim->disk.bootstrap(&shim->disk, &configuration) != 0)
-        shim_fail(shim, FAULT_DISK, "cannot create the log in %s: %s; check the disk", shim->store->name,
-                  shim->disk.errmsg);
+    else
+        shim_append_configuration(shim, &configuration);
     raft_configuration_close(&configuration);
 }
 
@@ -200,9 +193,7 @@ void shim_make_only_voter(Shim *shim)
     raft_configuration_init(&configuration);
     if (raft_configuration_add(&configuration, shim->raft.id, shim->raft.address, RAFT_VOTER) != 0)
         g_error("out of memory");
-    if (shim->disk.recover(&shim->disk, &configuration) != 0)
-        shim_fail(shim, FAULT_DISK, "cannot recover the log in %s: %s; check the disk", shim->store->name,
-                  shim->disk.errmsg);
+    shim_append_configuration(shim, &configuration);
     raft_configuration_close(&configuration);
 }
 
@@ -229,6 +220,7 @@ static void forget_silent_leader(Shim *shim)
 
 int64_t shim_run(Shim *shim)
 {
+    writer_run(shim->writer, shim->now_ms);
     shim_receive_held_snapshot(shim);
     if (shim->now_ms - shim->next_tick_ms > TICK_MS && !shim->is_tick_postponed) {
         /* This member was held up. It reads what came meanwhile before it takes the others for silent. */
@@ -252,7 +244,6 @@ static void on_closed(struct raft *raft)
     Shim *shim = SHIM_OF(raft, raft);
 
     shim->stage = SHIM_CLOSED;
-    shim->store->release_disk(shim->store, &shim->disk);
     shim_reap_submissions(shim);
     g_array_unref(shim->applied_sizes);
     g_array_unref(shim->terms);
@@ -275,6 +266,7 @@ void shim_renew(Shim *shim)
                    .store = shim->store,
                    .hooks = shim->hooks,
                    .closed = shim->closed,
+                   .converted = shim->converted,
                    .owner = shim->owner,
                    .now_ms = shim->now_ms,
                    .applied_index = shim->applied_index,

@@ -12,6 +12,7 @@
 #include "ha/log/store.h"
 #include "ha/log/tail.h"
 #include "ha/log/terms.h"
+#include "ha/log/writer.h"
 
 enum { HEARTBEAT_MS = 100, ELECTION_MS = 300 };
 
@@ -23,6 +24,15 @@ typedef enum {
     FAULT_STALE,  /* Discarding the log, or recovering from it. */
     FAULT_FINAL,  /* Only the operator. */
 } Fault;
+
+/* Of the stored data, while the log runs from memory. */
+typedef enum {
+    STORED_SOUND,
+    STORED_DAMAGED,
+    STORED_REWRITING, /* A new snapshot takes the place of the old one, and of the entries before it. */
+    STORED_REWRITTEN, /* The next check decides. */
+    STORED_LOST,      /* Only discarding the log cures it. */
+} Soundness;
 
 typedef struct {
     raft_id id;      /* From its last greeting. */
@@ -37,7 +47,7 @@ typedef struct {
 
 typedef struct {
     struct raft raft;
-    struct raft_io io, disk;
+    struct raft_io io;
     struct raft_fsm fsm;
     raft_io_tick_cb tick;
     raft_io_recv_cb receive;
@@ -47,6 +57,7 @@ typedef struct {
     LogStore *store;
     ConsensusHooks hooks;
     void (*closed)(void *owner);
+    bool (*converted)(void *owner, LogFormat format); /* As in WriterHooks. */
     void *owner;
     int64_t now_ms;
 
@@ -79,11 +90,12 @@ typedef struct {
     raft_index restore_index; /* Of the snapshot that libraft will restore next. */
     raft_term loaded_term;    /* Of the snapshot that libraft is about to send. */
     raft_index append_index;  /* Of the next entry that libraft will write. */
-    unsigned appends, snapshot_puts;
-    int64_t disk_progress_ms;
+    LogWriter *writer;
+    LogContents loaded; /* Until libraft starts. */
+    unsigned snapshot_puts;
     bool is_encoding;
-    bool is_snapshot_damaged;
-    GQueue refused; /* Disk requests that will not be made. */
+    Soundness soundness;
+    char damage[80];
 
     GQueue submissions;
     size_t submitted_bytes;
@@ -97,7 +109,7 @@ typedef struct {
 extern const SealFormat snapshot_format;
 
 /* shim.c. The caller sets the fields from `cluster` to `now_ms` first. After a failure it calls shim_close(). */
-void shim_open(Shim *shim, raft_id id, bool erase);
+void shim_open(Shim *shim, raft_id id, LogFormat format, bool erase);
 void shim_bootstrap(Shim *shim, const uint64_t founders[CLUSTER_MAX_MEMBERS]);
 void shim_make_only_voter(Shim *shim);
 void shim_start(Shim *shim, bool is_founder);
@@ -120,15 +132,17 @@ raft_index shim_settled_index(Shim *shim); /* A leader's commit index once that 
 void shim_set_fellow(Shim *shim, unsigned member, raft_id id); /* 0 if it is absent. */
 
 /* shim_disk.c */
-void shim_disk_attach(Shim *shim);
+bool shim_disk_open(Shim *shim, LogFormat format, bool erase);
+void shim_append_configuration(Shim *shim, const struct raft_configuration *configuration); /* Before the start. */
 
 /* shim_state.c */
 void shim_state_attach(Shim *shim);
 void shim_submit(Shim *shim, GBytes *entry); /* As leader, outside a transfer. NULL: an entry that changes nothing. */
 void shim_reap_submissions(Shim *shim);
-void shim_replace_snapshot(Shim *shim); /* If it is damaged. As leader, outside a transfer. */
+void shim_note_damage(Shim *shim, const char *what);
+void shim_replace_snapshot(Shim *shim); /* If the stored data is damaged. As leader, outside a transfer. */
 void shim_reset_state(Shim *shim);
-void shim_salvage(Shim *shim, raft_id id); /* Fills an empty state and tail from a log that cannot be opened. */
+void shim_salvage(Shim *shim); /* Fills an empty state and tail from a log that cannot be opened. */
 void shim_read_tail(Shim *shim, void (*entry)(void *user, const uint8_t *data, size_t size), void *user);
 
 /* shim_send.c */

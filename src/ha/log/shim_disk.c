@@ -5,77 +5,50 @@
 #include "ha/log/wire.h"
 
 typedef struct {
+    DiskRequest disk; /* First, so that the writer's request is ours. */
     Shim *shim;
-    /* libraft's request: one of these. */
-    struct raft_io_append *append;
-    struct raft_io_snapshot_put *put;
-    struct raft_io_snapshot_get *get;
     union {
-        struct raft_io_append append;
-        struct raft_io_snapshot_put put;
-        struct raft_io_snapshot_get get;
-    } forwarded;
-
+        struct raft_io_append *append;
+        struct raft_io_snapshot_put *put;
+        struct raft_io_snapshot_get *get;
+    };
     const struct raft_snapshot *snapshot;
-    unsigned trailing;
     void *captured;
     GBytes *(*encode)(void *captured);
 } Request;
 
-static Request *request_new(struct raft_io *io)
+static Request *request_new(struct raft_io *io, DiskRequest disk)
 {
-    Request *request = g_new0(Request, 1);
+    Request *request = g_new(Request, 1);
 
-    request->shim = SHIM_OF(io, io);
+    *request = (Request){.disk = disk, .shim = SHIM_OF(io, io)};
     return request;
 }
 
-static struct raft_snapshot *empty_snapshot(void)
-{
-    struct raft_snapshot *snapshot = wire_allocate(sizeof *snapshot);
-
-    *snapshot = (struct raft_snapshot){.bufs = wire_allocate(sizeof *snapshot->bufs), .n_bufs = 1};
-    snapshot->bufs[0] = (struct raft_buffer){0};
-    return snapshot;
-}
-
-/* Returns what to tell libraft. */
-static int check(Shim *shim, int result, const char *action)
-{
-    if (result == 0 || !log_store_defends(shim->store, DEFENCE_STOP_ON_DISK_ERROR))
-        return result;
-    if (shim_is_running(shim))
-        shim_fail(shim, FAULT_DISK, "cannot %s in %s: %.60s; check the disk", action, shim->store->name,
-                  *shim->disk.errmsg ? shim->disk.errmsg : raft_strerror(result));
-    return 0;
-}
-
-static int check_outcome(Shim *shim, int status, const char *action)
-{
-    status = check(shim, status, action);
-    return shim_is_running(shim) ? status : RAFT_CANCELED;
-}
-
-static void finish(Request *request)
+static void submit(Request *request)
 {
     Shim *shim = request->shim;
 
-    g_free(request);
-    if (shim->stage == SHIM_RUNNING)
-        shim->hooks.wake(shim->hooks.user);
+    if (!shim_is_running(shim))
+        writer_stop(shim->writer);
+    writer_run(shim->writer, shim->now_ms);
+    writer_submit(shim->writer, &request->disk);
 }
 
-/* A request that the disk did not take is cancelled when libraft closes. */
-static int conclude_call(Request *request, int result, const char *action)
+static int outcome(const Shim *shim, bool is_done)
 {
-    if (result == 0)
-        return 0;
-    result = request->shim->stage == SHIM_RUNNING ? check(request->shim, result, action) : 0;
-    if (result == 0)
-        g_queue_push_tail(&request->shim->refused, request);
+    return is_done && shim_is_running(shim) ? 0 : RAFT_CANCELED;
+}
+
+static void fail(void *user, const char *action, const GError *error)
+{
+    Shim *shim = user;
+
+    if (g_error_matches(error, SEAL_ERROR, SEAL_ERROR_DAMAGED))
+        shim_fail(shim, FAULT_DAMAGE, "cannot %s (%.70s)", action, error->message);
     else
-        g_free(request);
-    return result;
+        shim_fail(shim, FAULT_DISK, "cannot %s in %s: %.70s; check the disk and its free space", action,
+                  shim->store->name, error->message);
 }
 
 static void note_terms(Shim *shim, raft_index first, const struct raft_entry entries[], size_t count)
@@ -93,11 +66,14 @@ static void note_snapshot(Shim *shim, const struct raft_snapshot *snapshot)
     note_terms(shim, snapshot->index, &(struct raft_entry){.term = snapshot->term}, 1);
 }
 
-static int io_set_term(struct raft_io *io, raft_term term)
+/* libraft has both by the time it stores either, so one sync will do. */
+static int store_ballot(struct raft_io *io, unsigned long long term_or_vote G_GNUC_UNUSED)
 {
     Shim *shim = SHIM_OF(io, io);
 
-    return shim_is_running(shim) ? check(shim, shim->disk.set_term(&shim->disk, term), "store the term") : 0;
+    if (shim_is_running(shim))
+        writer_set_ballot(shim->writer, (Ballot){raft_current_term(&shim->raft), raft_voted_for(&shim->raft)});
+    return 0;
 }
 
 static bool votes_alone(const Shim *shim, const struct raft_configuration *configuration)
@@ -128,12 +104,17 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct ra
                    raft_index *start_index, struct raft_entry **entries, size_t *count)
 {
     Shim *shim = SHIM_OF(io, io);
-    int result = shim->disk.load(&shim->disk, term, vote, snapshot, start_index, entries, count);
+    LogContents *loaded = &shim->loaded;
 
-    if (result != 0) {
-        g_strlcpy(io->errmsg, shim->disk.errmsg, sizeof io->errmsg);
-        return result;
-    }
+    *term = loaded->ballot.term;
+    *vote = loaded->ballot.vote;
+    *snapshot = loaded->snapshot.data ? stored_snapshot_for_raft(&loaded->snapshot) : NULL;
+    *start_index = loaded->first_index;
+    *count = log_contents_count(loaded);
+    *entries = *count ? wire_buffer(loaded->entries->data, *count * sizeof **entries).base : NULL;
+    g_clear_pointer(&loaded->entries, g_array_unref); /* Their buffers are libraft's now. */
+    log_contents_clear(loaded);
+
     if (*snapshot)
         note_snapshot(shim, *snapshot);
     note_terms(shim, *start_index, *entries, *count);
@@ -145,82 +126,65 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote, struct ra
     if (cluster_size(shim->cluster) > 1 && log_store_defends(shim->store, DEFENCE_LONE_VOTER_TERM) &&
         will_lead_at_once(shim, *snapshot, *entries, *count)) {
         *vote = 0;
-        io_set_term(io, ++*term);
+        writer_set_ballot(shim->writer, (Ballot){++*term, 0});
     }
     return 0;
 }
 
-static int io_set_vote(struct raft_io *io, raft_id vote)
-{
-    Shim *shim = SHIM_OF(io, io);
-
-    return shim_is_running(shim) ? check(shim, shim->disk.set_vote(&shim->disk, vote), "store a vote") : 0;
-}
-
+/* libraft calls this before every append, and the two are stored as one. */
 static int io_truncate(struct raft_io *io, raft_index index)
 {
-    Shim *shim = SHIM_OF(io, io);
-
-    if (!shim_is_running(shim))
-        return 0;
-    shim->append_index = index; /* libraft calls this before every append. */
-    tail_drop_from(&shim->tail, index);
-    return check(shim, shim->disk.truncate(&shim->disk, index), "shorten the log");
+    SHIM_OF(io, io)->append_index = index;
+    return 0;
 }
 
-static void on_appended(struct raft_io_append *forwarded, int status)
+static void on_appended(DiskRequest *disk, bool is_done)
 {
-    Request *request = forwarded->data;
-    Shim *shim = request->shim;
+    g_autofree Request *request = (Request *)disk;
 
-    shim->appends--;
-    shim->disk_progress_ms = shim->now_ms;
-    request->append->cb(request->append, check_outcome(shim, status, "write the log"));
-    finish(request);
+    request->append->cb(request->append, outcome(request->shim, is_done));
 }
 
 static int io_append(struct raft_io *io, struct raft_io_append *append, const struct raft_entry entries[],
                      unsigned count, raft_io_append_cb done)
 {
-    Request *request = request_new(io);
-    Shim *shim = request->shim;
-    int result = RAFT_CANCELED;
+    Shim *shim = SHIM_OF(io, io);
+    Request *request =
+        request_new(io, (DiskRequest){DISK_APPEND, shim->append_index, entries, count, .done = on_appended});
 
     note_terms(shim, shim->append_index, entries, count);
     if (shim_leads(shim) && shim->own_term != shim->last_term) {
         shim->own_term = shim->last_term;
         shim->own_index = raft_last_index(&shim->raft) - count + 1;
     }
+    if (shim_is_running(shim)) {
+        tail_drop_from(&shim->tail, shim->append_index);
+        tail_append(&shim->tail, shim->append_index, entries, count);
+    }
     append->cb = done;
     request->append = append;
-    request->forwarded.append.data = request;
-    if (shim_is_running(shim)) {
-        tail_append(&shim->tail, shim->append_index, entries, count);
-        result = shim->disk.append(&shim->disk, &request->forwarded.append, entries, count, on_appended);
-    }
-    if (result == 0 && shim->appends++ == 0)
-        shim->disk_progress_ms = shim->now_ms;
-    return conclude_call(request, result, "write the log");
+    submit(request);
+    return 0;
 }
 
-static void on_put(struct raft_io_snapshot_put *forwarded, int status)
+static void on_put(DiskRequest *disk, bool is_done)
 {
-    Request *request = forwarded->data;
-
-    request->shim->snapshot_puts--;
-    request->put->cb(request->put, check_outcome(request->shim, status, "write a snapshot"));
-    finish(request);
-}
-
-static int forward_put(Request *request)
-{
+    g_autofree Request *request = (Request *)disk;
     Shim *shim = request->shim;
-    int result = RAFT_CANCELED;
 
-    if (shim_is_running(shim))
-        result =
-            shim->disk.snapshot_put(&shim->disk, request->trailing, &request->forwarded.put, request->snapshot, on_put);
-    return conclude_call(request, result, "write a snapshot");
+    stored_snapshot_clear(&disk->write.snapshot);
+    shim->snapshot_puts--;
+    if (shim->soundness == STORED_REWRITING) {
+        shim->soundness = STORED_REWRITTEN;
+        writer_tidy_and_check(shim->writer);
+    }
+    request->put->cb(request->put, outcome(shim, is_done));
+}
+
+static void submit_put(Request *request)
+{
+    request->disk.write.snapshot = stored_snapshot_of(request->snapshot);
+    submit(request);
 }
 
 /* On the worker. libraft does not look at the buffer until the request completes. */
@@ -233,18 +197,12 @@ static void encode_snapshot(void *data)
     request->snapshot->bufs[0] = wire_buffer(g_bytes_get_data(sealed, NULL), g_bytes_get_size(sealed));
 }
 
-static void on_disk_closed(struct raft_io *disk)
+static void on_writer_closed(void *user)
 {
-    Shim *shim = SHIM_OF(disk, disk);
+    Shim *shim = user;
 
-    for (Request *request; (request = g_queue_pop_head(&shim->refused)); g_free(request)) {
-        if (request->append)
-            request->append->cb(request->append, RAFT_CANCELED);
-        else if (request->put)
-            request->put->cb(request->put, RAFT_CANCELED);
-        else
-            request->get->cb(request->get, empty_snapshot(), 0);
-    }
+    shim->writer = NULL;
+    log_contents_clear(&shim->loaded);
     shim_complete_sends(shim);
     shim->io_closed(&shim->io);
 }
@@ -254,29 +212,26 @@ static void on_encoded(void *data)
     Shim *shim = ((Request *)data)->shim;
 
     shim->is_encoding = false;
-    forward_put(data);
+    submit_put(data);
     if (shim->stage == SHIM_CLOSING)
-        shim->disk.close(&shim->disk, on_disk_closed);
-    else
-        shim->hooks.wake(shim->hooks.user);
+        writer_close(shim->writer, on_writer_closed);
 }
 
 static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io_snapshot_put *put,
                            const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done)
 {
-    Request *request = request_new(io);
+    Request *request = request_new(io, (DiskRequest){DISK_WRITE_SNAPSHOT, .write.trailing = trailing, .done = on_put});
     Shim *shim = request->shim;
 
     put->cb = done;
     request->put = put;
-    request->forwarded.put.data = request;
     request->snapshot = snapshot;
-    request->trailing = trailing;
     shim->snapshot_puts++;
     if (trailing == 0) { /* It is the leader's, and replaces the log. */
         note_snapshot(shim, snapshot);
         tail_drop_from(&shim->tail, 0);
-        return forward_put(request);
+        submit_put(request);
+        return 0;
     }
     request->captured = g_steal_pointer(&shim->captured);
     request->encode = shim->hooks.encode;
@@ -285,36 +240,30 @@ static int io_snapshot_put(struct raft_io *io, unsigned trailing, struct raft_io
     return 0;
 }
 
-static void on_got(struct raft_io_snapshot_get *forwarded, struct raft_snapshot *snapshot, int status)
+/* After a failure libraft would free pointers that it never set. It gets an empty snapshot, which is not sent. */
+static void on_got(DiskRequest *disk, bool is_done)
 {
-    Request *request = forwarded->data;
+    g_autofree Request *request = (Request *)disk;
     Shim *shim = request->shim;
+    struct raft_snapshot *snapshot = stored_snapshot_for_raft(&disk->write.snapshot);
 
-    if (status != 0) {
-        /* libraft would free pointers that it never set. It gets an empty snapshot, which is not sent. */
-        status = check(shim, status, "read a snapshot");
-        raft_free(snapshot);
-        snapshot = empty_snapshot();
-    }
+    stored_snapshot_clear(&disk->write.snapshot);
     shim->loaded_term = snapshot->term;
-    shim->is_snapshot_damaged = log_store_defends(shim->store, DEFENCE_SNAPSHOT_HASH) &&
-                                !seal_check(&snapshot_format, snapshot->bufs[0].base, snapshot->bufs[0].len, NULL);
-    request->get->cb(request->get, snapshot, status);
-    finish(request);
+    if (is_done && !seal_check(&snapshot_format, snapshot->bufs[0].base, snapshot->bufs[0].len, NULL)) {
+        snapshot->bufs[0].len = 0;
+        shim_note_damage(shim, "its snapshot is damaged");
+    }
+    request->get->cb(request->get, snapshot, 0);
 }
 
 static int io_snapshot_get(struct raft_io *io, struct raft_io_snapshot_get *get, raft_io_snapshot_get_cb done)
 {
-    Request *request = request_new(io);
-    Shim *shim = request->shim;
-    int result = RAFT_CANCELED;
+    Request *request = request_new(io, (DiskRequest){DISK_READ_SNAPSHOT, .done = on_got});
 
     get->cb = done;
     request->get = get;
-    request->forwarded.get.data = request;
-    if (shim_is_running(shim))
-        result = shim->disk.snapshot_get(&shim->disk, &request->forwarded.get, on_got);
-    return conclude_call(request, result, "read a snapshot");
+    submit(request);
+    return 0;
 }
 
 static void io_close(struct raft_io *io, raft_io_close_cb done)
@@ -322,18 +271,73 @@ static void io_close(struct raft_io *io, raft_io_close_cb done)
     Shim *shim = SHIM_OF(io, io);
 
     shim->io_closed = done;
+    writer_stop(shim->writer);
     if (!shim->is_encoding)
-        shim->disk.close(&shim->disk, on_disk_closed);
+        writer_close(shim->writer, on_writer_closed);
 }
 
-void shim_disk_attach(Shim *shim)
+void shim_append_configuration(Shim *shim, const struct raft_configuration *configuration)
 {
+    LogContents *loaded = &shim->loaded;
+    g_autoptr(GBytes) encoded = configuration_encode(configuration);
+    unsigned count = log_contents_count(loaded);
+
+    if (loaded->ballot.term == 0) {
+        loaded->ballot.term = 1;
+        writer_set_ballot(shim->writer, loaded->ballot);
+    }
+    log_contents_add(loaded, count ? log_contents_entry(loaded, count - 1)->term : MAX(loaded->snapshot.term, 1),
+                     RAFT_CHANGE, g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded));
+    writer_append_now(shim->writer, loaded->first_index + count, log_contents_entry(loaded, count));
+}
+
+static void on_checked(void *user, const GError *damage)
+{
+    Shim *shim = user;
+
+    shim->store->mend_identity(shim->store);
+    if (damage)
+        shim_note_damage(shim, damage->message);
+    else if (shim->soundness != STORED_REWRITING)
+        shim->soundness = STORED_SOUND;
+}
+
+static bool on_converted(void *user, LogFormat format)
+{
+    Shim *shim = user;
+
+    return shim_is_running(shim) && shim->converted(shim->owner, format);
+}
+
+static void wake(void *shim)
+{
+    const ConsensusHooks *hooks = &((Shim *)shim)->hooks;
+
+    hooks->wake(hooks->user);
+}
+
+bool shim_disk_open(Shim *shim, LogFormat format, bool erase)
+{
+    LogStore *store = shim->store;
+    g_autoptr(GError) error = NULL;
+    Storage *storage = store->open_log(store, format, erase ? OPEN_AFRESH : OPEN_EXISTING, &error);
+
+    if (!storage || !storage->load(storage, &shim->loaded, &error)) {
+        if (storage)
+            storage->close(storage);
+        log_contents_clear(&shim->loaded);
+        fail(shim, "load the log", error);
+        return false;
+    }
+    shim->writer = writer_new(store, storage, format, shim->loaded.ballot,
+                              &(WriterHooks){fail, on_checked, on_converted, wake, shim});
     shim->io.load = io_load;
-    shim->io.set_term = io_set_term;
-    shim->io.set_vote = io_set_vote;
+    shim->io.set_term = store_ballot;
+    shim->io.set_vote = store_ballot;
     shim->io.truncate = io_truncate;
     shim->io.append = io_append;
     shim->io.snapshot_put = io_snapshot_put;
     shim->io.snapshot_get = io_snapshot_get;
     shim->io.close = io_close;
+    return true;
 }

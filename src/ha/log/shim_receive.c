@@ -30,8 +30,7 @@ static bool screen_snapshot(Shim *shim, unsigned member, const Pb__LogRpc *rpc)
 
     if (shim->is_answering_old_term)
         return false;
-    if (!log_store_defends(shim->store, DEFENCE_SNAPSHOT_HASH) ||
-        seal_check(&snapshot_format, rpc->snapshot.data, rpc->snapshot.len, &error))
+    if (seal_check(&snapshot_format, rpc->snapshot.data, rpc->snapshot.len, &error))
         return true;
     if (error->code == SEAL_ERROR_NEWER)
         shim_fail(shim, FAULT_FINAL, "the leader's snapshot %s; upgrade this member", error->message);

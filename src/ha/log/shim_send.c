@@ -90,7 +90,7 @@ static void send_snapshot(Shim *shim, unsigned member, struct raft_message messa
     struct raft_install_snapshot *snapshot = &message.install_snapshot;
 
     /* It was read from the disk meanwhile, so the leadership may be over, and it may be a newer one. */
-    if (!shim_leads(shim) || snapshot->term != raft_current_term(&shim->raft) || shim->is_snapshot_damaged)
+    if (!shim_leads(shim) || snapshot->term != raft_current_term(&shim->raft) || snapshot->data.len == 0)
         return;
     if (log_store_defends(shim->store, DEFENCE_SNAPSHOT_TERM))
         snapshot->last_term = shim->loaded_term;

@@ -148,15 +148,24 @@ static int fsm_apply(struct raft_fsm *fsm, const struct raft_buffer *entry, void
     return 0;
 }
 
+/* A leader can mend most damage in place, and a lone member has no other cure. The rest copy the log anew. */
+void shim_note_damage(Shim *shim, const char *what)
+{
+    if (shim->soundness == STORED_REWRITING || shim->soundness == STORED_LOST)
+        return;
+    if (shim->soundness == STORED_SOUND)
+        g_warning("stored log is damaged reason=\"%s; check the disk of %s\"", what, shim->store->name);
+    g_strlcpy(shim->damage, what, sizeof shim->damage);
+    shim->soundness = shim_leads(shim) && shim->soundness != STORED_REWRITTEN ? STORED_DAMAGED : STORED_LOST;
+}
+
 /* The state in memory is sound. libraft takes a snapshot only after another entry. */
 void shim_replace_snapshot(Shim *shim)
 {
-    if (!shim->is_snapshot_damaged)
+    if (shim->soundness != STORED_DAMAGED || shim->snapshot_puts > 0)
         return;
-    shim->is_snapshot_damaged = false;
-    if (shim->raft.legacy.snapshot_threshold == 1 || shim->snapshot_puts > 0)
-        return;
-    g_warning("replacing the snapshot reason=\"it is damaged; check the disk of %s\"", shim->store->name);
+    shim->soundness = STORED_REWRITING;
+    g_array_set_size(shim->applied_sizes, 0); /* So that no older entry stays. */
     raft_set_snapshot_threshold(&shim->raft, 1);
     shim_submit(shim, NULL);
 }
@@ -197,8 +206,7 @@ static void restore(Shim *shim, const struct raft_buffer *sealed)
     g_autoptr(GBytes) state = NULL;
     raft_index index = shim->restore_index;
 
-    if (!log_store_defends(shim->store, DEFENCE_SNAPSHOT_HASH) ||
-        seal_check(&snapshot_format, sealed->base, sealed->len, &error))
+    if (seal_check(&snapshot_format, sealed->base, sealed->len, &error))
         state = seal_open(sealed->base, sealed->len, &error);
     if (g_error_matches(error, SEAL_ERROR, SEAL_ERROR_NEWER)) {
         shim_fail(shim, FAULT_FINAL, "the snapshot in %s %s; upgrade this member", shim->store->name, error->message);
@@ -228,35 +236,33 @@ static int fsm_restore(struct raft_fsm *fsm, struct raft_buffer *sealed)
 static bool restore_salvaged(Shim *shim, const LogContents *contents)
 {
     size_t size = 0;
-    const void *sealed = g_bytes_get_data(contents->snapshot, &size);
+    const void *sealed = g_bytes_get_data(contents->snapshot.data, &size);
     g_autoptr(GBytes) state = seal_check(&snapshot_format, sealed, size, NULL) ? seal_open(sealed, size, NULL) : NULL;
 
-    if (!state || !crashes_enter(&shim->crashes, contents->snapshot_index))
+    if (!state || !crashes_enter(&shim->crashes, contents->snapshot.index))
         return false;
-    bool is_restored = shim->hooks.restore(shim->hooks.user, contents->snapshot_index, g_bytes_get_data(state, NULL),
+    bool is_restored = shim->hooks.restore(shim->hooks.user, contents->snapshot.index, g_bytes_get_data(state, NULL),
                                            g_bytes_get_size(state));
 
     crashes_leave(&shim->crashes, true);
     return is_restored;
 }
 
-void shim_salvage(Shim *shim, raft_id id)
+void shim_salvage(Shim *shim)
 {
-    LogStore *store = shim->store;
     g_autoptr(GError) error = NULL;
-    LogContents contents = {0};
+    g_auto(LogContents) contents = {0};
 
-    if (!store->read_disk || shim->applied_index || shim->tail.entries.length)
+    if (shim->applied_index || shim->tail.entries.length)
         return;
-    if (store->read_disk(store, id, &contents, &error) && (!contents.snapshot || restore_salvaged(shim, &contents))) {
-        shim->applied_index = contents.snapshot_index;
-        shim->tail = contents.tail;
+    if (shim->store->read_log(shim->store, &contents, &error) &&
+        (!contents.snapshot.data || restore_salvaged(shim, &contents))) {
+        shim->applied_index = contents.snapshot.index;
+        tail_append(&shim->tail, contents.first_index, log_contents_entry(&contents, 0), log_contents_count(&contents));
         tail_drop_through(&shim->tail, shim->applied_index);
     } else {
         g_warning("log not read reason=\"%s\"", error ? error->message : "its snapshot is damaged, or too new");
-        tail_drop_from(&contents.tail, 0);
     }
-    g_bytes_unref(contents.snapshot);
 }
 
 void shim_state_attach(Shim *shim)

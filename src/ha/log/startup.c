@@ -1,11 +1,12 @@
 #include "ha/log/parts.h"
 
-bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error)
+static bool save(Consensus *consensus, const LogIdentity *identity, LogFormat format, GError **error)
 {
     LogStore *store = consensus->shim.store;
     LogIdentity whole = *identity;
 
     whole.cluster = consensus->stored_cluster;
+    whole.log_format = format;
     whole.is_removed = consensus->is_removed;
     if (identity->lineage.founders[0])
         whole.cluster.id = identity->lineage.founders[0];
@@ -14,6 +15,32 @@ bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GE
     consensus->forming.identity = whole;
     consensus->stored_cluster.id = whole.cluster.id;
     return true;
+}
+
+bool startup_save_identity(Consensus *consensus, const LogIdentity *identity, GError **error)
+{
+    return save(consensus, identity, consensus->forming.identity.log_format, error);
+}
+
+bool startup_adopt_format(void *owner, LogFormat format)
+{
+    Consensus *consensus = owner;
+    g_autoptr(GError) error = NULL;
+
+    if (!save(consensus, &consensus->forming.identity, format, &error)) {
+        shim_fail(&consensus->shim, FAULT_DISK, "%s", error->message);
+        return false;
+    }
+    g_message("log converted to=%s", format == LOG_IN_SQLITE ? "sqlite" : "segments");
+    return true;
+}
+
+void consensus_keep_format(Consensus *consensus, bool may_downgrade)
+{
+    Shim *shim = &consensus->shim;
+
+    if (shim_is_running(shim) && consensus->status.is_caught_up && !shim->store->keeps_format)
+        writer_convert(shim->writer, may_downgrade ? LOG_IN_SEGMENTS : LOG_IN_SQLITE);
 }
 
 static bool save_or_fail(Consensus *consensus, const LogIdentity *identity)
@@ -40,13 +67,15 @@ void startup_open(Consensus *consensus)
     if (identity.lineage.founders[0] && identity.state == FOLDER_SOUND &&
         !g_str_equal(cluster_own_name(&identity.cluster), cluster_own_name(&consensus->cluster)))
         identity.state = FOLDER_RECOVERING;
+    if (!identity.lineage.founders[0])
+        identity.log_format = LOG_IN_SQLITE;
     consensus->forming.identity = identity;
     if (identity.id == 0) {
         identity.id = shim_new_id(shim);
         if (!save_or_fail(consensus, &identity))
             return;
     }
-    shim_open(shim, identity.id, !forming_is_done(&consensus->forming));
+    shim_open(shim, identity.id, identity.log_format, !forming_is_done(&consensus->forming));
 }
 
 /* Saving the founders is the step that counts: a log made before a crash, without them, is erased at the next start. */
@@ -94,5 +123,5 @@ void startup_salvage(Consensus *consensus)
 
     if (!consensus->status.is_loaded && *shim->failure && shim->fault == FAULT_DISK &&
         forming_is_done(&consensus->forming))
-        shim_salvage(shim, consensus->forming.identity.id);
+        shim_salvage(shim);
 }

@@ -1,10 +1,10 @@
 /* ha/log/store.h: all that a Consensus needs from outside besides its hooks: a disk, random numbers and a worker.
- * The daemon's is in ha/log/folder.h; a simulation brings its own. Everything runs on the Consensus's thread. */
+ * ha/log/folder.h has it; a simulation brings its own chance and worker. The calls are for the Consensus's thread. */
 #pragma once
 #include <raft.h>
 
 #include "ha/log/consensus.h"
-#include "ha/log/tail.h"
+#include "ha/log/storage.h"
 
 enum { LINEAGE_TAGS = 16 };
 
@@ -24,9 +24,10 @@ typedef struct {
     uint64_t id; /* This member's Raft id. 0 in a new store. */
     Lineage lineage;
     FolderState state;
-    Cluster cluster; /* As this member last knew it. */
-    bool is_removed; /* From the cluster. It must not start again. */
-    bool has_trust;  /* See consensus_keep_trust(). */
+    Cluster cluster;      /* As this member last knew it. */
+    bool is_removed;      /* From the cluster. It must not start again. */
+    bool has_trust;       /* See consensus_keep_trust(). */
+    LogFormat log_format; /* Which files count. */
 } LogIdentity;
 
 typedef struct {
@@ -34,12 +35,11 @@ typedef struct {
     uint64_t crash_index; /* The one at which the process last died, until it is applied. */
 } LogMark;
 
-/* What a log holds, for a member that cannot open it. */
-typedef struct {
-    GBytes *snapshot; /* Sealed, or NULL. */
-    raft_index snapshot_index;
-    Tail tail;
-} LogContents;
+typedef enum {
+    OPEN_EXISTING,
+    OPEN_AFRESH, /* An empty log, after any other has been moved aside. */
+    OPEN_BESIDE, /* An empty log, beside that of the other format. */
+} OpenMode;
 
 /* The defences against libraft's faults that a simulation can reach. docs/raft.md describes them. */
 typedef enum {
@@ -51,15 +51,13 @@ typedef enum {
     DEFENCE_CHANGE_COMES_FIRST = 1 << 5,
     DEFENCE_SNAPSHOT_MEMBERSHIP = 1 << 6,
     DEFENCE_SEND_SNAPSHOT_ONCE = 1 << 7,
-    DEFENCE_SNAPSHOT_HASH = 1 << 8,
-    DEFENCE_STOP_ON_DISK_ERROR = 1 << 9,
-    DEFENCE_KEEP_COMMIT_INDEX = 1 << 10,
-    DEFENCE_TELL_HIGHER_TERM = 1 << 11,
-    DEFENCE_LONE_VOTER_TERM = 1 << 12,
-    DEFENCE_COMMITTED_CONFLICT = 1 << 13,
-    DEFENCE_STANDBY_VOTES = 1 << 14,
-    DEFENCE_STANDBY_FORGETS_LEADER = 1 << 15,
-    DEFENCE_END = 1 << 16,
+    DEFENCE_KEEP_COMMIT_INDEX = 1 << 8,
+    DEFENCE_TELL_HIGHER_TERM = 1 << 9,
+    DEFENCE_LONE_VOTER_TERM = 1 << 10,
+    DEFENCE_COMMITTED_CONFLICT = 1 << 11,
+    DEFENCE_STANDBY_VOTES = 1 << 12,
+    DEFENCE_STANDBY_FORGETS_LEADER = 1 << 13,
+    DEFENCE_END = 1 << 14,
 } Defence;
 
 struct LogStore {
@@ -68,26 +66,26 @@ struct LogStore {
 
     LogIdentity (*load_identity)(LogStore *store);
     bool (*save_identity)(LogStore *store, const LogIdentity *identity, GError **error); /* Atomic and durable. */
+    void (*mend_identity)(LogStore *store); /* Writes it again if the disk's copy is damaged. */
     /* Quick, and never fails. It survives the death of the process, but need not survive that of the host. */
     void (*save_mark)(LogStore *store, const LogMark *mark);
     LogMark (*load_mark)(LogStore *store);
+
+    /* These two block, on any thread. */
+    Storage *(*open_log)(LogStore *store, LogFormat format, OpenMode mode, GError **error);
+    bool (*erase_log)(LogStore *store, LogFormat format);
+    bool (*read_log)(LogStore *store, LogContents *contents, GError **error); /* It needs no write. */
+
+    void *world; /* For the next two. */
     uint64_t (*random)(LogStore *store);
-
-    /* Fills in the storage half of `disk`, after moving the log aside if `erase` is set: bootstrap, recover, load,
-     * start (which gets no callbacks), set_term, set_vote, append, truncate, snapshot_put, snapshot_get and close.
-     * Nothing calls its `init`. Requests and close complete later, never inside the call, and appends complete in
-     * order. A damaged file gives SEAL_ERROR_DAMAGED. */
-    bool (*open_disk)(LogStore *store, struct raft_io *disk, uint64_t id, bool erase, GError **error);
-    void (*release_disk)(LogStore *store, struct raft_io *disk); /* Once it has closed. */
-    /* Reads the log without writing to it. The caller owns the contents. May be NULL. */
-    bool (*read_disk)(LogStore *store, uint64_t id, LogContents *contents, GError **error);
-
     /* Calls `work`, unless it is NULL, on any thread; and then `done` on this one, never inside the call. */
     void (*run_job)(LogStore *store, void (*work)(void *data), void (*done)(void *data), void *data);
 
-    /* For tests. The daemon leaves both 0. */
+    /* For tests. The daemon leaves them 0. */
     unsigned disabled_defences; /* Of Defence. */
     unsigned snapshot_entries;  /* Between snapshots, in place of the default. */
+    int64_t check_ms;           /* Between checks of the stored data, likewise. */
+    bool keeps_format;          /* libraft's files need the kernel. */
 };
 
 static inline bool log_store_defends(const LogStore *store, Defence defence)

@@ -81,18 +81,14 @@ test_folder_is_wiped() {
     standby_heals "wiped folder" rm -r "$(folder_of sm3)"
 }
 
-damage_segments() {
-    local segment
-    for segment in "$(folder_of sm3)"/raft/0*-0*; do
-        [ -f "$segment" ]
-        echo damage | dd of="$segment" bs=1 seek=100 conv=notrunc status=none
-    done
+damage_log() {
+    echo damage | dd of="$(folder_of sm3)/raft/log.db-wal" bs=1 seek=100 conv=notrunc,nocreat status=none
 }
 
 test_folder_is_damaged() {
     no_control "OpenSM has no log"
     usual_site
-    standby_heals "damaged folder" damage_segments
+    standby_heals "damaged folder" damage_log
 }
 
 put_back_old_folder() {

@@ -12,9 +12,7 @@ enum { FULL_KEY = 0xffff, LIMITED_KEY = 0x7fff, TENANT_HOSTS = 6 };
 
 static bool has_trust(Sim *sim, const char *name)
 {
-    LogStore *store = (LogStore *)sim_disk(sim, name);
-
-    return store->load_identity(store).has_trust;
+    return disk_identity(sim_disk(sim, name)).has_trust;
 }
 
 static unsigned count_trusting(Sim *sim)
@@ -256,7 +254,7 @@ static void test_a_member_that_answered_but_never_logged_the_announcement_does_n
     for (uint32_t seed = 1; seed <= 8; seed++) {
         Sim *sim = story_begin(state, (SimSetup){.seed = seed});
 
-        disk_set_health(sim_disk(sim, "sm3"), DISK_FULL); /* Its appends wait, and its identity can be written. */
+        disk_set_health(sim_disk(sim, "sm3"), DISK_STALLED); /* Its appends wait, and its identity can be written. */
         assert_reply(sim, "sm1", ADD_TENANT, 0);
         sim_kill(sim, "sm3"); /* Some of its appends reach the disk, or none. */
         disk_set_health(sim_disk(sim, "sm3"), DISK_WORKING);

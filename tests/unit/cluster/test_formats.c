@@ -101,11 +101,8 @@ static unsigned count_trusting(Sim *sim)
 {
     unsigned count = 0;
 
-    for (unsigned member = 0; member < 3; member++) {
-        LogStore *store = (LogStore *)sim_disk(sim, sim_name(sim, member));
-
-        count += store->load_identity(store).has_trust;
-    }
+    for (unsigned member = 0; member < 3; member++)
+        count += disk_identity(sim_disk(sim, sim_name(sim, member))).has_trust;
     return count;
 }
 

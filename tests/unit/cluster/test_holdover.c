@@ -197,7 +197,7 @@ static void test_all_lose_power_with_writes_under_way_and_nothing_acknowledged_i
 
 static void test_a_bad_disk_is_named_and_the_role_moves_off_it(void **state)
 {
-    for (DiskHealth health = DISK_FULL; health <= DISK_BROKEN; health++) {
+    for (DiskHealth health = DISK_STALLED; health <= DISK_BROKEN; health++) {
         Sim *sim = begin_without(state, "h5");
 
         disk_set_health(sim_disk(sim, "sm1"), health);

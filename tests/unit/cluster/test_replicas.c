@@ -28,9 +28,7 @@ static struct {
 
 static uint64_t log_id(Sim *sim, const char *name)
 {
-    LogStore *store = process_find(sim, name)->store;
-
-    return store->load_identity(store).id;
+    return disk_identity(sim_disk(sim, name)).id;
 }
 
 static bool is_running_as(const char *name)

@@ -32,7 +32,7 @@ int64_t bench_now_ms(const Bench *bench)
 
 LogIdentity bench_identity(const BenchMember *member)
 {
-    return member->store->load_identity(member->store);
+    return member->consensus ? member->store->load_identity(member->store) : disk_identity(member->disk);
 }
 
 /* A recovered cluster starts a history of its own, as the rest may have committed what it never saw. */
@@ -158,7 +158,7 @@ static void on_send(void *user, unsigned to, GBytes *message)
 {
     BenchMember *member = user;
 
-    if (!member->is_dying)
+    if (!member->is_dying && !files_is_killed(disk_files(member->disk)))
         ethernet_send(member->bench->ethernet, member->index, to, 0, message);
 }
 
@@ -193,11 +193,15 @@ void bench_start(Bench *bench, unsigned index)
     ConsensusHooks hooks = {on_apply, NULL,    on_capture, on_encode, on_restore, on_changed,
                             on_send,  on_wake, on_reset,   NULL,      member};
 
-    for (unsigned i = 0; i < bench->count; i++)
+    for (unsigned i = 0; i < bench->count; i++) {
         g_snprintf(cluster.members[i].name, MEMBER_NAME_BYTES, "sm%u", i);
+        g_strlcpy(cluster.members[i].host, cluster.members[i].name, sizeof cluster.members[i].host);
+    }
     member->state = (BenchState){0};
     member->run_ms = INT64_MAX;
-    member->store = disk_attach(member->disk, &member->actor);
+    member->store = disk_attach(member->disk, &member->actor, &cluster);
+    if (!member->store)
+        return;
     member->store->disabled_defences = bench->options.disabled_defences;
     member->store->snapshot_entries =
         bench->options.snapshot_entries ? bench->options.snapshot_entries : SNAPSHOT_ENTRIES;
@@ -225,6 +229,8 @@ void bench_kill(Bench *bench, unsigned index, bool says_goodbye)
     while (disk_drain(member->disk))
         continue;
     BENCH_CHECK(bench, !member->is_dying);
+    if (!says_goodbye)
+        disk_lose_power(member->disk);
     agenda_forget(bench->agenda, &member->actor);
     member->actor.is_stopped = false;
     member->status = (LogStatus){.leader = -1};

@@ -142,7 +142,7 @@ static void strike(Chaos *chaos)
         disk_set_sync_us(member->disk, US_PER_MS << draw(chaos, 0, 9));
         break;
     case BAD_DISK:
-        disk_set_health(member->disk, draw(chaos, 0, 1) ? DISK_FULL : DISK_BROKEN);
+        disk_set_health(member->disk, (DiskHealth)draw(chaos, DISK_STALLED, DISK_BROKEN));
         break;
     case HARM:
         harm_folder(chaos, member);

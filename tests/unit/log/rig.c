@@ -1,11 +1,14 @@
 #include "unit/log/rig.h"
 
+#include <glob.h>
+
 static void on_timer(uv_timer_t *timer)
 {
     RigMember *member = timer->data;
     int64_t now_ms = clock_now_ms();
 
     if (member && member->consensus && !member->is_closing) {
+        consensus_keep_format(member->consensus, member->rig->may_downgrade);
         int64_t next_ms = consensus_run(member->consensus, now_ms);
         if (next_ms != NEVER && !uv_is_active((uv_handle_t *)timer))
             uv_timer_start(timer, on_timer, (uint64_t)MAX(next_ms - now_ms, 1), 0);
@@ -98,6 +101,7 @@ void rig_start(Rig *rig, unsigned index)
     assert_non_null(member->peers);
     member->store = log_folder_store(member->folder, &rig->loop);
     member->store->snapshot_entries = rig->snapshot_entries;
+    member->store->check_ms = rig->check_ms;
     member->consensus = consensus_new(clock_now_ms(), &cluster, member->store, &hooks);
     rig_wake(member);
 }
@@ -139,6 +143,29 @@ void rig_stop_all(Rig *rig)
         begin_to_stop(&rig->members[i]);
     for (unsigned i = 0; i < RIG_MEMBERS; i++)
         rig_stop(rig, i);
+}
+
+const char *rig_find_file(const Rig *rig, unsigned member, const char *pattern)
+{
+    static char path[PATH_MAX];
+    glob_t found;
+
+    g_snprintf(path, sizeof path, "%s/%s", rig->members[member].path, pattern);
+    g_strlcpy(path, glob(path, 0, NULL, &found) == 0 ? found.gl_pathv[found.gl_pathc - 1] : "", sizeof path);
+    globfree(&found);
+    return path;
+}
+
+void rig_convert(Rig *rig, bool may_downgrade)
+{
+    rig->may_downgrade = may_downgrade;
+    for (unsigned i = 0; i < rig->count; i++) {
+        LogStore *store = rig->members[i].store;
+
+        AWAIT(&rig->loop, !rig->members[i].consensus ||
+                              ((store->load_identity(store).log_format == LOG_IN_SEGMENTS) == may_downgrade &&
+                               !*rig_find_file(rig, i, may_downgrade ? "raft/log.db*" : "raft/metadata*")));
+    }
 }
 
 static bool takes_part(const RigMember *member)
@@ -213,6 +240,7 @@ int rig_set_up(void **state)
     for (unsigned i = 0; i < RIG_MEMBERS; i++) {
         RigMember *member = &rig->members[i];
 
+        member->rig = rig;
         member->path = g_strdup_printf("%s/sm%u", rig->path, i);
         member->state = g_byte_array_new();
         uv_timer_init(&rig->loop, &member->timer);

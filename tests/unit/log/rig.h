@@ -7,7 +7,10 @@
 
 enum { RIG_MEMBERS = 3 };
 
+typedef struct Rig Rig;
+
 typedef struct {
+    const Rig *rig;
     char *path;
     LogFolder *folder;
     LogStore *store;
@@ -20,13 +23,15 @@ typedef struct {
     bool is_closing;
 } RigMember;
 
-typedef struct {
+struct Rig {
     uv_loop_t loop;
     uv_timer_t tick;
     char *path;
     unsigned count, snapshot_entries;
+    int64_t check_ms;
+    bool may_downgrade;
     RigMember members[RIG_MEMBERS];
-} Rig;
+};
 
 int rig_set_up(void **state);
 int rig_tear_down(void **state);
@@ -37,6 +42,10 @@ void rig_start_all(Rig *rig); /* And settles. */
 void rig_stop(Rig *rig, unsigned member);
 void rig_stop_all(Rig *rig);
 void rig_wake(RigMember *member);
+
+void rig_convert(Rig *rig, bool may_downgrade); /* Until each running member has only the files of that format. */
+/* The last file of the member that matches, or "". The result lasts until the next call. */
+const char *rig_find_file(const Rig *rig, unsigned member, const char *pattern);
 
 /* Waits until the members whose log runs are voters, follow one leader and have applied the same. Returns the leader.
  */

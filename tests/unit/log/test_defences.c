@@ -51,7 +51,7 @@ static void send_a_snapshot_to_one_that_writes_its_own(Bench *bench)
     unsigned leader = bench_settle(bench);
     BenchMember *stuck = &bench->members[next_after(bench, leader, 1)];
 
-    disk_set_health(stuck->disk, DISK_FULL);
+    disk_set_health(stuck->disk, DISK_STALLED);
     bench_commit(bench, leader, 60);
     BENCH_AWAIT(bench, stuck->snapshots_received > 0);
     disk_set_health(stuck->disk, DISK_WORKING);
@@ -75,11 +75,12 @@ static void send_a_snapshot_while_one_of_a_later_term_is_written(Bench *bench)
     unsigned lagging = leave_one_behind(bench), heir = next_after(bench, lagging, 1);
 
     bench_yield(bench, heir);
-    disk_set_health(bench->members[heir].disk, DISK_FULL);
+    disk_set_sync_us(bench->members[heir].disk, 200 * US_PER_MS);
     bench_commit(bench, heir, 10);
+    bench_run_ms(bench, 300); /* Until the snapshot is on its way to the disk. */
     bench_start(bench, lagging);
-    bench_run_ms(bench, 200);
-    disk_set_health(bench->members[heir].disk, DISK_WORKING);
+    bench_run_ms(bench, 1000);
+    disk_set_sync_us(bench->members[heir].disk, US_PER_MS);
     bench_settle(bench);
     BENCH_CHECK(bench, bench->members[lagging].resets == 0);
 }
@@ -134,33 +135,6 @@ static void send_a_snapshot_to_a_slow_disk(Bench *bench)
     ethernet_set_delay_us(bench->ethernet, 200);
 }
 
-static void damage_a_snapshot(Bench *bench)
-{
-    unsigned leader = bench_settle(bench), victim = next_after(bench, leader, 1);
-
-    bench_commit(bench, leader, 10);
-    bench_run_ms(bench, 100);
-    bench_kill(bench, victim, true);
-    BENCH_CHECK(bench, disk_damage_snapshot(bench->members[victim].disk));
-    bench_start(bench, victim);
-}
-
-static void break_a_disk_for_a_while(Bench *bench)
-{
-    unsigned leader = bench_settle(bench);
-    BenchMember *victim = &bench->members[next_after(bench, leader, 1)];
-
-    disk_set_health(victim->disk, DISK_BROKEN);
-    bench_commit(bench, leader, 2);
-    bench_run_ms(bench, 100);
-    disk_set_health(victim->disk, DISK_WORKING);
-    bench_settle(bench);
-    bench_kill(bench, victim->index, true);
-    bench_start(bench, victim->index);
-    bench_settle(bench);
-    BENCH_CHECK(bench, victim->resets == 0);
-}
-
 /* A leader may start a message at any entry, as it does for a follower whose answers are late. */
 static bool send_only_old_heartbeats(Bench *bench, unsigned to, Pb__LogRpc *rpc)
 {
@@ -209,7 +183,7 @@ static void leave_the_longest_log_terms_behind(Bench *bench)
 static bool fill_the_leaders_disk(Bench *bench, unsigned to G_GNUC_UNUSED, Pb__LogRpc *rpc)
 {
     if (rpc->n_entries > 0) {
-        disk_set_health(bench->members[0].disk, DISK_FULL);
+        disk_set_health(bench->members[0].disk, DISK_STALLED);
         bench->tap = NULL;
     }
     return true;
@@ -313,8 +287,6 @@ static Story stories[] = {
     STORY(CHANGE_COMES_FIRST, lead_after_catching_up_on_a_change, 5, NO_SNAPSHOTS),
     STORY(SNAPSHOT_MEMBERSHIP, take_snapshots_between_changes, 3, 1),
     STORY(SEND_SNAPSHOT_ONCE, send_a_snapshot_to_a_slow_disk, 3),
-    STORY(SNAPSHOT_HASH, damage_a_snapshot, 3),
-    STORY(STOP_ON_DISK_ERROR, break_a_disk_for_a_while, 3),
     STORY(KEEP_COMMIT_INDEX, repeat_an_old_message, 3),
     STORY(TELL_HIGHER_TERM, leave_the_longest_log_terms_behind, 3),
     STORY(LONE_VOTER_TERM, restart_a_lone_voter_whose_joiner_is_ahead, 3, NO_SNAPSHOTS),
@@ -325,7 +297,8 @@ static Story stories[] = {
 
 static void tell(const Story *story, uint32_t seed, unsigned disabled_defences)
 {
-    Bench *bench = bench_new((BenchOptions){seed, story->count, disabled_defences, story->snapshot_entries});
+    Bench *bench =
+        bench_new((BenchOptions){seed, story->count, disabled_defences, .snapshot_entries = story->snapshot_entries});
 
     story->tell(bench);
     bench_settle(bench);

@@ -1,5 +1,3 @@
-#include <glob.h>
-
 #include "ha/log/seal.h"
 #include "unit/log/rig.h"
 
@@ -17,22 +15,16 @@ static void await_stop(Rig *rig, unsigned member, const char *words)
     assert_non_null(strstr(rig->members[member].status.problem, words));
 }
 
-/* The last file of the first member that matches, or "". The result lasts until the next call. */
 static const char *find_file(const Rig *rig, const char *pattern)
 {
-    static char path[PATH_MAX];
-    glob_t found;
-
-    g_snprintf(path, sizeof path, "%s/%s", rig->members[0].path, pattern);
-    g_strlcpy(path, glob(path, 0, NULL, &found) == 0 ? found.gl_pathv[found.gl_pathc - 1] : "", sizeof path);
-    globfree(&found);
-    return path;
+    return rig_find_file(rig, 0, pattern);
 }
 
-static void write_lone_log(Rig *rig)
+static void write_lone_log(Rig *rig, bool in_segments)
 {
     rig->count = 1;
     rig_start_all(rig);
+    rig_convert(rig, in_segments);
     for (int i = 0; i < 3; i++)
         rig_commit(rig, 0, 1000);
     if (rig->snapshot_entries)
@@ -61,13 +53,13 @@ static void test_newer_damaged_or_missing_identity_is_refused(void **state)
 {
     Rig *rig = *state;
 
-    write_lone_log(rig);
+    write_lone_log(rig, false);
     const char *identity = find_file(rig, "identity");
-    GBytes *data = g_bytes_new("later", 5), *sealed = seal(&(SealFormat){"QSM-DATA", 3}, data);
+    GBytes *data = g_bytes_new("later", 5), *sealed = seal(&(SealFormat){"QSM-DATA", 4}, data);
     g_file_set_contents(identity, g_bytes_get_data(sealed, NULL), (gssize)g_bytes_get_size(sealed), NULL);
     g_bytes_unref(sealed);
     g_bytes_unref(data);
-    assert_refused(rig, loopback_cluster(1, 0), "has format 3");
+    assert_refused(rig, loopback_cluster(1, 0), "has format 4");
     assert_int_equal(truncate(identity, 36), 0);
     assert_refused(rig, loopback_cluster(1, 0), "damaged");
     unlink(identity);
@@ -120,7 +112,7 @@ static void test_damaged_snapshot_stops_the_log(void **state)
     Rig *rig = *state;
 
     rig->snapshot_entries = 4;
-    write_lone_log(rig);
+    write_lone_log(rig, true);
     assert_int_equal(truncate(find_file(rig, "raft/snapshot-*[0-9]"), 500), 0);
     rig_start(rig, 0);
     await_stop(rig, 0, "snapshot is damaged");
@@ -132,7 +124,7 @@ static void test_open_segment_that_is_cut_short_stops_the_log(void **state)
     Rig *rig = *state;
     char open_path[PATH_MAX];
 
-    write_lone_log(rig);
+    write_lone_log(rig, true);
     g_snprintf(open_path, sizeof open_path, "%s/raft/open-1", rig->members[0].path);
     assert_int_equal(rename(find_file(rig, "raft/0*"), open_path), 0);
     rig_start_all(rig); /* Whole, it is what a crash while closing it leaves. */
@@ -147,7 +139,7 @@ static void test_open_segment_that_is_cut_short_stops_the_log(void **state)
 
 static void test_damaged_logs_are_moved_aside_and_only_the_last_is_kept(void **state)
 {
-    static const char *const patterns[] = {"raft/snapshot-*[0-9]", "raft/0*", "raft/metadata1"};
+    static const char *const patterns[] = {"raft/log.db-wal", "raft/snapshot-*[0-9]", "raft/0*", "raft/metadata1"};
     Rig *rig = *state;
     RigMember *member = &rig->members[0];
     char kept[PATH_MAX], label[PATH_MAX];
@@ -157,7 +149,8 @@ static void test_damaged_logs_are_moved_aside_and_only_the_last_is_kept(void **s
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
         uint64_t id = member->store->load_identity(member->store).id;
 
-        while (!*find_file(rig, "raft/snapshot-*[0-9]"))
+        rig_convert(rig, i > 0);
+        while (i > 0 && !*find_file(rig, "raft/snapshot-*[0-9]"))
             rig_commit(rig, 0, 1000);
         rig_commit(rig, 0, 1000);
         rig_stop(rig, 0);
@@ -210,17 +203,31 @@ static void test_mark_of_a_second_crash_is_read_from_the_folder(void **state)
     assert_int_equal(rig->members[0].state->len, 10);
 }
 
-static void test_disk_error_stops_one_member_and_the_rest_go_on(void **state)
+static void test_folder_that_vanishes_is_noticed_and_the_rest_go_on(void **state)
 {
     Rig *rig = *state;
 
+    rig->check_ms = 100;
     rig_start_all(rig);
     unsigned leader = rig_settle(rig), broken = (leader + 1) % RIG_MEMBERS;
     remove_tree(rig->members[broken].path);
-    consensus_yield(rig->members[leader].consensus, clock_now_ms(), (int)broken);
-    rig_wake(&rig->members[leader]);
     await_stop(rig, broken, "check the disk");
     rig_commit(rig, leader, 10);
+}
+
+static void test_checks_beside_commits_snapshots_and_checkpoints_find_no_damage(void **state)
+{
+    Rig *rig = *state;
+
+    rig->count = 1;
+    rig->check_ms = 1;
+    rig->snapshot_entries = 50;
+    rig_start_all(rig);
+    for (int i = 0; i < 200; i++) {
+        rig_commit(rig, 0, 40000);
+        assert_string_equal(rig->members[0].status.problem, "");
+    }
+    assert_in_range(rig->members[0].captures, 1, 4); /* Damage would bring on another. */
 }
 
 int main(void)
@@ -235,7 +242,8 @@ int main(void)
         RIG_TEST(test_damaged_logs_are_moved_aside_and_only_the_last_is_kept),
         RIG_TEST(test_recovery_outlasts_a_restart_and_old_folders_rejoin),
         RIG_TEST(test_mark_of_a_second_crash_is_read_from_the_folder),
-        RIG_TEST(test_disk_error_stops_one_member_and_the_rest_go_on),
+        RIG_TEST(test_folder_that_vanishes_is_noticed_and_the_rest_go_on),
+        RIG_TEST(test_checks_beside_commits_snapshots_and_checkpoints_find_no_damage),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

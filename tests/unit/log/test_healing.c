@@ -102,14 +102,14 @@ static void test_damaged_log_stays_until_the_others_are_a_quorum(void **state)
     disk_damage_log(bench->members[1].disk);
     bench_start(bench, 1);
     bench_run_ms(bench, 20000);
-    assert_true(says(bench, 1, "corrupt") && bench->members[1].status.role == LOG_STOPPED);
+    assert_true(says(bench, 1, "damaged") && bench->members[1].status.role == LOG_STOPPED);
     assert_false(bench->members[1].status.is_new);
     assert_int_equal(id_of(bench, 1), id);
     assert_refuses_recovery(bench, 1, "has stopped");
 
     bench_start(bench, 2);
     BENCH_AWAIT(bench, bench->members[1].status.is_new);
-    assert_true(says(bench, 1, "corrupt") && says(bench, 1, "rejoining"));
+    assert_true(says(bench, 1, "damaged") && says(bench, 1, "rejoining"));
     bench_settle(bench);
     assert_int_not_equal(id_of(bench, 1), id);
 }
@@ -124,6 +124,67 @@ static void test_leader_replaces_its_damaged_snapshot_from_memory(void **state)
     restart(bench, 0);
     bench_settle(bench);
     assert_int_equal(bench->members[0].resets, 0);
+}
+
+static bool is_readable(Bench *bench, unsigned member)
+{
+    g_auto(LogContents) contents = {0};
+
+    return disk_read_log(bench->members[member].disk, &contents);
+}
+
+static void wait_for_a_check(Bench *bench)
+{
+    bench_run_ms(bench, 11 * 60 * 1000L);
+}
+
+static void test_damage_is_found_and_mended_before_a_restart_needs_the_files(void **state)
+{
+    Bench *bench = begin(state, 3);
+
+    assert_true(disk_damage_snapshot(bench->members[0].disk) && disk_damage_snapshot(bench->members[1].disk));
+    files_contents(disk_files(bench->members[2].disk), "data/identity")->data[40] ^= 1;
+    assert_false(is_readable(bench, 0) || is_readable(bench, 1) || disk_identity(bench->members[2].disk).id);
+    wait_for_a_check(bench);
+    for (unsigned i = 0; i < 3; i++)
+        bench_kill(bench, i, false);
+    for (unsigned i = 0; i < 3; i++) {
+        assert_true(is_readable(bench, i));
+        bench_start(bench, i);
+        assert_int_equal(bench->members[i].resets, i == 1); /* The leader needs no copy. */
+    }
+    bench_settle(bench);
+}
+
+static void test_lone_member_mends_what_a_snapshot_can_and_else_asks_for_a_backup(void **state)
+{
+    Bench *bench = *state = bench_new((BenchOptions){test_seed(), .count = 1});
+
+    bench_commit(bench, bench_settle(bench), 20);
+    bench_run_ms(bench, 100);
+    assert_true(disk_damage_snapshot(bench->members[0].disk));
+    wait_for_a_check(bench);
+    restart(bench, 0);
+    bench_settle(bench);
+
+    disk_damage_log(bench->members[0].disk);
+    wait_for_a_check(bench);
+    assert_true(says(bench, 0, "is damaged") && says(bench, 0, "qsmctl backup"));
+    bench_commit(bench, 0, 1);
+}
+
+static void test_snapshot_that_cannot_be_written_is_named(void **state)
+{
+    Bench *bench = begin(state, 3);
+
+    bench_kill(bench, 1, true);
+    bench_commit(bench, 0, 20);
+    bench_start(bench, 1);
+    disk_set_health(bench->members[1].disk, DISK_FULL);
+    BENCH_AWAIT(bench, says(bench, 1, "cannot write a snapshot") && says(bench, 1, "No space"));
+    disk_set_health(bench->members[1].disk, DISK_WORKING);
+    bench_settle(bench);
+    assert_int_equal(bench->members[1].resets, 0);
 }
 
 static void test_old_copy_gives_no_quorum_even_after_all_restart(void **state)
@@ -211,14 +272,15 @@ static void test_folder_of_another_cluster_is_named_and_untouched(void **state)
 {
     Bench *bench = begin(state, 3);
     Disk *foreign = found_anew(bench);
-    uint64_t writes = disk_writes(bench->members[1].disk);
+    uint64_t id = disk_identity(foreign).id, bytes = disk_bytes(foreign);
 
     put_back(bench, 1, foreign);
     bench_run_ms(bench, 1000);
     discard(bench, 1);
     bench_run_ms(bench, 20000);
     assert_true(says(bench, 1, "another cluster") && says(bench, 0, "sm1 is of another cluster"));
-    assert_int_equal(disk_writes(bench->members[1].disk), writes);
+    assert_int_equal(disk_identity(bench->members[1].disk).id, id);
+    assert_int_equal(disk_bytes(bench->members[1].disk), bytes);
     bench_commit(bench, 0, 1);
 }
 
@@ -359,6 +421,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HEALING_TEST(test_damaged_log_stays_until_the_others_are_a_quorum),
         HEALING_TEST(test_leader_replaces_its_damaged_snapshot_from_memory),
+        HEALING_TEST(test_damage_is_found_and_mended_before_a_restart_needs_the_files),
+        HEALING_TEST(test_lone_member_mends_what_a_snapshot_can_and_else_asks_for_a_backup),
+        HEALING_TEST(test_snapshot_that_cannot_be_written_is_named),
         HEALING_TEST(test_old_copy_gives_no_quorum_even_after_all_restart),
         HEALING_TEST(test_follower_notices_an_old_copy_of_the_leader),
         HEALING_TEST(test_copy_with_a_replaced_id_is_discarded),

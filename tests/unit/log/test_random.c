@@ -1,5 +1,6 @@
 /* QSM_SEED is the first seed, QSM_RUNS their number, and QSM_TRACE=1 prints the faults and the log. */
 #include "unit/log/bench.h"
+#include "unit/log/ordeals.h"
 
 static uint64_t run_seed(uint32_t seed)
 {
@@ -13,8 +14,7 @@ static uint64_t run_seed(uint32_t seed)
 
 static void test_members_agree_and_recover_under_random_faults(void **state G_GNUC_UNUSED)
 {
-    const char *text = g_getenv("QSM_RUNS");
-    uint32_t first = test_seed(), runs = text ? (uint32_t)g_ascii_strtoull(text, NULL, 0) : 40;
+    uint32_t first = test_seed(), runs = ordeal_runs(40);
 
     for (uint32_t i = 0; i < runs; i++)
         run_seed(first + i);
