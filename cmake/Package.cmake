@@ -9,7 +9,7 @@ if(QSM_STATIC_RAFT OR QSM_DEB)
     pkg_check_modules(liblz4 REQUIRED IMPORTED_TARGET liblz4)
     set_target_properties(PkgConfig::raft PROPERTIES
                           INTERFACE_LINK_LIBRARIES "${RAFT_ARCHIVE};PkgConfig::liblz4;PkgConfig::libuv"
-                          INTERFACE_LINK_OPTIONS LINKER:--wrap=io_destroy) # See src/ha/log/segment_log.c.
+                          INTERFACE_LINK_OPTIONS LINKER:--wrap=io_destroy) # See src/raft/segment_log.c.
     qsm_check_raft(${RAFT_ARCHIVE})
 else()
     qsm_check_raft(${pkgcfg_lib_raft_raft})

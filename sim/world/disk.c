@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "ha/log/folder.h"
-#include "ha/log/identity_file.h"
-#include "ha/log/sqlite_log.h"
+#include "raft/folder.h"
+#include "raft/identity_file.h"
+#include "raft/sqlite_log.h"
 
 typedef struct {
     void (*work)(void *data), (*done)(void *data);

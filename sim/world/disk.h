@@ -1,7 +1,7 @@
 /* world/disk.h: a member's data folder on a simulated file system, with a worker on virtual time. The store is the
  * product's own. The folder outlives the processes that use it. */
 #pragma once
-#include "ha/log/store.h"
+#include "raft/store.h"
 #include "world/files.h"
 
 typedef struct Disk Disk;

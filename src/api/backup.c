@@ -4,7 +4,7 @@
 #include "db/isolation.h"
 #include "db/key_hold.h"
 #include "db/machine.h"
-#include "ha/log/seal.h"
+#include "raft/seal.h"
 
 static const SealFormat backup_format = {"QSM-BACK", 1};
 

@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "db/machine.h"
-#include "ha/log/folder.h"
-#include "ha/log/folder_copy.h"
-#include "ha/log/seal.h"
 #include "proto/consensus.pb-c.h"
+#include "raft/folder.h"
+#include "raft/folder_copy.h"
+#include "raft/seal.h"
 
 enum { LIVE_TRIES = 10, LIVE_PAUSE_US = 50000 };
 

@@ -4,7 +4,7 @@
 #pragma once
 #include "db/isolation.h"
 #include "ha/digests.h"
-#include "ha/log/consensus.h"
+#include "raft/consensus.h"
 
 typedef struct Journal Journal;
 

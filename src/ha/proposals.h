@@ -1,7 +1,7 @@
 /* ha/proposals.h: this member's entries on their way into the log. Private to the Journal. */
 #pragma once
 #include "db/machine.h"
-#include "ha/log/consensus.h"
+#include "raft/consensus.h"
 
 typedef struct {
     GPtrArray *parts, *entries;

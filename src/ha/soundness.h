@@ -3,7 +3,7 @@
 #pragma once
 #include "db/scrub.h"
 #include "ha/digests.h"
-#include "ha/log/consensus.h"
+#include "raft/consensus.h"
 
 typedef enum {
     COPY_CONDEMNED = -1, /* The log is closing, to be applied again. */

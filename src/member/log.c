@@ -1,7 +1,7 @@
 /* The log strand: the Journal. */
 #include "db/parts.h"
-#include "ha/log/store.h"
 #include "member/wiring.h"
+#include "raft/store.h"
 
 static void take_commit(Member *member, int64_t now_ms, Letter *letter)
 {

@@ -4,8 +4,8 @@
  * side by side. A simulation runs them all on one, on virtual time. */
 #pragma once
 #include "api/editor.h"
-#include "ha/log/consensus.h"
 #include "proto/restart.pb-c.h"
+#include "raft/consensus.h"
 #include "transport/dispatch.h"
 
 typedef struct Member Member;

@@ -6,7 +6,6 @@
 #include "api/offers.h"
 #include "api/opensm_cache.h"
 #include "base/clock.h"
-#include "ha/log/folder.h"
 #include "peer/peers.h"
 #include "qsmd/background.h"
 #include "qsmd/clients.h"
@@ -17,6 +16,7 @@
 #include "qsmd/restart.h"
 #include "qsmd/runner.h"
 #include "qsmd/supervisor.h"
+#include "raft/folder.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1};
 

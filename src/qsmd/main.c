@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "config/option_text.h"
 #include "config/text_file.h"
-#include "ha/log/folder.h"
 #include "qsmd/background.h"
 #include "qsmd/daemon.h"
 #include "qsmd/logging.h"
 #include "qsmd/observer.h"
 #include "qsmd/restart.h"
+#include "raft/folder.h"
 
 static int complain(const GError *error, int exit_status)
 {

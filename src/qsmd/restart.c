@@ -13,10 +13,10 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "config/policy_files.h"
-#include "ha/log/folder.h"
 #include "ha/restart.h"
 #include "peer/key.h"
 #include "qsmd/files.h"
+#include "raft/folder.h"
 
 #define LEGACY_VARIABLE "QSM_RESTART"
 #define CHECK_VARIABLE "QSM_RESTART_CHECK" /* The cluster's format. */

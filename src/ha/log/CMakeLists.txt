@@ -1,2 +1,0 @@
-qsm_library(log qsm_base qsm_model qsm_proto PkgConfig::raft PkgConfig::libuv PkgConfig::libxxhash
-            PkgConfig::libzstd PkgConfig::sqlite3)

@@ -1,1 +1,0 @@
-qsm_unit_tests(qsm_log qsm_peer qsm_world)

@@ -1,0 +1,1 @@
+qsm_unit_tests(qsm_raft qsm_peer qsm_world)
