@@ -78,7 +78,7 @@ static void test_truncation_that_fails_is_never_followed_by_entries(void **state
     unsigned failures = 0;
 
     open_folder(rig);
-    for (uint64_t call = 0; changes_left <= 0; call += 3) {
+    for (uint64_t call = 0; changes_left <= 0; call++) {
         Storage *storage = open_segments(rig, &contents);
         unsigned count = MAX(log_contents_count(&contents), 3);
         uint64_t words[2] = {call, call};
