@@ -24,6 +24,8 @@ typedef enum {
     DB_SUBSCRIPTION = 17,  /* port GUID, number                     pb.Subscription */
     DB_LAPSE = 18,         /* port GUID                             pb.Lapse */
     DB_QOS_TABLE = 30,     /* node GUID, attribute, port, part      the attribute's wire bytes */
+    DB_M_KEY = 31,         /* port GUID                             pb.MKey */
+    DB_KEY_SECRET = 32,    /*                                       the bytes of a KeySecret */
     DB_ROUTE_HISTORY = 40, /*                                       pb.RouteHistory */
     DB_ROUTE_SWITCH = 41,  /* node GUID                             pb.RouteSwitch */
     DB_HOME_PAGE = 42,     /* node GUID, page                       as DB_LFT_PAGE, while that is not its home */

@@ -30,6 +30,7 @@ const KindInfo db_kinds[] = {
     {DB_ABSENCE, "a vanished switch or link", WRITER_SWEEP, COMMITTED_CHANGE_WINS, false, 1, SMALL},
     /* Only a new cluster has one, and needs it even if a founder is older. db_key_hold_merge() refines the rule. */
     {DB_KEY_HOLD, "the hold on live ports' keys", WRITER_SWEEP, COMMITTED_WINS, false, 1, SMALL},
+    {DB_KEY_SECRET, "the secret of the keys", WRITER_SWEEP, COMMITTED_WINS, false, FORMAT_WITH_HOST_CARE, SMALL},
     {DB_LID, "a port's LID", WRITER_SWEEP, CHANGED_WINS, false, 1, SMALL},
     {DB_PKEY_HOMES, "a port's P_Key indexes", WRITER_SWEEP, CHANGED_WINS, false, 1, LARGE},
     {DB_NODE, "a node", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},
@@ -39,7 +40,7 @@ const KindInfo db_kinds[] = {
     {DB_ROUTING, "the routing's settings", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},
     {DB_SWEEP, "the sweep's progress", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},
     {DB_QOS_TABLE, "a QoS table", WRITER_SWEEP, OVERLAY_WINS, false, 1, SMALL},
-    {(DbKind)DB_M_KEY, "a port's M_Key", WRITER_SWEEP, OVERLAY_WINS, false, 1, SMALL},
+    {DB_M_KEY, "a port's M_Key", WRITER_SWEEP, OVERLAY_WINS, false, 1, SMALL},
     {DB_ROUTE_HISTORY, "the routes' history", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},
     {DB_ROUTE_SWITCH, "a switch's history", WRITER_SWEEP, OVERLAY_WINS, false, 1, LARGE},
     {DB_HOME_PAGE, "a page of former routes", WRITER_SWEEP, OVERLAY_WINS, false, 1, SMALL},

@@ -31,24 +31,21 @@ void db_m_keys_put(DbBatch *batch, uint64_t port_guid, PortKeys keys)
 
 KeySecret db_key_secret_get(const DbView *view)
 {
-    scoped_message Pb__MKey *record = db_get_message(view, DB_KEY(DB_M_KEY, 0), &pb__mkey__descriptor);
-    KeySecret secret = {0};
+    GBytes *value = db_get(view, DB_KEY(DB_KEY_SECRET, 0));
+    KeySecret secret = {.exists = value && g_bytes_get_size(value) == sizeof secret.bytes};
 
-    secret.exists = record && record->secret.len == sizeof secret.bytes;
     if (secret.exists)
-        memcpy(secret.bytes, record->secret.data, sizeof secret.bytes);
+        memcpy(secret.bytes, g_bytes_get_data(value, NULL), sizeof secret.bytes);
     return secret;
 }
 
 bool db_key_secret_create(DbBatch *batch)
 {
-    Pb__MKey record = PB__MKEY__INIT;
     KeySecret secret;
 
     if (getrandom(secret.bytes, sizeof secret.bytes, GRND_NONBLOCK) != sizeof secret.bytes)
         return false;
-    record.secret = (ProtobufCBinaryData){sizeof secret.bytes, secret.bytes};
-    db_put_message(batch, DB_KEY(DB_M_KEY, 0), &record.base);
+    db_put(batch, DB_KEY(DB_KEY_SECRET, 0), secret.bytes, sizeof secret.bytes);
     return true;
 }
 

@@ -3,8 +3,6 @@
 #include "db/view.h"
 #include "model/policy.h"
 
-enum { DB_M_KEY = 31 }; /* A kind of record: port GUID to pb.MKey. */
-
 typedef struct {
     uint64_t key;
     uint64_t previous; /* What the port may still have instead, during a change. Otherwise 0. */

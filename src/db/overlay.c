@@ -4,12 +4,13 @@
 #include "db/groups.h"
 #include "db/kinds.h"
 #include "db/lapses.h"
+#include "mad/attributes.h"
 
 typedef struct {
     const DbView *committed, *base, *overlay;
     DbBatch *merged;
     bool has_policy;
-    GHashTable *used_mlids;
+    GHashTable *used_mlids, *new_mlids; /* After the merge, and those that the overlay has given out. */
 } Merge;
 
 static bool are_equal(GBytes *a, GBytes *b)
@@ -37,14 +38,35 @@ static bool overlay_wins(const Merge *merge, const DbKey *key, GBytes *committed
 static void merge_record(const DbKey *key, GBytes *committed, GBytes *overlaid, void *user)
 {
     Merge *merge = user;
+    Group group;
 
-    if (overlay_wins(merge, key, committed, overlaid))
-        db_view_set(merge->merged->view, key, overlaid);
+    if (!overlay_wins(merge, key, committed, overlaid))
+        return;
+    db_view_set(merge->merged->view, key, overlaid);
+    if (key->kind == DB_GROUP && db_group_of(overlaid, &group))
+        g_hash_table_add(merge->new_mlids, GUINT_TO_POINTER(group.mlid));
 }
 
 static void note_mlid(const Group *group, void *used_mlids)
 {
     g_hash_table_add(used_mlids, GUINT_TO_POINTER(group->mlid));
+}
+
+/* A member whose data was wiped gives out its range of MLIDs again. Hosts use the overlay's, so the other group moves.
+ */
+static void move_displaced_group(const Group *group, void *user)
+{
+    Merge *merge = user;
+    Group moved = *group, known;
+
+    if (!g_hash_table_contains(merge->new_mlids, GUINT_TO_POINTER(group->mlid)) ||
+        (db_group_get(merge->overlay, group->parameters.mgid, &known) && known.mlid == group->mlid))
+        return;
+    for (moved.mlid = MLID_FIRST; !g_hash_table_add(merge->used_mlids, GUINT_TO_POINTER(moved.mlid));)
+        moved.mlid++;
+    if (db_format(merge->committed) >= FORMAT_WITH_HOST_CARE)
+        db_lapse_put_members(merge->merged, merge->committed, group);
+    db_group_put(merge->merged, &moved);
 }
 
 /* The two sides may have made one group twice, or one may have ended a group that the other joined. */
@@ -92,14 +114,16 @@ DbView *db_overlay_merge(const DbView *committed, const DbView *base, const DbVi
 {
     g_autoptr(DbView) start = db_view_new(committed);
     g_autoptr(DbBatch) merged = db_batch_new(start);
-    g_autoptr(GHashTable) used_mlids = g_hash_table_new(NULL, NULL);
-    Merge merge = {committed, base, overlay, merged, db_get(committed, DB_KEY(DB_POLICY, 0)) != NULL, used_mlids};
+    g_autoptr(GHashTable) used_mlids = g_hash_table_new(NULL, NULL), new_mlids = g_hash_table_new(NULL, NULL);
+    Merge merge = {committed,  base,     overlay, merged, db_get(committed, DB_KEY(DB_POLICY, 0)) != NULL,
+                   used_mlids, new_mlids};
 
     db_compare_all(committed, overlay, merge_record, &merge);
 
     g_autoptr(DbView) steady = db_view_new(merged->view);
 
     db_group_scan(steady, note_mlid, used_mlids);
+    db_group_scan(steady, move_displaced_group, &merge);
     db_scan(steady, DB_KEY(DB_GROUP_MEMBER, 0), 0, rehouse_member, &merge);
 
     g_autoptr(DbView) result = db_view_new(merged->view);

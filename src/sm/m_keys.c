@@ -64,7 +64,7 @@ static void follow_record(const DbKey *key G_GNUC_UNUSED, GBytes *before, GBytes
 void m_keys_follow(MKeys *keys, const DbView *before, const DbView *after)
 {
     db_compare(before, after, DB_KEY(DB_M_KEY, 0), 0, follow_record, keys->uses);
-    if (db_get(before, DB_KEY(DB_M_KEY, 0)) != db_get(after, DB_KEY(DB_M_KEY, 0)))
+    if (db_get(before, DB_KEY(DB_KEY_SECRET, 0)) != db_get(after, DB_KEY(DB_KEY_SECRET, 0)))
         keys->secret = db_key_secret_get(after);
 }
 
@@ -84,6 +84,7 @@ bool m_keys_have_changed(const DbView *before, const DbView *after)
     bool has_changed = false;
 
     db_compare(before, after, DB_KEY(DB_M_KEY, 0), 0, note_change, &has_changed);
+    db_compare(before, after, DB_KEY(DB_KEY_SECRET, 0), 0, note_change, &has_changed);
     return has_changed;
 }
 

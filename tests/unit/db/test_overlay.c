@@ -1,9 +1,14 @@
 /* What a master did without a quorum, joined to what is committed. */
 #include "unit/testing.h"
 
+#include "base/message.h"
+#include "db/format.h"
 #include "db/heirs.h"
+#include "db/lapses.h"
+#include "db/m_keys.h"
 #include "db/overlay.h"
 #include "db/policy.h"
+#include "proto/mastership.pb-c.h"
 
 static void put(DbView *view, const DbKey *key, const char *text)
 {
@@ -71,12 +76,62 @@ static void test_every_part_of_a_policy_that_was_committed_meanwhile_stands(void
     }
 }
 
+/* The group's id is also the GUID of its one member. */
+static DbView *view_with_group(const DbView *base, uint64_t id, uint16_t mlid)
+{
+    g_autoptr(DbView) start = db_view_new(base);
+    g_autoptr(DbBatch) batch = db_batch_new(start);
+    Group group = {.parameters.mgid.id = id, .mlid = mlid};
+    Pb__Mastership mastership = PB__MASTERSHIP__INIT;
+
+    mastership.format = CLUSTER_FORMAT;
+    db_put_message(batch, DB_KEY(DB_MASTERSHIP, 0), &mastership.base);
+    db_group_put(batch, &group);
+    db_member_put(batch, &group, (GroupMember){.port_guid = id, .join_state = 1});
+    return db_view_new(batch->view);
+}
+
+static void
+test_a_group_whose_mlid_a_wiped_member_gave_out_again_moves_and_its_hosts_are_told(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(DbView) nothing = db_view_new(NULL), first = view_with_group(nothing, 1, 0xc000);
+    g_autoptr(DbView) committed = view_with_group(first, 2, 0xc051), overlay = view_with_group(nothing, 3, 0xc051);
+    g_autoptr(DbView) merged = db_overlay_merge(committed, nothing, overlay);
+    static const uint16_t mlids[] = {[1] = 0xc000, [2] = 0xc001, [3] = 0xc051};
+
+    for (uint64_t id = 1; id <= 3; id++) {
+        Group group;
+
+        assert_true(db_group_get(merged, (Gid){.id = id}, &group));
+        assert_int_equal(group.mlid, mlids[id]);
+        assert_int_equal(db_member_get(merged, &group, id).join_state, 1);
+        assert_int_equal(db_lapse_get(merged, id) != 0, id == 2);
+    }
+}
+
+static void test_a_wiped_member_does_not_cost_the_cluster_the_secret_of_its_keys(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(DbView) nothing = db_view_new(NULL), base = db_view_new(NULL);
+
+    put(base, DB_KEY(DB_POLICY, 0), "policy");
+    g_autoptr(DbBatch) batch = db_batch_new(base);
+
+    assert_true(db_key_secret_create(batch));
+    g_autoptr(DbView) committed = db_view_new(batch->view), merged = db_overlay_merge(committed, nothing, nothing);
+    KeySecret before = db_key_secret_get(committed), after = db_key_secret_get(merged);
+
+    assert_true(after.exists);
+    assert_memory_equal(after.bytes, before.bytes, sizeof after.bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_what_vanished_or_came_back_in_holdover_is_remembered),
         cmocka_unit_test(test_the_committed_members_and_policy_stand),
-        cmocka_unit_test(test_every_part_of_a_policy_that_was_committed_meanwhile_stands)};
+        cmocka_unit_test(test_every_part_of_a_policy_that_was_committed_meanwhile_stands),
+        cmocka_unit_test(test_a_group_whose_mlid_a_wiped_member_gave_out_again_moves_and_its_hosts_are_told),
+        cmocka_unit_test(test_a_wiped_member_does_not_cost_the_cluster_the_secret_of_its_keys)};
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
