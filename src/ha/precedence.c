@@ -67,6 +67,11 @@ bool precedence_is_successor(const Role *role, uint64_t port_guid)
     return other.is_proven && role->ancestry.has_key && other.restored_s > role->ancestry.restored_s;
 }
 
+bool precedence_has_only_files(const Role *role, uint64_t port_guid)
+{
+    return own_backing(role) == BACKING_FILES && compare_rights(role, port_guid) > 0;
+}
+
 bool precedence_must_yield(const Role *role, const SmInfo *other)
 {
     int order = compare_rights(role, other->guid);

@@ -12,5 +12,7 @@ void precedence_hear(Role *role, uint64_t port_guid, const SmpData *sm_info);
 
 bool precedence_is_theirs(const Role *role, const SmInfo *other);
 bool precedence_must_yield(const Role *role, const SmInfo *other); /* Whatever the priorities and the policy say. */
+/* This member has only its files, and that manager tells of a log. Such a one may well hide its SM_Key. */
+bool precedence_has_only_files(const Role *role, uint64_t port_guid);
 /* That port has proved that its cluster was restored later than this one. */
 bool precedence_is_successor(const Role *role, uint64_t port_guid);

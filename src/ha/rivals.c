@@ -192,7 +192,8 @@ static void consider(Role *role, const ManagerPort *port, const SmInfo *info)
     if (is_barred(role, port->guid) && !must_yield && overrule(role, port, info))
         return;
     if (info->key != rivals_sm_key(role) &&
-        !(must_yield && (role->report->bars_strangers || rivals->has_met_successor))) {
+        !(must_yield &&
+          (role->report->bars_strangers || rivals->has_met_successor || precedence_has_only_files(role, info->guid)))) {
         if (rivals->wrong_key_logged != info->guid)
             g_warning("subnet manager with another SM_Key ignored guid=0x%016" PRIx64 " state=%s", info->guid,
                       sm_state_name(info->state));

@@ -272,8 +272,10 @@ static void end_with_right_key(void **state, Sim *sim)
 
 static void test_a_host_with_a_wrong_key_does_not_take_the_fabric(void **state)
 {
-    for (int is_wiped = 0; is_wiped < 2; is_wiped++) {
-        Sim *sim = begin_with_tenant(state, (SimSetup){0});
+    for (int way = 0; way < 4; way++) {
+        bool is_wiped = way & 1, hides_sm_key = way & 2;
+        Sim *sim =
+            begin_with_tenant(state, (SimSetup){.has_auto_m_key = hides_sm_key, .has_auto_sm_key = hides_sm_key});
 
         sim_kill(sim, "sm1");
         sim_await_master(sim, "sm2", 3000);
