@@ -42,6 +42,7 @@ static const Step *const sweep_job[] = {
     &step_read_mfts,
     &step_write_unused_lft_blocks,
     &step_shrink_mfts,
+    &step_clear_old_trees,
     &step_open_dark_switches,
     &step_arm_trunks_early,
     &step_confirm_switches,

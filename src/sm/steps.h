@@ -55,6 +55,9 @@ extern const Step step_read_lfts, step_write_unused_lft_blocks, step_write_lft_w
 /* mft.c */
 extern const Step step_read_mfts, step_shrink_mfts, step_grow_mfts;
 
+/* old_trees.c */
+extern const Step step_clear_old_trees;
+
 /* switches.c */
 extern const Step step_open_dark_switches, step_open_switches;
 

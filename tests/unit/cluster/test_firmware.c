@@ -239,6 +239,25 @@ static void test_a_refused_multicast_top_leaves_multicast_working_and_is_not_wri
     }
 }
 
+static void test_old_trees_are_cleared_from_switches_that_forward_every_mlid(void **state)
+{
+    enum { BLOCK = 5, OLD_MLID = 0xc000 + BLOCK * 32 };
+    Sim *sim = begin_with(state, (SimSetup){.members = 1}, "*", "refuses_mft_top=2", 1000);
+    FabPort *host = sim_port(sim, "h1");
+
+    sim_kill(sim, "sm1");
+    assert_int_equal(sim_meddle(sim, fab_port_peer(host), UMAD_SM_ATTR_MCAST_FT, BLOCK, (uint8_t[64]){0, 0x06}), 0);
+    g_autoptr(GPtrArray) before = fab_multicast_reach(host, OLD_MLID);
+
+    assert_int_equal(before->len, 1);
+    disk_wipe(sim_disk(sim, "sm1"));
+    sim_start(sim, "sm1");
+    story_end(state);
+    g_autoptr(GPtrArray) after = fab_multicast_reach(host, OLD_MLID);
+
+    assert_int_equal(after->len, 0);
+}
+
 static void test_tops_rise_first_on_switches_that_refuse_blocks_above_them(void **state)
 {
     enum { LATE_HOSTS = 24 };
@@ -335,6 +354,7 @@ int main(void)
         STORY(test_a_slow_switch_that_dies_is_noticed_as_soon_as_any),
         STORY(test_slow_switches_do_not_make_a_failover_slower_for_hosts),
         STORY(test_a_refused_multicast_top_leaves_multicast_working_and_is_not_written_again),
+        STORY(test_old_trees_are_cleared_from_switches_that_forward_every_mlid),
         STORY(test_tops_rise_first_on_switches_that_refuse_blocks_above_them),
         STORY(test_ports_that_show_lid_ffff_or_go_active_by_themselves_come_up),
         STORY(test_a_host_waits_in_init_while_its_switch_refuses_the_block_with_its_lid),
