@@ -320,12 +320,18 @@ static void on_arrival(void *sim, const FabProcess *sender, const FabPort *port,
         secrets_check_arrival(sim, process, port, mad, length);
 }
 
-/* The documented limit of a cutover: it has no record of the order in which the tables that it finds were computed. */
-static bool is_wiped_member_cutting_over(const Sim *sim)
+/* The documented limit of a cutover: a wiped member has no record of the order in which the tables that it finds were
+ * computed, and its successor may have none of the wiped member's. */
+static bool is_cutting_over(Sim *sim)
 {
     const Pb__Beacon *beacon = sim->writer && sim->has_committed_sweep ? process_beacon(sim->writer) : NULL;
+    bool is_up = beacon && beacon->fabric && beacon->fabric->is_up;
 
-    return beacon && beacon->lacks_log && !(beacon->fabric && beacon->fabric->is_up);
+    if (beacon && beacon->lacks_log)
+        sim->unrecorded_tenure = sim->writer_term;
+    else if (is_up && sim->writer_term != sim->unrecorded_tenure)
+        sim->unrecorded_tenure = 0;
+    return sim->unrecorded_tenure && beacon && !is_up;
 }
 
 void check_step(Sim *sim)
@@ -347,8 +353,8 @@ void check_step(Sim *sim)
         if (!is_excused(sim) && g_str_has_prefix(fab_process_name(breach->process), "sm"))
             sim_fail(sim, "%s breaks a rule of the fabric: %s", fab_process_name(breach->process), breach->why);
     }
-    if (!sim->has_new_tables || is_excused(sim) || agenda_now(sim->agenda) < sim->overtaken_until_us ||
-        is_wiped_member_cutting_over(sim))
+    if (is_cutting_over(sim) || !sim->has_new_tables || is_excused(sim) ||
+        agenda_now(sim->agenda) < sim->overtaken_until_us)
         return;
     g_autofree char *loop = fab_find_credit_loop(sim->fab);
 
