@@ -102,6 +102,7 @@ static void discard(Consensus *consensus, const char *reason)
         return;
     if (!startup_save_identity(consensus, &(LogIdentity){.id = shim_new_id(shim)}, &error)) {
         shim_fail(shim, FAULT_DISK, "%s", error->message);
+        g_strlcpy(healing->obstacle, error->message, sizeof healing->obstacle);
         healing->discard_ms = shim->now_ms + FIRST_RETRY_MS;
         return;
     }
@@ -175,7 +176,9 @@ void healing_run(Consensus *consensus)
         g_snprintf(healing->wish, sizeof healing->wish, "its stored log is damaged (%.60s)", shim->damage);
     const char *reason = healing->is_restarting ? NULL : find_reason_to_discard(consensus);
 
-    if (reason)
+    if (!reason)
+        *healing->obstacle = '\0';
+    else
         discard(consensus, reason);
     if (shim->fault == FAULT_STALE && !healing->is_restarting)
         remember_staleness(consensus);
@@ -199,6 +202,8 @@ void healing_describe(const Consensus *consensus, char *problem, size_t size)
 
     if (*healing->reason && (!*failure || healing->is_restarting))
         g_snprintf(problem, size, "%s; its log was moved aside, and it is rejoining", healing->reason);
+    else if (*healing->obstacle)
+        g_strlcpy(problem, healing->obstacle, size);
     else if (is_unfit(consensus) && cluster_size(&consensus->cluster) == 1)
         g_snprintf(problem, size, "%.130s; restore the data folder, or move it aside, and restart", failure);
     else if (consensus->shim.soundness == STORED_LOST && !*failure && cluster_size(&consensus->cluster) == 1)

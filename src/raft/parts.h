@@ -46,6 +46,7 @@ typedef struct {
     bool is_restarting, resets_state;
     bool is_waiting; /* For `retry_ms`. */
     int64_t retry_ms, retry_gap_ms, discard_ms;
+    char obstacle[256]; /* Why the log could not be discarded. */
 } Healing;
 
 struct Consensus {

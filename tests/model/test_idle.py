@@ -38,11 +38,11 @@ class DiskTest(ClusterCase):
             cluster.wait(lambda: cluster.tallies["sm1"].read()["gets"] >= goal, f"{gets} more Gets")
             return written() == before
 
-        # The first seconds may still see the bring-up's log lines, and the log's next segments being made.
+        # The first seconds may still see the bring-up's log lines.
         cluster.wait(lambda: is_unchanged_over(200), "several sweeps and audits with no write")
         before = cluster.written("sm1")
         cluster.must_ctl("sm1", "partition", "apply", cluster.tenant_file(1))
-        cluster.wait(lambda: any(name.startswith("open-") for name, _ in cluster.written("sm1") - before), "a write")
+        cluster.wait(lambda: any(name == "log.db-wal" for name, _ in cluster.written("sm1") - before), "a write")
 
     def test_slow_disk_of_the_benchmarks_delays_a_commit(self):
         done = subprocess.run([SLOW_DISK, "--ms", "200", sys.executable, "-B", "-c", TIME_A_COMMIT], check=True,
