@@ -1,5 +1,6 @@
 /* Someone on the fabric who is no member, and sends one SMP. */
 #include "cluster/state.h"
+#include "cluster/stranger.h"
 
 enum { TIMEOUT_MS = 50, UNKNOWN_KIND = 9999 };
 
@@ -17,9 +18,8 @@ static void take_answer(void *user, const struct ib_user_mad *umad, size_t lengt
     memcpy(answer->data.bytes, smp->data, sizeof answer->data.bytes);
 }
 
-static Answer ask(Sim *sim, FabPort *target, Smp smp, int wait_ms)
+static Answer ask(Sim *sim, FabPort *from, FabPort *target, Smp smp, int wait_ms)
 {
-    FabPort *from = sim_host(sim, sim->hosts->len - 2);
     FabProcess *process = fab_process_new(sim->fab, "meddler");
     FabClient *client = NULL;
     g_autoptr(MadBuffer) buffer = mad_buffer_new(MAD_BYTES);
@@ -44,13 +44,13 @@ int sim_meddle(Sim *sim, FabPort *target, uint16_t attribute, uint32_t modifier,
     Smp smp = {.method = UMAD_METHOD_SET, .attribute = attribute, .modifier = modifier};
 
     memcpy(smp.data.bytes, data, sizeof smp.data.bytes);
-    return ask(sim, target, smp, TIMEOUT_MS).status;
+    return ask(sim, stranger_port(sim), target, smp, TIMEOUT_MS).status;
 }
 
 uint64_t sim_sm_key_shown(Sim *sim, const char *name, uint64_t m_key)
 {
     Smp smp = {.route.m_key = m_key, .method = UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_SM_INFO};
-    Answer answer = ask(sim, sim_port(sim, name), smp, 2);
+    Answer answer = ask(sim, sim_port(sim, "h1"), sim_port(sim, name), smp, 2);
 
     return answer.status ? 0 : sm_info_decode(&answer.data).key;
 }

@@ -71,7 +71,7 @@ static bool is_guard_due(const Role *role)
 {
     const FabricReport *report = role->report;
 
-    if (!role->journal.log.is_loaded)
+    if (!role->revision || (!role->journal.log.is_caught_up && !role->tenure.id))
         return true;
     if (role->options.is_m_key_auto)
         return report->bars_strangers || !report->knows_policy;

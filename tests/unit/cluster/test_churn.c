@@ -49,7 +49,7 @@ static void test_memory_that_is_kept_for_each_event_is_noticed(void **state)
 
 static void leave_service_behind(Sim *sim, void *events)
 {
-    if (++*(unsigned *)events % 4 == 0)
+    if (++*(unsigned *)events % 2 == 0)
         churn_ask_service(sim, 1, UMAD_METHOD_SET, UINT64_MAX - *(unsigned *)events, UINT32_MAX);
 }
 
