@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "config/guid_table.h"
 #include "config/text_file.h"
+#include "raft/folder.h"
 
 static GArray *parse_m_keys(const char *name, GBytes *text, GPtrArray *warnings)
 {
@@ -45,10 +46,8 @@ bool opensm_cache_read(const Options *options, Heritage *heritage, GPtrArray *wa
 
 bool opensm_cache_check(const Options *options, GError **error)
 {
-    g_autoptr(GDir) folder = g_dir_open(options->data_dir, 0, NULL);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_auto(Heritage) heritage = {0};
-    bool is_new = folder ? !g_dir_read_name(folder) : text_file_is_absent(options->data_dir);
 
-    return !is_new || opensm_cache_read(options, &heritage, warnings, error);
+    return !log_folder_is_empty(options->data_dir) || opensm_cache_read(options, &heritage, warnings, error);
 }

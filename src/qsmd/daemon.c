@@ -149,13 +149,6 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
     return daemon->peers && clients_open(&daemon->clients, loop, options, daemon->legacy != NULL, error);
 }
 
-static bool is_empty_folder(const char *path)
-{
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-
-    return !folder || !g_dir_read_name(folder);
-}
-
 /* Lets the thread that receives a strand's MADs take its turn. */
 static void invite_receiver(Daemon *daemon, Strand strand)
 {
@@ -168,7 +161,7 @@ static bool start(Daemon *daemon, GError **error)
     g_autoptr(GError) file_error = NULL;
     g_autoptr(GError) cache_error = NULL;
     g_auto(PolicyFiles) files = {0};
-    bool is_new = is_empty_folder(options->data_dir),
+    bool is_new = log_folder_is_empty(options->data_dir),
          has_files = policy_files_read(&files, options, &file_error) && offers_fit(&files, &file_error);
     MemberSetup setup = {.options = options,
                          .key = daemon->key.bytes,
@@ -187,10 +180,10 @@ static bool start(Daemon *daemon, GError **error)
         cluster_key_id(&daemon->key, daemon->key_id);
     setup.other_key = daemon->key.stage == KEY_ALONE ? NULL : daemon->key.other;
     files_log_warnings(options);
-    if (has_files && files_read_heritage(&files, options, &daemon->heritage, &cache_error))
+    if (has_files)
         setup.partitions = files_first_partitions(&files);
-    else if (has_files)
-        g_warning("unable to found a cluster, though able to serve in one reason=\"%s\"", cache_error->message);
+    if (has_files && !files_read_heritage(&files, options, &daemon->heritage, &cache_error))
+        g_warning("import incomplete reason=\"%s\"", cache_error->message);
     if (!files_read_backup(options, &daemon->heritage, error))
         return false;
     if (daemon->heritage.backup && !setup.partitions) /* Without any it would found nothing. */

@@ -169,6 +169,17 @@ bool log_folder_check(const char *path, const Cluster *cluster, GError **error)
     return is_usable;
 }
 
+bool log_folder_is_empty(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) files = g_dir_open(path, 0, &error);
+
+    for (const char *name; files && (name = g_dir_read_name(files));)
+        if (!g_str_equal(name, "lost+found"))
+            return false;
+    return !g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES);
+}
+
 LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **error)
 {
     LogFolder *folder = folder_new(path, cluster);

@@ -16,6 +16,7 @@ LogFolder *log_folder_open(const char *path, const Cluster *cluster, GError **er
 /* The same checks, of a folder that exists and may be in use. It changes nothing. */
 bool log_folder_check(const char *path, const Cluster *cluster, GError **error);
 const Cluster *log_folder_cluster(const LogFolder *folder); /* To run with. */
+bool log_folder_is_empty(const char *path);                 /* Or missing, or a new file system. */
 void log_folder_free(LogFolder *folder);                    /* After both loops have ended. */
 
 /* Raft runs on `log_loop`, which has a thread of its own. The store's handles close with the Consensus. */

@@ -222,6 +222,7 @@ class ProcessTest(SiteCase):
     def test_cache_that_cannot_be_read_stops_a_founding_but_no_member_with_a_database(self):
         cache, flags = self.fabric.folder / "cache", ["--import-dir", "cache"]
         cache.mkdir()
+        (self.fabric.folder / "data/lost+found").mkdir(parents=True)
         for name, spoil, mend in [("guid2lid", Path.mkdir, Path.rmdir), ("guid2mkey", Path.mkdir, Path.rmdir),
                                   ("guid2lid", lambda path: path.write_text("rubbish\n"), Path.unlink)]:
             spoil(cache / name)
@@ -235,15 +236,6 @@ class ProcessTest(SiteCase):
         (cache / "guid2lid").mkdir()
         self.ctl("check", "--", "--data-dir", "data", *flags)
         self.start_qsmd(*flags)
-
-    def test_cache_that_cannot_be_read_stops_a_founding_in_a_folder_with_other_files(self):
-        for folder in ("cache/guid2lid", "data/lost+found"):
-            (self.fabric.folder / folder).mkdir(parents=True)
-        with open(self.fabric.folder / "qsmd.log", "a") as log:
-            self.fabric.start("sm1", self.qsmd("--import-dir", "cache"), cwd=self.fabric.folder, stderr=log)
-        wait_for(lambda: "Entering MASTER" in self.read("qsmd.log"), "a master")
-        self.assertIn("unable to found", self.read("qsmd.log"))
-        self.assertIn("no policy yet", self.ctl("partition", "add", "blue", status=1))
 
     def test_daemon_stays_in_the_foreground_under_systemd(self):
         with open(self.fabric.folder / "qsmd.log", "a") as log:
