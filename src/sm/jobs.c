@@ -57,6 +57,7 @@ static const Step *const sweep_job[] = {
     &step_open_switches,
     &step_write_guids,
     &step_reregister,
+    &step_confirm_hosts,
     &step_arm_ends,
     &step_confirm_switches,
     &step_activate_ends,

@@ -44,7 +44,7 @@ extern const Step step_arm_trunks_early, step_activate_trunks_early;
 extern const Step step_arm_trunks, step_activate_trunks, step_arm_ends, step_activate_ends;
 
 /* confirm.c */
-extern const Step step_confirm_switches;
+extern const Step step_confirm_switches, step_confirm_hosts;
 
 /* reregister.c */
 extern const Step step_reregister;

@@ -239,6 +239,26 @@ static void test_a_refused_multicast_top_leaves_multicast_working_and_is_not_wri
     }
 }
 
+static void test_a_host_that_reboots_during_a_long_sweep_is_not_activated_with_its_factory_key(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    SimPartition partition = sim_partition(sim, SIM_DEFAULT);
+    FabPort *host = sim_port(sim, "h5");
+    FabNode *leaf = fab_port_node(fab_port_peer(host));
+
+    partition.limited = 1ULL << story_host(sim, "h5");
+    sim_change_partition(sim, "sm1", SIM_DEFAULT, &partition);
+    assert_int_equal(sim_await_tenants(sim), 0);
+    quirks_set(sim, "*", "slow_attribute=25 slow_us=600000");
+    sim_reboot_switch(sim, leaf, 2000);
+    while (!sim_failure(sim) && !fab_port_view(fab_port(leaf, 0)).lid)
+        sim_run_ms(sim, 1);
+    assert_int_equal(fab_port_view(host).state, FAB_INIT);
+    sim_switch_off(sim, fab_port_node(host));
+    sim_switch_on(sim, fab_port_node(host));
+    story_end(state);
+}
+
 static void test_old_trees_are_cleared_from_switches_that_forward_every_mlid(void **state)
 {
     enum { BLOCK = 5, OLD_MLID = 0xc000 + BLOCK * 32 };
@@ -354,6 +374,7 @@ int main(void)
         STORY(test_a_slow_switch_that_dies_is_noticed_as_soon_as_any),
         STORY(test_slow_switches_do_not_make_a_failover_slower_for_hosts),
         STORY(test_a_refused_multicast_top_leaves_multicast_working_and_is_not_written_again),
+        STORY(test_a_host_that_reboots_during_a_long_sweep_is_not_activated_with_its_factory_key),
         STORY(test_old_trees_are_cleared_from_switches_that_forward_every_mlid),
         STORY(test_tops_rise_first_on_switches_that_refuse_blocks_above_them),
         STORY(test_ports_that_show_lid_ffff_or_go_active_by_themselves_come_up),
