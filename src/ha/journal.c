@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "db/key_hold.h"
+#include "db/kinds.h"
 #include "db/overlay.h"
 #include "db/parts.h"
 #include "ha/replica.h"
@@ -64,9 +65,14 @@ static DbView *with_parts(const DbView *before, const GPtrArray *parts)
     return view;
 }
 
-static void add_to_overlay(Journal *journal, const GPtrArray *parts)
+/* A new secret counts only once it is committed: keys that were derived from a lost one would lock the ports. */
+static void add_to_overlay(Journal *journal, Writer writer, const GPtrArray *parts)
 {
-    set_overlay(journal, with_parts(journal->overlay, parts));
+    DbView *view = with_parts(journal->overlay, parts);
+
+    if (writer == WRITER_SWEEP)
+        db_view_set(view, DB_KEY(DB_KEY_SECRET, 0), db_get(journal->overlay, DB_KEY(DB_KEY_SECRET, 0)));
+    set_overlay(journal, view);
 }
 
 /* The proposals stay in the queue: they may be in the log, and the epoch's sequence must have no gap. */
@@ -83,7 +89,7 @@ void journal_hold_over(Journal *journal)
 
         proposal->is_flush = false;
         if (proposal->may_hold_over && proposal->writer >= 0) {
-            add_to_overlay(journal, proposal->parts);
+            add_to_overlay(journal, (Writer)proposal->writer, proposal->parts);
             tell(journal, proposal->writer, true);
             proposal->writer = -1;
         }
@@ -324,7 +330,7 @@ void journal_commit(Journal *journal, int64_t now_ms, unsigned writer, uint64_t 
     if (!journal->tenure.id || tenure < journal->tenure.first_id || (!journal->tenure.epoch && !may_hold_over)) {
         tell(journal, (int)writer, false);
     } else if (may_hold_over && journal->overlay && !journal->is_flushing) {
-        add_to_overlay(journal, parts);
+        add_to_overlay(journal, writer, parts);
         tell(journal, (int)writer, true);
     } else {
         Proposal *proposal = propose(journal, now_ms, parts);

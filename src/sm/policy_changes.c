@@ -81,9 +81,11 @@ bool policy_follow(Sm *sm)
     bool has_new_heirs = has_new_policy && db_heirs_digest(sm->policy_view) != db_heirs_digest(sm->view);
     bool has_new_format = db_format_differs(sm->policy_view, sm->view);
     bool has_new_isolation = has_new_policy && was_isolating != partitions_isolate(sm->policy.partitions);
-    bool has_quorum_again = sm->policy_view && sm->policy_view->holdover.stripes && !sm->view->holdover.stripes;
+    bool awaited_secret =
+        sm->policy_view && sm->policy_view->holdover.stripes && !db_get(sm->policy_view, DB_KEY(DB_KEY_SECRET, 0));
     bool wants_other_m_keys =
-        sm->policy.options.is_m_key_auto && (has_new_isolation || (has_quorum_again && !m_keys_secret(sm)->exists));
+        sm->policy.options.is_m_key_auto &&
+        (has_new_isolation || (awaited_secret && (!sm->view->holdover.stripes || m_keys_secret(sm)->exists)));
 
     g_clear_pointer(&sm->policy_view, db_view_unref);
     sm->policy_view = db_view_ref(sm->view);

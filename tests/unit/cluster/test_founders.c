@@ -1,5 +1,5 @@
 /* Files never overrule a live fabric or a cluster. */
-#include "story.h"
+#include "quirks.h"
 
 #define LIMITED_FILES "Default=0x7fff, ipoib : ALL=limited, SELF=full ;"
 #define WIDE_FILES "Default=0x7fff, ipoib : ALL=full ; t0=0x10 : ALL=full ;"
@@ -238,6 +238,27 @@ static void test_a_wiped_member_changes_no_key_and_gives_way_to_one_with_the_log
     }
 }
 
+static void test_no_port_gets_a_key_from_a_secret_that_is_not_committed(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){.has_auto_m_key = true});
+
+    quirks_set(sim, "*", "firmware_us=5000");
+    for (unsigned i = 0; i < G_N_ELEMENTS(members); i++)
+        sim_set_files(sim, members[i], LIMITED_FILES);
+    sim_start_all(sim);
+    while (!sim_failure(sim) && !sim_count_logged(sim, "Entering MASTER"))
+        sim_run_ms(sim, 1);
+    sim_isolate(sim, NULL);
+    sim_run_ms(sim, 10000);
+    assert_int_equal(fab_port_view(sim_port(sim, "h2")).state, FAB_ACTIVE);
+    assert_int_equal(fab_port_view(sim_port(sim, "h2")).mkey, 0);
+    sim_heal_ethernet(sim);
+    sim_run_ms(sim, 20000);
+    assert_int_not_equal(fab_port_view(sim_port(sim, "h2")).mkey, 0);
+    ((Story *)*state)->has_ended = !sim_failure(sim);
+    assert_null(sim_failure(sim));
+}
+
 static void test_a_folder_from_before_the_first_tenant_does_not_open_a_live_fabric(void **state)
 {
     Sim *sim = story_begin(state, (SimSetup){0});
@@ -358,6 +379,7 @@ int main(void)
         STORY(test_one_command_lets_a_lone_founder_apply_its_files),
         STORY(test_a_lone_founders_hold_becomes_the_clusters),
         STORY(test_a_wiped_member_changes_no_key_and_gives_way_to_one_with_the_log),
+        STORY(test_no_port_gets_a_key_from_a_secret_that_is_not_committed),
         STORY(test_a_folder_from_before_the_first_tenant_does_not_open_a_live_fabric),
         STORY(test_a_host_with_a_wrong_key_does_not_take_the_fabric),
         STORY(test_a_host_with_a_wrong_key_that_came_first_hands_over),
