@@ -74,7 +74,7 @@ static bool is_guard_due(const Role *role)
     if (!role->revision || (!role->journal.log.is_caught_up && !role->tenure.id))
         return true;
     if (role->options.is_m_key_auto)
-        return report->bars_strangers || !report->knows_policy;
+        return report->bars_strangers || !report->known_revision;
     return role->options.m_key && role->options.m_key_protection_level;
 }
 

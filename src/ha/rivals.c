@@ -222,8 +222,10 @@ static void conclude_as_master(Role *role)
         rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
     if (!rivals->has_rival)
         return;
-    /* A worse master must hand over to us, and a better one that is discovering will stand by first. */
-    if (!outranks_us(role, &rivals->rival_info) || rivals->rival_info.state == SM_DISCOVERING) {
+    /* A worse master must hand over to us, and a better one that is discovering will stand by first. A policy that
+     * the report has yet to follow may bar it. */
+    if (!outranks_us(role, &rivals->rival_info) || rivals->rival_info.state == SM_DISCOVERING ||
+        role->report->known_revision < role->revision) {
         rivals->poll_at_ms = role->now_ms + EAGER_POLL_MS;
         return;
     }

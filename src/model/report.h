@@ -105,7 +105,7 @@ typedef struct {
     /* What this member's port wants; and, while that is being changed, the other key that it may have, or else 0. */
     uint64_t own_m_key, own_other_m_key;
     uint64_t derived_sm_key; /* That of `sm_key auto`, once it has taken effect. Otherwise 0. */
-    bool knows_policy;       /* Until then the next two say nothing. */
+    uint64_t known_revision; /* Of the policy that the next fields follow from. */
     bool bars_strangers;     /* Only a manager of `allowed_sm_guids` may have the role. */
     bool has_guarded_port;   /* One still has the M_Key that this cluster derived for it. */
     bool is_observation; /* An observer has finished. Unless `faults` has any, `findings` covers the whole fabric. */

@@ -25,7 +25,7 @@ static bool has_guarded_port(const Sm *sm)
 
 void strangers_describe(const Sm *sm, FabricReport *report)
 {
-    report->knows_policy = sm->policy.revision > 0;
+    report->known_revision = sm->policy.revision;
     report->bars_strangers = partitions_isolate(sm->policy.partitions) && db_format(sm->view) >= FORMAT_WITH_HOST_CARE;
     report->has_guarded_port = m_keys_secret(sm)->exists && m_keys_are_per_port(sm) && has_guarded_port(sm);
     if (sm->policy.options.is_sm_key_auto && m_keys_secret(sm)->exists && m_keys_are_per_port(sm) &&

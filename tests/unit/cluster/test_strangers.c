@@ -1,5 +1,5 @@
 /* The cluster on a guarded fabric, and beside managers that may not have it. */
-#include "story.h"
+#include "quirks.h"
 
 #include "cluster/state.h"
 #include "cluster/stranger.h"
@@ -245,6 +245,22 @@ static void test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back
     story_end(state);
 }
 
+static void test_a_policy_that_isolates_during_the_first_sweep_bars_the_stranger_at_its_end(void **state)
+{
+    Sim *sim = story_new(state, (SimSetup){0});
+
+    quirks_set(sim, "*", "slow_attribute=25 slow_us=150000");
+    sim_start_all(sim);
+    while (!sim_failure(sim) && !sim_count_logged(sim, "Entering MASTER"))
+        sim_run_ms(sim, 1);
+    stranger_start(sim, &(Stranger){.priority = 15});
+    sim_run_ms(sim, 10);
+    sim_change_tenant(sim, "sm1", 0, 0x6);
+    sim_run_ms(sim, 15000);
+    assert_int_equal(sim_count_logged(sim, "handing over"), 0);
+    story_end(state);
+}
+
 #define SM_KEY 0x5ec2e7
 
 /* From before the ports have their M_Keys until after each member has polled its own. */
@@ -302,6 +318,7 @@ int main(void)
         STORY(test_the_sa_shows_no_m_key_that_a_port_keeps_after_the_last_tenant),
         STORY(test_a_handover_is_not_acknowledged_with_an_sm_key_that_came_after_it),
         STORY(test_a_lone_member_that_believed_a_forged_note_takes_the_fabric_back_with_its_quorum),
+        STORY(test_a_policy_that_isolates_during_the_first_sweep_bars_the_stranger_at_its_end),
         STORY(test_no_member_shows_the_sm_key_while_its_port_awaits_a_fixed_m_key),
         STORY(test_no_member_shows_the_sm_key_while_its_port_awaits_a_derived_m_key),
     };
