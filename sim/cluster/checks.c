@@ -8,8 +8,9 @@
 #include "proto/records.pb-c.h"
 
 enum {
-    LATE_US = 200 * US_PER_MS,           /* An SMP's timeout. */
-    AUDIT_US = 20000 * US_PER_MS,        /* For one round of these small fabrics. */
+    LATE_US = 200 * US_PER_MS,    /* An SMP's timeout. */
+    AUDIT_US = 20000 * US_PER_MS, /* For one round of these small fabrics. */
+    FIRST_RESERVED_LID = 512,
     REBOOT_UNSEEN_US = 1000 * US_PER_MS, /* An SMP is retried for this long. */
     /* For two masters that can reach each other again to find that out, and for the one left to rewrite the tables. */
     MEETING_US = 12000 * US_PER_MS,
@@ -184,11 +185,15 @@ static bool writer_holds_over_without_lid(const Sim *sim, const FabPort *port)
 }
 
 /* A device forgets its LID when it loses power. A master with no quorum may have missed the record of it, or have
- * taken the only one with it. */
+ * taken the only one with it. Its choice is from the reserved range, and its successor may be the one to write it. */
 static bool may_not_know_lid(const Sim *sim, const FabPort *port)
 {
+    bool is_inherited = fab_port_view(port).lid >= FIRST_RESERVED_LID && sim->writer && sim->writer->member &&
+                        !journal_is_holding_over(sim->writer->member->journal);
+
     return g_hash_table_contains(sim->rebooted, fab_port_node(port)) &&
-           (writer_holds_over_without_lid(sim, port) || g_hash_table_contains(sim->held_over_lids, port));
+           (is_inherited || writer_holds_over_without_lid(sim, port) ||
+            g_hash_table_contains(sim->held_over_lids, port));
 }
 
 static gboolean is_lid_committed(void *port, void *value G_GNUC_UNUSED, void *user)
@@ -248,6 +253,7 @@ static void check_lid(Sim *sim, FabPort *port)
         sim_fail(sim, "%s gets LID %u, which belongs to %s", name, lid, fab_node_name(fab_port_node(owner)));
     if (!first && writer_holds_over_without_lid(sim, port))
         g_hash_table_add(sim->held_over_lids, port);
+    g_hash_table_remove(sim->lid_owners, GUINT_TO_POINTER(first));
     g_hash_table_insert(sim->lids, port, GUINT_TO_POINTER(lid));
     g_hash_table_insert(sim->lid_owners, GUINT_TO_POINTER(lid), port);
 }
@@ -320,18 +326,18 @@ static void on_arrival(void *sim, const FabProcess *sender, const FabPort *port,
         secrets_check_arrival(sim, process, port, mad, length);
 }
 
-/* The documented limit of a cutover: a wiped member has no record of the order in which the tables that it finds were
- * computed, and its successor may have none of the wiped member's. */
+/* The documented limit of a cutover: the master has no record of the order in which the tables that it finds were
+ * computed, since it is wiped, or since they are from a member whose routes were never committed. */
 static bool is_cutting_over(Sim *sim)
 {
-    const Pb__Beacon *beacon = sim->writer && sim->has_committed_sweep ? process_beacon(sim->writer) : NULL;
+    const Pb__Beacon *beacon = sim->writer ? process_beacon(sim->writer) : NULL;
     bool is_up = beacon && beacon->fabric && beacon->fabric->is_up;
 
-    if (beacon && beacon->lacks_log)
-        sim->unrecorded_tenure = sim->writer_term;
-    else if (is_up && sim->writer_term != sim->unrecorded_tenure)
-        sim->unrecorded_tenure = 0;
-    return sim->unrecorded_tenure && beacon && !is_up;
+    if (beacon && (beacon->lacks_log || beacon->is_in_holdover) && !has_committed_lids(sim->writer))
+        sim->has_unrecorded_routes |= is_up || sim->has_committed_sweep;
+    else if (is_up)
+        sim->has_unrecorded_routes = false;
+    return sim->has_unrecorded_routes && beacon && !is_up;
 }
 
 void check_step(Sim *sim)

@@ -96,7 +96,7 @@ struct Sim {
     bool has_committed_sweep;
     bool is_apart, may_change_lids, has_committed_lids, has_new_tables;
     int64_t overtaken_until_us, bounced_us;
-    uint64_t unrecorded_tenure;            /* Of a wiped member, whose routes the switches may still hold. */
+    bool has_unrecorded_routes;
     GHashTable *lids, *lid_owners, *pkeys; /* By port, by LID, by port. */
     GHashTable *rebooted;                  /* The nodes that have lost power. */
     GHashTable *held_over_lids; /* The ports whose LIDs came from a master with no quorum, and are in no log. */
