@@ -1,1 +1,1 @@
-qsm_library(ha qsm_db qsm_raft qsm_transport)
+qsm_library(ha qsm_replica qsm_transport)

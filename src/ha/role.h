@@ -4,13 +4,13 @@
  * a single one would, by SMInfo. */
 #pragma once
 #include "db/ancestry.h"
-#include "ha/journal.h"
 #include "mad/sm_info.h"
 #include "model/policy.h"
 #include "model/report.h"
 #include "proto/beacon.pb-c.h"
 #include "proto/mastership.pb-c.h"
 #include "proto/restart.pb-c.h"
+#include "replica/journal.h"
 #include "transport/vl15.h"
 
 typedef struct Role Role;

@@ -3,8 +3,8 @@
 #include "api/commands.h"
 #include "api/inquirer.h"
 #include "db/kinds.h"
-#include "ha/journal.h"
 #include "member/member.h"
+#include "replica/journal.h"
 #include "sa/sa.h"
 #include "sm/sm.h"
 

@@ -5,8 +5,8 @@
 #include "base/message.h"
 #include "cluster/state.h"
 #include "db/machine.h"
-#include "ha/soundness.h"
 #include "proto/log.pb-c.h"
+#include "replica/soundness.h"
 
 enum {
     NOTICE_MS = 6000,

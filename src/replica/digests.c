@@ -1,4 +1,4 @@
-#include "ha/digests.h"
+#include "replica/digests.h"
 
 static bool knows(const Digests *digests, uint64_t index)
 {

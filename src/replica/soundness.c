@@ -1,4 +1,4 @@
-#include "ha/soundness.h"
+#include "replica/soundness.h"
 
 #include <inttypes.h>
 

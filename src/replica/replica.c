@@ -1,4 +1,4 @@
-#include "ha/replica.h"
+#include "replica/replica.h"
 
 #include <inttypes.h>
 

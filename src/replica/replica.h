@@ -1,9 +1,9 @@
-/* ha/replica.h: the inside of a Journal. journal.c sees commits through, and replica.c is what the log calls to keep
- * this member's copy of the database. Private to those two. */
+/* replica/replica.h: the inside of a Journal. journal.c sees commits through, and replica.c is what the log calls to
+ * keep this member's copy of the database. Private to those two. */
 #pragma once
-#include "ha/journal.h"
-#include "ha/proposals.h"
-#include "ha/soundness.h"
+#include "replica/journal.h"
+#include "replica/proposals.h"
+#include "replica/soundness.h"
 
 struct Journal {
     JournalHooks hooks;

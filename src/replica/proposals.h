@@ -1,4 +1,4 @@
-/* ha/proposals.h: this member's entries on their way into the log. Private to the Journal. */
+/* replica/proposals.h: this member's entries on their way into the log. Private to the Journal. */
 #pragma once
 #include "db/machine.h"
 #include "raft/consensus.h"

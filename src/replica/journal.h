@@ -1,10 +1,10 @@
-/* ha/journal.h: the database behind the replicated log. It applies entries, publishes views, and sees this member's
- * commits through changes of leader. When they stop landing it holds over: they go into an overlay, which is committed
- * as one difference when the quorum returns. A core with one owner: the thread that runs Raft. */
+/* replica/journal.h: the database behind the replicated log. It applies entries, publishes views, and sees this
+ * member's commits through changes of leader. When they stop landing it holds over: they go into an overlay, which is
+ * committed as one difference when the quorum returns. A core with one owner: the thread that runs Raft. */
 #pragma once
 #include "db/isolation.h"
-#include "ha/digests.h"
 #include "raft/consensus.h"
+#include "replica/digests.h"
 
 typedef struct Journal Journal;
 

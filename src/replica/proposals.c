@@ -1,4 +1,4 @@
-#include "ha/proposals.h"
+#include "replica/proposals.h"
 
 #include "base/clock.h"
 

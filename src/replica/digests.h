@@ -1,5 +1,5 @@
-/* ha/digests.h: whether this member's copy of the database is the one that the others have, and if not, which is wrong.
- * It only weighs evidence: ha/soundness.c gathers that, and acts on the finding.
+/* replica/digests.h: whether this member's copy of the database is the one that the others have, and if not, which is
+ * wrong. It only weighs evidence: replica/soundness.c gathers that, and acts on the finding.
  *
  * The evidence is the agreed digest, the newest that a majority has had at one index. It stands when that majority is
  * gone, and entries carry it, so a log that gives another state when it is applied again convicts itself. */

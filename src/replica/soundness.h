@@ -1,9 +1,9 @@
-/* ha/soundness.h: watches whether this member's copy of the database is right, and mends it: first from its own log,
- * which cures what went wrong in memory, and then from the others. A part of the Journal. */
+/* replica/soundness.h: watches whether this member's copy of the database is right, and mends it: first from its own
+ * log, which cures what went wrong in memory, and then from the others. A part of the Journal. */
 #pragma once
 #include "db/scrub.h"
-#include "ha/digests.h"
 #include "raft/consensus.h"
+#include "replica/digests.h"
 
 typedef enum {
     COPY_CONDEMNED = -1, /* The log is closing, to be applied again. */

@@ -1,11 +1,11 @@
-#include "ha/journal.h"
+#include "replica/journal.h"
 
 #include "base/clock.h"
 #include "db/key_hold.h"
 #include "db/kinds.h"
 #include "db/overlay.h"
 #include "db/parts.h"
-#include "ha/replica.h"
+#include "replica/replica.h"
 
 enum {
     STALL_MS = 500,

@@ -1,0 +1,1 @@
+qsm_library(replica qsm_db qsm_raft)
