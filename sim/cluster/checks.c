@@ -109,7 +109,7 @@ void sim_excuse_lids(Sim *sim)
 static void check_one_writer(Process *process)
 {
     Sim *sim = process->sim;
-    uint64_t tenure = process->device.fence.epoch;
+    uint64_t tenure = process->device.fence.token;
 
     if (sim->writer && sim->writer != process && process->overtaken_tenure == tenure && !is_excused(sim))
         sim_fail(sim, "two writers: %s writes again after %s has", process->name, sim->writer->name);

@@ -15,7 +15,7 @@ typedef struct {
 
 void ageing_init(Ageing *ageing);
 void ageing_clear(Ageing *ageing);
-void ageing_restart(Ageing *ageing, int64_t now_ms, bool watches); /* With each epoch. */
+void ageing_restart(Ageing *ageing, int64_t now_ms, bool watches); /* With each tenure. */
 
 /* Call these before and after the subnet follows a view. */
 void ageing_prepare(Ageing *ageing, const Subnet *subnet, const DbView *next);

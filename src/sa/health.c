@@ -60,7 +60,7 @@ static void review(Sa *sa, int64_t now_ms)
     Health *health = &sa->health;
     g_autoptr(FabricReport) report = fabric_report_new();
 
-    report->epoch = sa->epoch;
+    report->epoch = sa->fence_token;
     report->groups_revision = finished_revision(sa);
     report->lacks_groups = sa->upkeep.lacks_groups;
     group_faults_report(&sa->subnet, &sa->upkeep, &sa->ledger, &health->refusals, now_ms, report);

@@ -81,11 +81,11 @@ void ledger_follow(Ledger *ledger, DbView *view)
     db_compare(before, view, DB_KEY(DB_SERVICE, 0), 0, follow_service, ledger);
 }
 
-void ledger_open(Ledger *ledger, DbView *view, uint64_t epoch)
+void ledger_open(Ledger *ledger, DbView *view, uint64_t fence_token)
 {
     ledger_follow(ledger, view);
     ledger->batch = db_batch_new(view);
-    ledger->epoch = epoch;
+    ledger->fence_token = fence_token;
     ledger->batches++;
     db_view_unref(ledger->view);
     ledger->view = db_view_ref(ledger->batch->view);

@@ -11,7 +11,7 @@
 typedef struct {
     DbBatch *batch; /* NULL unless one is open. */
     DbView *view;   /* What the indexes describe, with an open batch's changes. */
-    uint64_t epoch, batches;
+    uint64_t fence_token, batches;
 
     Tally *groups_by_pkey;
     Tally *groups_by_port; /* By the GUID that is the member, which may be an alias. */
@@ -27,7 +27,7 @@ void ledger_clear(Ledger *ledger);
 
 /* Costs what differs from the last view or batch, so it also undoes a batch that was not committed. */
 void ledger_follow(Ledger *ledger, DbView *view);
-void ledger_open(Ledger *ledger, DbView *view, uint64_t epoch);
+void ledger_open(Ledger *ledger, DbView *view, uint64_t fence_token);
 DbBatch *ledger_close(Ledger *ledger); /* The caller takes the batch. */
 
 void ledger_put_group(Ledger *ledger, const Group *group);

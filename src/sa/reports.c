@@ -107,7 +107,7 @@ typedef struct {
     Reports *reports;
     const Subnet *subnet;
     int64_t now_ms;
-    uint64_t epoch;
+    uint64_t fence_token;
     unsigned work;
 } Turn;
 
@@ -143,7 +143,7 @@ static void send_report(Turn *turn, Subscriber *subscriber, const Port *port, co
         memcpy(address->gid, (uint64_t[]){htobe64(gid.prefix), htobe64(gid.id)}, sizeof address->gid);
     }
     sa_report_encode(notice, subscriber->tid, report->mad);
-    mad_transmit(reports->device, report, KERNEL_TIMEOUT_MS, turn->epoch); /* A failure costs one try. */
+    mad_transmit(reports->device, report, KERNEL_TIMEOUT_MS, turn->fence_token); /* A failure costs one try. */
     turn->work += SEND_WORK;
     subscriber->tries++;
     subscriber->retry_ms = turn->now_ms + REPORT_RETRY_MS;
@@ -191,9 +191,9 @@ static int64_t next_retry_ms(Reports *reports)
     return first ? first->retry_ms : NEVER;
 }
 
-int64_t reports_run(Reports *reports, const Subnet *subnet, int64_t now_ms, uint64_t epoch)
+int64_t reports_run(Reports *reports, const Subnet *subnet, int64_t now_ms, uint64_t fence_token)
 {
-    Turn turn = {reports, subnet, now_ms, epoch, 0};
+    Turn turn = {reports, subnet, now_ms, fence_token, 0};
 
     while (reports->woken_at != reports->events.end && reports->idle.length)
         move(g_queue_peek_head(&reports->idle), &reports->ready);

@@ -25,4 +25,5 @@ bool reports_have_subscribers(const Reports *reports);
 void reports_abandon(Reports *reports); /* Gives up all that has happened so far. */
 
 void reports_take_answer(Reports *reports, uint32_t tid);
-int64_t reports_run(Reports *reports, const Subnet *subnet, int64_t now_ms, uint64_t epoch); /* Returns when next. */
+/* Returns when to call it next. */
+int64_t reports_run(Reports *reports, const Subnet *subnet, int64_t now_ms, uint64_t fence_token);

@@ -116,7 +116,7 @@ static void answer(Sa *sa, Pending *pending, SaStatus status)
     *mad_buffer_address(response) = pending->address;
     sa_response_encode(&pending->request, status, has_table ? NULL : query->record.bytes, record_size, query->count,
                        response->mad);
-    if (mad_send_sa_response(sa->device, response, response, sa->epoch) == MAD_SENT)
+    if (mad_send_sa_response(sa->device, response, response, sa->fence_token) == MAD_SENT)
         count_answer(sa, pending);
     else
         sa->counters.dropped++;

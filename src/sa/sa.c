@@ -48,7 +48,7 @@ SaCounters sa_counters(const Sa *sa)
 /* Without a policy there is no key to check and no partition to judge by. */
 static bool is_serving(const Sa *sa)
 {
-    return sa->epoch && sa->subnet.policy.revision;
+    return sa->fence_token && sa->subnet.policy.revision;
 }
 
 static bool has_audience(const Sa *sa)
@@ -63,7 +63,7 @@ void sa_follow(Sa *sa, int64_t now_ms, DbView *view)
     reports_follow(&sa->reports, before, view);
     bool makes_events = has_audience(sa);
 
-    if (sa->epoch)
+    if (sa->fence_token)
         upkeep_note(&sa->upkeep, &sa->subnet, view);
     if (makes_events)
         events_prepare(&sa->reports.events, &sa->subnet, view);
@@ -77,11 +77,11 @@ void sa_follow(Sa *sa, int64_t now_ms, DbView *view)
         ledger_follow(&sa->ledger, view);
 }
 
-void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch)
+void sa_serve(Sa *sa, int64_t now_ms, uint64_t fence_token)
 {
-    if (epoch == sa->epoch)
+    if (fence_token == sa->fence_token)
         return;
-    sa->epoch = epoch;
+    sa->fence_token = fence_token;
     requests_drop_all(sa);
     g_hash_table_remove_all(sa->warned);
     sa->batch_revision = sa->committed_revision = 0;
@@ -89,7 +89,7 @@ void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch)
     health_init(&sa->health);
     reports_abandon(&sa->reports);
     upkeep_note_everything(&sa->upkeep);
-    ageing_restart(&sa->ageing, now_ms, epoch && sa->ledger.memberships.total);
+    ageing_restart(&sa->ageing, now_ms, fence_token && sa->ledger.memberships.total);
 }
 
 static void end_batch(Sa *sa, int64_t now_ms)
@@ -103,7 +103,7 @@ void sa_committed(Sa *sa, int64_t now_ms, bool is_committed)
     sa->is_committing = false;
     if (is_committed)
         end_batch(sa, now_ms);
-    else if (sa->ledger.epoch == sa->epoch)
+    else if (sa->ledger.fence_token == sa->fence_token)
         sa_serve(sa, now_ms, 0);
     ledger_follow(&sa->ledger, sa->subnet.view);
 }
@@ -141,7 +141,7 @@ void sa_take_managers(Sa *sa, const GArray *managers)
 
 static void run_batch(Sa *sa, int64_t now_ms)
 {
-    ledger_open(&sa->ledger, sa->subnet.view, sa->epoch);
+    ledger_open(&sa->ledger, sa->subnet.view, sa->fence_token);
     sa->batch_revision = sa->subnet.policy.revision;
     upkeep_run(&sa->upkeep, &sa->subnet, now_ms, &sa->ledger);
     ageing_run(&sa->ageing, &sa->subnet, now_ms, &sa->ledger);
@@ -156,7 +156,7 @@ static void run_batch(Sa *sa, int64_t now_ms)
     }
     sa->is_committing = true;
     sa->counters.commits++;
-    sa->hooks.commit(sa->hooks.user, sa->epoch, batch);
+    sa->hooks.commit(sa->hooks.user, sa->fence_token, batch);
 }
 
 static int64_t next_batch_ms(const Sa *sa)
@@ -176,7 +176,7 @@ int64_t sa_run(Sa *sa, int64_t now_ms)
 
     if (next_batch_ms(sa) <= now_ms)
         run_batch(sa, now_ms);
-    int64_t reports_ms = reports_run(&sa->reports, &sa->subnet, now_ms, sa->epoch);
+    int64_t reports_ms = reports_run(&sa->reports, &sa->subnet, now_ms, sa->fence_token);
     int64_t health_ms = health_run(sa, now_ms);
     int64_t due_ms = MIN(next_batch_ms(sa), MIN(reports_ms, health_ms));
 

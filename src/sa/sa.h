@@ -9,7 +9,7 @@ typedef struct Sa Sa;
 
 typedef struct {
     /* Takes the batch. Exactly one sa_committed() follows, and no other commit is made before that. */
-    void (*commit)(void *user, uint64_t epoch, DbBatch *batch);
+    void (*commit)(void *user, uint64_t fence_token, DbBatch *batch);
     /* Its faults and `groups_revision`, whenever they change. Borrows the report. */
     void (*report)(void *user, FabricReport *report);
     void *user;
@@ -26,9 +26,9 @@ Sa *sa_new(MadDevice *device, const SaHooks *hooks);
 void sa_free(Sa *sa);
 
 void sa_follow(Sa *sa, int64_t now_ms, DbView *view); /* Borrows the view. */
-/* Serves from now on, fenced by `epoch`, which the last view has reached. With 0 it drops every request. */
-void sa_serve(Sa *sa, int64_t now_ms, uint64_t epoch);
-/* If it is committed, the last view includes it. If not, the epoch has passed. */
+/* Serves from now on, fenced by `fence_token`, which the last view has reached. With 0 it drops every request. */
+void sa_serve(Sa *sa, int64_t now_ms, uint64_t fence_token);
+/* If it is committed, the last view includes it. If not, the tenure has ended. */
 void sa_committed(Sa *sa, int64_t now_ms, bool is_committed);
 void sa_receive(Sa *sa, int64_t now_ms, MadBuffer *mad); /* Takes it. A request waits for sa_run(). */
 /* A trap, for the subscribers. `source_lid` is 0 if it comes from this member's port. */

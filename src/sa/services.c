@@ -77,7 +77,7 @@ SaStatus services_set(Query *query, Write *write)
     if (!query_has(query, SERVICE_LEASE))
         record->lease_s = SERVICE_ENDLESS;
     if (record->lease_s != SERVICE_ENDLESS && ledger) {
-        service.renewal_epoch = ledger->epoch;
+        service.renewal_epoch = ledger->fence_token;
         service.renewal = ledger->batches;
     }
     g_autoptr(GBytes) value = db_service_pack(&service);

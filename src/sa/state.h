@@ -7,7 +7,7 @@
 #include "sa/sa.h"
 #include "sa/upkeep.h"
 
-/* What this epoch knows of its faults. */
+/* What this tenure knows of its faults. */
 typedef struct {
     Refusals refusals;
     Relapses relapses;
@@ -19,9 +19,9 @@ typedef struct {
 struct Sa {
     MadDevice *device;
     SaHooks hooks;
-    uint64_t epoch; /* 0 unless it serves. */
+    uint64_t fence_token; /* 0 unless it serves. */
     bool is_committing;
-    /* Of the policy that the last batch of this epoch was built for, and the last that is committed. */
+    /* Of the policy that the last batch of this tenure was built for, and the last that is committed. */
     uint64_t batch_revision, committed_revision;
 
     Subnet subnet;

@@ -6,7 +6,7 @@ enum { GUID_MAX_BLOCKS = 32 };
 
 /* What this master has found or written. It is not replicated: a new one reads each block once. */
 typedef struct {
-    uint64_t epoch;
+    uint64_t fence_token;
     GHashTable *ports; /* Of Held, by port GUID. */
 } Guids;
 
@@ -28,10 +28,10 @@ static Held *held_by(Sm *sm, uint64_t port_guid)
 {
     Guids *guids = sm->guids;
 
-    if (!guids || guids->epoch != sm->epoch) {
+    if (!guids || guids->fence_token != sm->fence_token) {
         guids_free(guids);
         sm->guids = guids = g_new(Guids, 1);
-        *guids = (Guids){sm->epoch, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
+        *guids = (Guids){sm->fence_token, g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL)};
     }
     Held *held = g_hash_table_lookup(guids->ports, &port_guid);
 

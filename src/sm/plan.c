@@ -63,7 +63,7 @@ static void send_batch(Sm *sm)
         db_batch_free(batch);
     } else {
         sm->is_committing = true;
-        sm->hooks.commit(sm->hooks.user, sm->epoch, batch);
+        sm->hooks.commit(sm->hooks.user, sm->fence_token, batch);
     }
 }
 

@@ -214,7 +214,7 @@ static void describe(const Sm *sm, FabricReport *report)
 {
     PortKeys own = db_m_keys_get(sm->view, sm->port_guid);
 
-    report->epoch = sm->has_started ? sm->epoch : 0;
+    report->epoch = sm->has_started ? sm->fence_token : 0;
     report->surveys = sm->surveys_done;
     report->sweeps = sm->sweep_number;
     report->revision = sm->written_revision;

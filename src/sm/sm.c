@@ -179,16 +179,16 @@ static void start_duty(Sm *sm)
     }
 }
 
-void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch)
+void sm_assign(Sm *sm, SmDuty duty, uint64_t fence_token)
 {
-    bool builds_on_scouting = sm->is_scouted && !sm->step && duty == SM_ADOPT && epoch == sm->epoch;
+    bool builds_on_scouting = sm->is_scouted && !sm->step && duty == SM_ADOPT && fence_token == sm->fence_token;
 
     if (sm->has_started && !builds_on_scouting) {
         drop_own_work(sm);
         sm->fabric = fabric_new(g_free);
     }
     sm->duty = duty;
-    sm->epoch = epoch;
+    sm->fence_token = fence_token;
     if (builds_on_scouting)
         start_duty(sm);
 }

@@ -10,7 +10,7 @@ typedef struct Sm Sm;
 
 typedef struct {
     /* Takes the batch. Exactly one sm_committed() follows, and no other commit is made before that. */
-    void (*commit)(void *user, uint64_t epoch, DbBatch *batch);
+    void (*commit)(void *user, uint64_t fence_token, DbBatch *batch);
     void (*report)(void *user, FabricReport *report);                       /* Borrows the report. */
     void (*notice)(void *user, const SmpData *notice, uint16_t source_lid); /* Of a trap, for subscribers. */
     void *user;
@@ -22,10 +22,10 @@ void sm_free(Sm *sm);
 void sm_set_port(Sm *sm, uint64_t port_guid);
 void sm_set_hints(Sm *sm, const RouteHints *hints); /* For the next full computation of routes. */
 void sm_follow(Sm *sm, DbView *view);               /* Borrows the view. */
-/* Sets are fenced by `epoch`, which the last view has reached. Giving SM_SCOUT or SM_ADOPT again starts afresh.
+/* Sets are fenced by `fence_token`, which the last view has reached. Giving SM_SCOUT or SM_ADOPT again starts afresh.
  * An observer needs a view with a policy, and plans on top of it; give it that view again before each new look. */
-void sm_assign(Sm *sm, SmDuty duty, uint64_t epoch);
-/* If it is committed, the last view includes it. If not, the epoch has passed. */
+void sm_assign(Sm *sm, SmDuty duty, uint64_t fence_token);
+/* If it is committed, the last view includes it. If not, the tenure has ended. */
 void sm_committed(Sm *sm, bool is_committed);
 void sm_receive_trap(Sm *sm, int64_t now_ms, MadBuffer *trap); /* Takes the buffer. */
 void sm_request_sweep(Sm *sm);

@@ -265,7 +265,8 @@ static void on_switch_info(Sm *sm, Node *node, const Smp *request, const SmpData
     SwitchInfo info = switch_info_decode(answer);
     /* A scout leaves the event to whoever manages the switch. Nobody does if it forwards nothing, unless
      * there may be another master. */
-    bool may_clear = sm->duty != SM_SCOUT || (info.settings.lft_top == 0 && sm->epoch && !sm->view->holdover.stripes);
+    bool may_clear =
+        sm->duty != SM_SCOUT || (info.settings.lft_top == 0 && sm->fence_token && !sm->view->holdover.stripes);
 
     observe_switch(sm, node, answer);
     if (link_refuses_switch(sm, node))

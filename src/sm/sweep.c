@@ -224,7 +224,7 @@ static void request_smp(Sm *sm, Port *port, const Smp *smp)
     SmpRequest request = {
         .smp = *smp,
         .target = attachment ? attachment->node->info.guid : 0,
-        .epoch = smp->method == UMAD_METHOD_SET ? sm->epoch : MAD_UNFENCED,
+        .fence_token = smp->method == UMAD_METHOD_SET ? sm->fence_token : MAD_UNFENCED,
         .done = on_done,
         .owner = sm,
         .subject = port,

@@ -115,7 +115,7 @@ typedef struct MKeys MKeys;
 struct Sm {
     Vl15 *vl15;
     SmHooks hooks;
-    uint64_t port_guid, epoch;
+    uint64_t port_guid, fence_token;
     SmDuty duty;
     bool has_started; /* On this duty. Until then the Fabric follows the views. */
     bool has_new_port;

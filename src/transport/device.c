@@ -2,21 +2,21 @@
 
 #include "mad/describe.h"
 
-void fence_move(Fence *fence, uint64_t epoch, int64_t until_ms)
+void fence_move(Fence *fence, uint64_t fence_token, int64_t until_ms)
 {
     g_mutex_lock(&fence->lock);
-    fence->epoch = epoch;
+    fence->token = fence_token;
     fence->until_ms = until_ms;
     fence->moves++;
     g_mutex_unlock(&fence->lock);
 }
 
-static bool fence_admits(MadDevice *device, uint64_t epoch)
+static bool fence_admits(MadDevice *device, uint64_t fence_token)
 {
     Fence *fence = &device->fence;
 
     g_mutex_lock(&fence->lock);
-    bool admits = fence->epoch == epoch && device->now_ms(device) < fence->until_ms;
+    bool admits = fence->token == fence_token && device->now_ms(device) < fence->until_ms;
     g_mutex_unlock(&fence->lock);
     return admits;
 }
@@ -31,9 +31,9 @@ void mad_trace(MadDevice *device, const char *event, const MadBuffer *buffer)
     g_message("%s lid=%u %s", event, mad_buffer_lid(buffer), fields);
 }
 
-MadSendResult mad_transmit(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t epoch)
+MadSendResult mad_transmit(MadDevice *device, MadBuffer *buffer, int timeout_ms, uint64_t fence_token)
 {
-    if (epoch != MAD_UNFENCED && !fence_admits(device, epoch))
+    if (fence_token != MAD_UNFENCED && !fence_admits(device, fence_token))
         return MAD_FENCED;
 
     /* The trace comes afterwards: logging can block, and the lease could run out meanwhile. */
@@ -43,12 +43,13 @@ MadSendResult mad_transmit(MadDevice *device, MadBuffer *buffer, int timeout_ms,
     return failure ? MAD_SEND_FAILED : MAD_SENT;
 }
 
-MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response, uint64_t epoch)
+MadSendResult mad_send_sa_response(MadDevice *device, const MadBuffer *request, MadBuffer *response,
+                                   uint64_t fence_token)
 {
     ib_mad_addr_t *address = mad_buffer_address(response);
 
     /* The kernel reports all that a reply needs, the GRH too, except the Q_Key. */
     *address = ((const struct ib_user_mad *)request->header)->addr;
     address->qkey = htobe32(UMAD_QKEY);
-    return mad_transmit(device, response, 0, epoch);
+    return mad_transmit(device, response, 0, fence_token);
 }

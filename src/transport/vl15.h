@@ -33,9 +33,9 @@ typedef void (*SmpDone)(const SmpRequest *request, SmpOutcome outcome, const Smp
 
 struct SmpRequest {
     Smp smp;
-    uint64_t target; /* Whose limit it counts against: the GUID of the switch that answers or last forwards it. */
-    uint64_t epoch;  /* For the fence, or MAD_UNFENCED. A fenced request waits, and uses up no try.
-                      * Later requests to its target wait behind it. */
+    uint64_t target;      /* Whose limit it counts against: the GUID of the switch that answers or last forwards it. */
+    uint64_t fence_token; /* For the fence, or MAD_UNFENCED. A fenced request waits, and uses up no try.
+                           * Later requests to its target wait behind it. */
     SmpDone done;
     void *owner, *subject; /* For `done`. */
     uint16_t shortcut;     /* Unless 0, a LID to try before the directed route. */

@@ -130,7 +130,8 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
     }
     uint32_t tid = encode(vl15, smp, lid, vl15->scratch);
 
-    switch (mad_transmit(vl15->device, vl15->scratch, awaited_ms(vl15, transaction), transaction->request.epoch)) {
+    switch (
+        mad_transmit(vl15->device, vl15->scratch, awaited_ms(vl15, transaction), transaction->request.fence_token)) {
     case MAD_FENCED:
         vl15->counters.fenced++;
         place_move(&target->place, &vl15->fenced);

@@ -184,7 +184,7 @@ static void ignore_report(void *user G_GNUC_UNUSED, FabricReport *report G_GNUC_
 {
 }
 
-static void keep_batch(void *bench, uint64_t epoch G_GNUC_UNUSED, DbBatch *batch)
+static void keep_batch(void *bench, uint64_t fence_token G_GNUC_UNUSED, DbBatch *batch)
 {
     ((Bench *)bench)->batch = batch;
 }

@@ -62,7 +62,7 @@ static void apply(Rig *rig, DbBatch *batch)
     rig->view = next;
 }
 
-static void commit(void *user, uint64_t epoch G_GNUC_UNUSED, DbBatch *batch)
+static void commit(void *user, uint64_t fence_token G_GNUC_UNUSED, DbBatch *batch)
 {
     Rig *rig = user;
 
@@ -185,10 +185,10 @@ void rig_start(Rig *rig, const char *host, SmDuty duty)
         vl15_new(&rig->device,
                  &(Vl15Options){.tag = 1, .max_on_wire = 16, .max_per_target = 4, .timeout_ms = 200, .retries = 1});
     rig->sm = sm_new(rig->vl15, &(SmHooks){.commit = commit, .report = take_report, .user = rig});
-    fence_move(&rig->device.fence, ++rig->epoch, INT64_MAX);
+    fence_move(&rig->device.fence, ++rig->fence_token, INT64_MAX);
     sm_set_port(rig->sm, rig_guid(rig, host));
     sm_follow(rig->sm, rig->view);
-    sm_assign(rig->sm, duty, rig->epoch);
+    sm_assign(rig->sm, duty, rig->fence_token);
 }
 
 static void turn(Rig *rig, int64_t end_ms)

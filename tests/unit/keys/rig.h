@@ -21,7 +21,7 @@ typedef struct {
     Fab *fab;
     DbView *view;
     FabricOptions options; /* For the next rig_set_policy(). */
-    uint64_t revision, epoch, commits;
+    uint64_t revision, fence_token, commits;
     GArray *sets; /* SetRecord, since the last rig_start() or rig_set_policy(). */
     FabricReport *report;
     GString *log;

@@ -43,12 +43,12 @@ static int64_t tell_time(MadDevice *device)
     return ((Rig *)device)->now_ms;
 }
 
-static void keep_batch(void *user, uint64_t epoch, DbBatch *batch)
+static void keep_batch(void *user, uint64_t fence_token, DbBatch *batch)
 {
     Rig *rig = user;
 
     assert_null(rig->batch);
-    assert_int_equal(epoch, rig->epoch);
+    assert_int_equal(fence_token, rig->fence_token);
     rig->batch = batch;
 }
 
@@ -253,9 +253,9 @@ void rig_take_over(Rig *rig, Sa *standby)
     g_clear_pointer(&rig->sa, sa_free);
     g_clear_pointer(&rig->batch, db_batch_free);
     rig->sa = standby;
-    fence_move(&rig->device.fence, ++rig->epoch, INT64_MAX);
+    fence_move(&rig->device.fence, ++rig->fence_token, INT64_MAX);
     sa_follow(standby, rig->now_ms, rig->view);
-    sa_serve(standby, rig->now_ms, rig->epoch);
+    sa_serve(standby, rig->now_ms, rig->fence_token);
 }
 
 int rig_setup(void **state)

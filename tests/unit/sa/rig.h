@@ -28,7 +28,7 @@ typedef struct {
     MadDevice device;
     Sa *sa;
     int64_t now_ms;
-    uint64_t epoch, tid;
+    uint64_t fence_token, tid;
     DbView *view;
     DbBatch *batch;               /* The one in flight. */
     GPtrArray *answers, *reports; /* Of MadBuffer. */

@@ -70,7 +70,7 @@ static void test_strangers_wrong_keys_and_standbys_mean_silence(void **state)
     assert_answer(rig, path_request(99, 1), NO_ANSWER);
     assert_answer(rig, ((Request){1, GET, CLASS_PORT_INFO, .sm_key = SA_KEY + 1}), NO_ANSWER);
     assert_answer(rig, ((Request){1, 0x81, CLASS_PORT_INFO, .mask = 0}), NO_ANSWER);
-    fence_move(&rig->device.fence, rig->epoch + 1, NEVER);
+    fence_move(&rig->device.fence, rig->fence_token + 1, NEVER);
     assert_answer(rig, path_request(1, 2), NO_ANSWER);
     sa_serve(rig->sa, 0, 0);
     assert_answer(rig, path_request(1, 2), NO_ANSWER);
@@ -133,8 +133,8 @@ static void test_failed_commit_is_not_answered_and_leaves_no_trace(void **state)
     rig_settle(rig);
     assert_int_equal(rig->answers->len, 0);
 
-    fence_move(&rig->device.fence, ++rig->epoch, NEVER);
-    sa_serve(rig->sa, 0, rig->epoch);
+    fence_move(&rig->device.fence, ++rig->fence_token, NEVER);
+    sa_serve(rig->sa, 0, rig->fence_token);
     assert_answer(rig, join_request(3, IPV4_GROUP(1), JOIN_FULL), 0);
     assert_int_equal(rig_mlid(rig, IPV4_GROUP(1)), MLID_FIRST + 2);
     assert_answer(rig, leave_request(3, IPV4_GROUP(1), JOIN_FULL), 0);

@@ -52,12 +52,13 @@ static void done(const SmpRequest *request, SmpOutcome outcome, const SmpData *a
 }
 
 /* The modifier tells requests apart. */
-static void ask(Bench *bench, uint64_t target, uint32_t modifier, uint64_t epoch)
+static void ask(Bench *bench, uint64_t target, uint32_t modifier, uint64_t fence_token)
 {
-    Smp smp = {
-        .method = epoch ? UMAD_METHOD_SET : UMAD_METHOD_GET, .attribute = UMAD_SM_ATTR_PORT_INFO, .modifier = modifier};
+    Smp smp = {.method = fence_token ? UMAD_METHOD_SET : UMAD_METHOD_GET,
+               .attribute = UMAD_SM_ATTR_PORT_INFO,
+               .modifier = modifier};
 
-    vl15_request(bench->vl15, &(SmpRequest){smp, target, epoch, done, .owner = bench});
+    vl15_request(bench->vl15, &(SmpRequest){smp, target, fence_token, done, .owner = bench});
 }
 
 static int64_t run_after(Bench *bench, int64_t ms)
