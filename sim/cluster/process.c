@@ -1,4 +1,4 @@
-/* A run of qsmd: the product's Member, with its strands' turns as events. */
+/* A run of qsmd: the product's Member, with its threads' turns as events. */
 #include "base/clock.h"
 #include "cluster/state.h"
 
@@ -53,7 +53,7 @@ static void take_turn(Thread *thread)
         return;
     sim->speaker = process->name;
 
-    int64_t due_ms = member_turn(process->member, thread->strand, process_now_ms(process));
+    int64_t due_ms = member_turn(process->member, thread->which, process_now_ms(process));
 
     sim->speaker = "";
     if (due_ms == NEVER)
@@ -83,11 +83,11 @@ static void on_wake(void *target, void *data G_GNUC_UNUSED)
     take_turn(target);
 }
 
-static void wake(void *user, Strand strand)
+static void wake(void *user, MemberThread which)
 {
     Process *process = user;
     Agenda *agenda = process->sim->agenda;
-    Thread *thread = &process->threads[strand];
+    Thread *thread = &process->threads[which];
 
     if (thread->is_planned || process->is_dying)
         return;
@@ -100,7 +100,7 @@ static void on_stopped(void *target, void *data G_GNUC_UNUSED)
 {
     Process *process = target;
 
-    process->is_restarting = member_bequeath(process->member, &process->legacy);
+    process->is_restarting = member_hand_over(process->member, &process->handed_over);
     sim_note(process->sim, "%s %s", process->name, process->is_restarting ? "executes its program" : "exits");
     process_end(process, true);
 }
@@ -155,8 +155,8 @@ void sim_start(Sim *sim, const char *name)
     process->overtaken_tenure = UINT64_MAX;
     if (sim->writer == process)
         sim->writer = NULL;
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        process->threads[strand] = (Thread){process, strand, .timer_us = INT64_MAX};
+    for (MemberThread which = 0; which < THREADS; which++)
+        process->threads[which] = (Thread){process, which, .timer_us = INT64_MAX};
     store->snapshot_entries = sim->setup.snapshot_entries;
     sim->speaker = name;
     process->member = member_new(process_now_ms(process),
@@ -168,7 +168,7 @@ void sim_start(Sim *sim, const char *name)
                                                 .partitions = operator_first_partitions(process),
                                                 .device = &process->device,
                                                 .store = store,
-                                                .last_run = process->is_restarting ? &process->legacy : NULL},
+                                                .last_run = process->is_restarting ? &process->handed_over : NULL},
                                  &(MemberHooks){.wake = wake,
                                                 .send = links_send,
                                                 .members_changed = links_set_cluster,
@@ -243,8 +243,8 @@ void process_end(Process *process, bool says_goodbye)
     sim->speaker = NULL;
     member_stop(process->member);
     for (int64_t now_ms = process_now_ms(process); !process->has_stopped; now_ms += DYING_STEP_MS) {
-        member_turn(process->member, STRAND_CONTROL, now_ms);
-        member_turn(process->member, STRAND_LOG, now_ms);
+        member_turn(process->member, THREAD_CONTROL, now_ms);
+        member_turn(process->member, THREAD_LOG, now_ms);
         while (disk_drain(process->disk))
             continue;
     }
@@ -300,18 +300,18 @@ void sim_thaw(Sim *sim, const char *name)
     ethernet_review(sim->ethernet);
     /* Threads wake in any order, and the worst is one with Sets queued before the one that renews the lease. */
     if (sim_random(sim, 0, 1))
-        take_turn(&process->threads[STRAND_SWEEP]);
+        take_turn(&process->threads[THREAD_SWEEP]);
 }
 
 void sim_hang(Sim *sim, const char *name, const char *part, bool is_hung)
 {
-    Strand strand = g_str_equal(part, "sweep") ? STRAND_SWEEP : g_str_equal(part, "SA") ? STRAND_SA : STRAND_LOG;
+    MemberThread which = g_str_equal(part, "sweep") ? THREAD_SWEEP : g_str_equal(part, "SA") ? THREAD_SA : THREAD_LOG;
     Process *process = process_find(sim, name);
 
     sim_note(sim, "%s's %s %s", name, part, is_hung ? "hangs" : "runs again");
-    process->threads[strand].is_hung = is_hung;
+    process->threads[which].is_hung = is_hung;
     if (!is_hung)
-        wake(process, strand);
+        wake(process, which);
 }
 
 const char *sim_name(const Sim *sim, unsigned member)

@@ -9,7 +9,7 @@ typedef struct Process Process;
 
 typedef struct {
     Process *process;
-    Strand strand;
+    MemberThread which;
     bool is_planned, is_hung;
     int64_t timer_us;
 } Thread;
@@ -33,7 +33,7 @@ struct Process {
 
     Member *member; /* NULL while it is not running. */
     Actor actor;
-    Thread threads[STRANDS];
+    Thread threads[THREADS];
     FabProcess *fab_process;
     FabClient *client;
     uint32_t agents[3];
@@ -46,7 +46,7 @@ struct Process {
 
     /* From its exec until the story starts the next run. */
     bool is_restarting;
-    Pb__Restart__Role legacy;
+    Pb__Restart__Role handed_over;
     FabClient *kept_client;
 };
 

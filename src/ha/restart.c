@@ -34,30 +34,30 @@ void role_restart(Role *role)
     role->restart.has_begun = true;
 }
 
-bool role_bequeath(const Role *role, Pb__Restart__Role *legacy)
+bool role_hand_over(const Role *role, Pb__Restart__Role *handed_over)
 {
     Note ask = own_ask(role);
 
-    pb__restart__role__init(legacy);
-    legacy->stopped_ms = role->now_ms;
-    legacy->epoch = role->lease.held_term ? role->tenure.epoch : 0;
-    legacy->has_fabric = ask.has_fabric && ask.was_writing;
-    legacy->returned_ms = role->returned_ms;
-    legacy->is_disabled = role->is_disabled;
+    pb__restart__role__init(handed_over);
+    handed_over->stopped_ms = role->now_ms;
+    handed_over->epoch = role->lease.held_term ? role->tenure.epoch : 0;
+    handed_over->has_fabric = ask.has_fabric && ask.was_writing;
+    handed_over->returned_ms = role->returned_ms;
+    handed_over->is_disabled = role->is_disabled;
     return role->restart.has_begun && role->leave_by_ms == NEVER;
 }
 
-void restart_resume(Role *role, const Pb__Restart__Role *legacy)
+void restart_resume(Role *role, const Pb__Restart__Role *handed_over)
 {
-    role->returned_ms = legacy->returned_ms;
-    role->is_disabled = legacy->is_disabled;
-    if (!legacy->epoch) {
-        role->restart.spared_until_ms = legacy->stopped_ms + PROMPT_RETURN_MS;
+    role->returned_ms = handed_over->returned_ms;
+    role->is_disabled = handed_over->is_disabled;
+    if (!handed_over->epoch) {
+        role->restart.spared_until_ms = handed_over->stopped_ms + PROMPT_RETURN_MS;
         return;
     }
-    role->restart.last_term = term_of_epoch(legacy->epoch, role->cluster->self);
-    if (legacy->has_fabric)
-        role->fabric_vouched_ms = legacy->stopped_ms;
+    role->restart.last_term = term_of_epoch(handed_over->epoch, role->cluster->self);
+    if (handed_over->has_fabric)
+        role->fabric_vouched_ms = handed_over->stopped_ms;
 }
 
 /* The wait counts from the first word of it, so a master that hangs on its way out cannot prolong it. */

@@ -15,14 +15,14 @@ const char *role_program_check(const Role *role);
 
 void role_restart(Role *role); /* role_has_left() follows at once. */
 /* What the next run needs as RoleSetup.last_run. False if this one is to exit instead. */
-bool role_bequeath(const Role *role, Pb__Restart__Role *legacy);
+bool role_hand_over(const Role *role, Pb__Restart__Role *handed_over);
 
 unsigned role_format(const Role *role);
 bool role_is_finalizing_due(const Role *role);   /* Every member answers, and knows a newer format than that. */
 void role_finalize(Role *role, unsigned format); /* For the holder, with a quorum. */
 
 /* For the rest of ha/. */
-void restart_resume(Role *role, const Pb__Restart__Role *legacy);
+void restart_resume(Role *role, const Pb__Restart__Role *handed_over);
 void restart_hear(Role *role, unsigned member, const Pb__Beacon *beacon);
 bool restart_is_awaited(const Role *role);  /* Another member is master, and still has time to come back. */
 bool restart_may_reclaim(const Role *role); /* The newest claim is that of this member's last run. */

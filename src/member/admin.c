@@ -1,4 +1,4 @@
-/* The SA strand. */
+/* The SA thread. */
 #include "member/wiring.h"
 
 /* Few enough that commits and views are seen during a storm. More than the SA serves in a turn, so that a flood waits
@@ -18,8 +18,8 @@ static void report(void *member, FabricReport *of_sa)
 void admin_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup *setup)
 {
     member->sa = sa_new(setup->device, &(SaHooks){commit, report, member});
-    mad_subscribe(member->mailboxes[STRAND_SA].mads, (MadFilter){UMAD_CLASS_SUBN_ADM, MAD_ANY, MAD_ANY});
-    mad_subscribe(member->mailboxes[STRAND_SA].mads,
+    mad_subscribe(member->mailboxes[THREAD_SA].mads, (MadFilter){UMAD_CLASS_SUBN_ADM, MAD_ANY, MAD_ANY});
+    mad_subscribe(member->mailboxes[THREAD_SA].mads,
                   (MadFilter){UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT_RESP, MAD_ANY});
 }
 
@@ -27,7 +27,7 @@ int64_t admin_turn(Member *member, int64_t now_ms)
 {
     unsigned taken = 0;
 
-    for (MadBuffer *mad; taken < REQUESTS_PER_TURN && (mad = mad_queue_pop(member->mailboxes[STRAND_SA].mads)); taken++)
+    for (MadBuffer *mad; taken < REQUESTS_PER_TURN && (mad = mad_queue_pop(member->mailboxes[THREAD_SA].mads)); taken++)
         sa_receive(member->sa, now_ms, mad);
 
     int64_t deadline_ms = sa_run(member->sa, now_ms);
@@ -38,27 +38,27 @@ int64_t admin_turn(Member *member, int64_t now_ms)
     return taken == REQUESTS_PER_TURN ? now_ms : deadline_ms;
 }
 
-void admin_take_view(Member *member, int64_t now_ms, Letter *letter)
+void admin_take_view(Member *member, int64_t now_ms, Message *message)
 {
-    sa_follow(member->sa, now_ms, letter->data);
+    sa_follow(member->sa, now_ms, message->view);
 }
 
-void admin_take_commit(Member *member, int64_t now_ms, Letter *letter)
+void admin_take_commit(Member *member, int64_t now_ms, Message *message)
 {
-    sa_committed(member->sa, now_ms, letter->detail);
+    sa_committed(member->sa, now_ms, message->outcome.is_committed);
 }
 
-void admin_take_epoch(Member *member, int64_t now_ms, Letter *letter)
+void admin_take_epoch(Member *member, int64_t now_ms, Message *message)
 {
-    sa_serve(member->sa, now_ms, letter->number);
+    sa_serve(member->sa, now_ms, message->fence_token);
 }
 
-void admin_take_notice(Member *member, int64_t now_ms, Letter *letter)
+void admin_take_notice(Member *member, int64_t now_ms, Message *message)
 {
-    sa_take_notice(member->sa, now_ms, letter->data, (uint16_t)letter->who);
+    sa_take_notice(member->sa, now_ms, &message->notice.data, message->notice.source_lid);
 }
 
-void admin_take_managers(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void admin_take_managers(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    sa_take_managers(member->sa, letter->data);
+    sa_take_managers(member->sa, message->managers);
 }

@@ -1,4 +1,4 @@
-/* The control strand: the Role and operators' commands. */
+/* The control thread: the Role and operators' commands. */
 #include "base/clock.h"
 #include "member/wiring.h"
 
@@ -16,17 +16,17 @@ static void move_fence(void *user, uint64_t epoch, int64_t until_ms)
 
     g_mutex_unlock(&member->counters_lock);
     if (has_smps)
-        wake_mailbox(&member->mailboxes[STRAND_SWEEP]);
+        wake_mailbox(&member->mailboxes[THREAD_SWEEP]);
 }
 
 static void serve(void *member, Tenure tenure)
 {
-    post(member, STRAND_LOG, (Letter){log_take_tenure, .data = g_memdup2(&tenure, sizeof tenure), .free_data = g_free});
+    post(member, THREAD_LOG, (Message){log_take_tenure, .tenure = tenure});
 }
 
 static void assign(void *member, SmDuty duty, uint64_t tenure)
 {
-    post(member, STRAND_LOG, (Letter){log_take_duty, .number = tenure, .detail = duty});
+    post(member, THREAD_LOG, (Message){log_take_duty, .assignment = {duty, tenure}});
 }
 
 static void claim(void *member, uint64_t epoch, DbBatch *batch)
@@ -41,23 +41,22 @@ static void commit(void *member, uint64_t tenure, DbBatch *batch)
 
 static void testified(void *member, unsigned peer, Testimony testimony)
 {
-    post(member, STRAND_LOG,
-         (Letter){log_take_testimony, peer, .data = g_memdup2(&testimony, sizeof testimony), .free_data = g_free});
+    post(member, THREAD_LOG, (Message){log_take_testimony, .witness = {peer, testimony}});
 }
 
 static void recover(void *member)
 {
-    post(member, STRAND_LOG, (Letter){.open = log_recover});
+    post(member, THREAD_LOG, (Message){.handle = log_recover});
 }
 
-static void take_audit_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+static void take_audit_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message G_GNUC_UNUSED)
 {
     sm_request_audit(member->sm);
 }
 
 static void request_audit(void *member)
 {
-    post(member, STRAND_SWEEP, (Letter){.open = take_audit_request});
+    post(member, THREAD_SWEEP, (Message){.handle = take_audit_request});
 }
 
 static void send_beacon(void *user, unsigned peer, GBytes *beacon)
@@ -76,7 +75,7 @@ static void send_command(void *user, unsigned peer, GBytes *message)
 
 static void member_died(void *member, unsigned peer, unsigned rank)
 {
-    post(member, STRAND_LOG, (Letter){log_take_death, .who = peer, .detail = rank});
+    post(member, THREAD_LOG, (Message){log_take_death, .death = {peer, rank}});
 }
 
 static void reopen_issm(void *user)
@@ -100,8 +99,9 @@ static void request_sweep(void *member)
 
 static void managers_changed(void *member, GArray *managers)
 {
-    post(member, STRAND_SA,
-         (Letter){admin_take_managers, .data = g_array_copy(managers), .free_data = (GDestroyNotify)g_array_unref});
+    post(member, THREAD_SA,
+         (Message){admin_take_managers, .managers = g_array_copy(managers),
+                   .free_owned = (GDestroyNotify)g_array_unref});
 }
 
 static void reply(void *user, uint64_t client, GBytes *bytes)
@@ -113,7 +113,7 @@ static void reply(void *user, uint64_t client, GBytes *bytes)
 
 static void edit(void *member, uint64_t id, GBytes *request)
 {
-    post(member, STRAND_SWEEP, with_bytes((Letter){sweep_take_edit, .number = id}, request));
+    post(member, THREAD_SWEEP, with_bytes((Message){sweep_take_edit, .request_id = id}, request));
 }
 
 static void set_trace(void *member, bool is_on)
@@ -131,7 +131,7 @@ static Ancestry first_ancestry(const MemberSetup *setup, int64_t now_ms)
 void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
 {
     const Options *options = setup->options;
-    Mailbox *mailbox = &member->mailboxes[STRAND_CONTROL];
+    Mailbox *mailbox = &member->mailboxes[THREAD_CONTROL];
 
     member->role_vl15 =
         vl15_new(setup->device, &(Vl15Options){.tag = TAG_ROLE,
@@ -182,7 +182,7 @@ int64_t control_turn(Member *member, int64_t now_ms)
 {
     unsigned taken = 0;
 
-    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[STRAND_CONTROL].mads));)
+    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[THREAD_CONTROL].mads));)
         vl15_receive(member->role_vl15, now_ms, mad);
     for (MadBuffer *mad; taken < MADS_PER_TURN && (mad = mad_queue_pop(member->sm_infos)); taken++)
         role_receive_sm_info(member->role, mad);
@@ -197,27 +197,27 @@ int64_t control_turn(Member *member, int64_t now_ms)
     count_failovers(member);
     if (!member->is_closing && role_has_left(member->role)) {
         member->is_closing = true;
-        post(member, STRAND_LOG, (Letter){.open = log_close});
+        post(member, THREAD_LOG, (Message){.handle = log_close});
     }
     return taken == MADS_PER_TURN ? now_ms : MIN(role_ms, commands_ms);
 }
 
-void control_take_publication(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void control_take_publication(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    role_follow(member->role, letter->data);
+    role_follow(member->role, message->journal);
 }
 
-void control_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+void control_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message G_GNUC_UNUSED)
 {
     role_committed(member->role);
 }
 
-static void take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+static void take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    FabricReport **latest = letter->who == WRITER_SA ? &member->sa_report : &member->sweep_report;
+    FabricReport **latest = message->writer == WRITER_SA ? &member->sa_report : &member->sweep_report;
 
     fabric_report_unref(*latest);
-    *latest = g_steal_pointer(&letter->data);
+    *latest = g_steal_pointer(&message->report);
     g_autoptr(FabricReport) report = fabric_report_join(member->sweep_report, member->sa_report);
 
     role_take_report(member->role, report);
@@ -227,27 +227,27 @@ static void take_report(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *le
 
 void post_report(Member *member, Writer writer, FabricReport *report)
 {
-    post(member, STRAND_CONTROL,
-         (Letter){take_report, writer, .data = fabric_report_ref(report),
-                  .free_data = (GDestroyNotify)fabric_report_unref});
+    post(member, THREAD_CONTROL,
+         (Message){take_report, .writer = writer, .report = fabric_report_ref(report),
+                   .free_owned = (GDestroyNotify)fabric_report_unref});
 }
 
-void control_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void control_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    commands_edited(member->commands, g_steal_pointer(&letter->data));
+    commands_edited(member->commands, g_steal_pointer(&message->edit));
 }
 
-void control_send_for_log(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void control_send_for_log(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    member->hooks.send(member->hooks.user, letter->who, CHANNEL_LOG, letter->data);
+    member->hooks.send(member->hooks.user, message->peer.seat, CHANNEL_LOG, message->bytes);
 }
 
-void control_take_recovery(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void control_take_recovery(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    role_take_recovery(member->role, letter->data);
+    role_take_recovery(member->role, message->text);
 }
 
-void control_take_closed(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter G_GNUC_UNUSED)
+void control_take_closed(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message G_GNUC_UNUSED)
 {
     member->hooks.stopped(member->hooks.user);
 }

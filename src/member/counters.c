@@ -39,9 +39,9 @@ json_t *member_counters(void *user)
 
     return json_pack("{so so so s{so so so so so} sI sI}", "sweep_smps", vl15_json(sweep), "role_smps",
                      vl15_json(vl15_counters(member->role_vl15)), "sa", sa_json(sa), "queues", "sm_info",
-                     queue_json(member->sm_infos), "role_answers", queue_json(member->mailboxes[STRAND_CONTROL].mads),
-                     "sweep_answers", queue_json(member->mailboxes[STRAND_SWEEP].mads), "traps",
-                     queue_json(member->traps), "sa", queue_json(member->mailboxes[STRAND_SA].mads), "unclaimed_mads",
+                     queue_json(member->sm_infos), "role_answers", queue_json(member->mailboxes[THREAD_CONTROL].mads),
+                     "sweep_answers", queue_json(member->mailboxes[THREAD_SWEEP].mads), "traps",
+                     queue_json(member->traps), "sa", queue_json(member->mailboxes[THREAD_SA].mads), "unclaimed_mads",
                      (json_int_t)mad_dispatch_unclaimed(member->dispatch), COUNTER(*member, failovers));
 }
 

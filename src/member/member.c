@@ -3,40 +3,40 @@
 static const struct {
     void (*start)(Member *member, int64_t now_ms, const MemberSetup *setup);
     int64_t (*turn)(Member *member, int64_t now_ms);
-} strands[STRANDS] = {
-    [STRAND_CONTROL] = {control_start, control_turn},
-    [STRAND_LOG] = {log_start, log_turn},
-    [STRAND_SWEEP] = {sweep_start, sweep_turn},
-    [STRAND_SA] = {admin_start, admin_turn},
+} threads[THREADS] = {
+    [THREAD_CONTROL] = {control_start, control_turn},
+    [THREAD_LOG] = {log_start, log_turn},
+    [THREAD_SWEEP] = {sweep_start, sweep_turn},
+    [THREAD_SA] = {admin_start, admin_turn},
 };
 
-static void letter_free(void *data)
+static void message_free(void *data)
 {
-    Letter *letter = data;
+    Message *message = data;
 
-    if (letter->data)
-        letter->free_data(letter->data);
-    g_free(letter);
+    if (message->owned)
+        message->free_owned(message->owned);
+    g_free(message);
 }
 
 void wake_mailbox(void *data)
 {
     const Mailbox *mailbox = data;
 
-    mailbox->member->hooks.wake(mailbox->member->hooks.user, mailbox->strand);
+    mailbox->member->hooks.wake(mailbox->member->hooks.user, mailbox->thread);
 }
 
-void post(Member *member, Strand strand, Letter letter)
+void post(Member *member, MemberThread thread, Message message)
 {
-    g_async_queue_push(member->mailboxes[strand].letters, g_memdup2(&letter, sizeof letter));
-    wake_mailbox(&member->mailboxes[strand]);
+    g_async_queue_push(member->mailboxes[thread].messages, g_memdup2(&message, sizeof message));
+    wake_mailbox(&member->mailboxes[thread]);
 }
 
-Letter with_bytes(Letter letter, GBytes *bytes)
+Message with_bytes(Message message, GBytes *bytes)
 {
-    letter.data = g_bytes_ref(bytes);
-    letter.free_data = (GDestroyNotify)g_bytes_unref;
-    return letter;
+    message.bytes = g_bytes_ref(bytes);
+    message.free_owned = (GDestroyNotify)g_bytes_unref;
+    return message;
 }
 
 Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *hooks)
@@ -50,16 +50,16 @@ Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *
     member->last_master = -1;
     member->view = db_view_new(NULL);
     g_mutex_init(&member->counters_lock);
-    for (Strand strand = 0; strand < STRANDS; strand++) {
-        Mailbox *mailbox = &member->mailboxes[strand];
+    for (MemberThread thread = 0; thread < THREADS; thread++) {
+        Mailbox *mailbox = &member->mailboxes[thread];
 
-        *mailbox = (Mailbox){member, strand, .letters = g_async_queue_new_full(letter_free)};
-        if (strand != STRAND_LOG)
+        *mailbox = (Mailbox){member, thread, .messages = g_async_queue_new_full(message_free)};
+        if (thread != THREAD_LOG)
             mailbox->mads = mad_queue_new(member->dispatch, wake_mailbox, mailbox);
     }
-    for (Strand strand = 0; strand < STRANDS; strand++) {
-        strands[strand].start(member, now_ms, setup);
-        wake_mailbox(&member->mailboxes[strand]);
+    for (MemberThread thread = 0; thread < THREADS; thread++) {
+        threads[thread].start(member, now_ms, setup);
+        wake_mailbox(&member->mailboxes[thread]);
     }
     return member;
 }
@@ -87,8 +87,8 @@ void member_free(Member *member)
     vl15_free(member->sweep_vl15);
     sa_free(member->sa);
     journal_free(member->journal);
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        g_async_queue_unref(member->mailboxes[strand].letters);
+    for (MemberThread thread = 0; thread < THREADS; thread++)
+        g_async_queue_unref(member->mailboxes[thread].messages);
     mad_dispatch_free(member->dispatch);
     db_view_unref(member->view);
     g_mutex_clear(&member->counters_lock);
@@ -100,24 +100,24 @@ MadDispatch *member_dispatch(Member *member)
     return member->dispatch;
 }
 
-MadQueue *member_mads(Member *member, Strand strand)
+MadQueue *member_mads(Member *member, MemberThread thread)
 {
-    return member->mailboxes[strand].mads;
+    return member->mailboxes[thread].mads;
 }
 
-int64_t member_turn(Member *member, Strand strand, int64_t now_ms)
+int64_t member_turn(Member *member, MemberThread thread, int64_t now_ms)
 {
-    GAsyncQueue *letters = member->mailboxes[strand].letters;
+    GAsyncQueue *messages = member->mailboxes[thread].messages;
 
-    if (strand == STRAND_CONTROL)
+    if (thread == THREAD_CONTROL)
         role_wake(member->role, now_ms);
-    /* A letter that comes during the turn wakes the strand again, so a stream of them cannot keep its timers waiting.
+    /* A message that comes during the turn wakes the thread again, so a stream of them cannot keep its timers waiting.
      */
-    for (int count = g_async_queue_length(letters); count > 0; count--) {
-        Letter *letter = g_async_queue_pop(letters);
+    for (int count = g_async_queue_length(messages); count > 0; count--) {
+        Message *message = g_async_queue_pop(messages);
 
-        letter->open(member, now_ms, letter);
-        letter_free(letter);
+        message->handle(member, now_ms, message);
+        message_free(message);
     }
-    return strands[strand].turn(member, now_ms);
+    return threads[thread].turn(member, now_ms);
 }

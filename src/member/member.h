@@ -1,7 +1,7 @@
 /* member/member.h: one member of a cluster: the cores, wired to each other and to nothing else.
  *
- * Each core lives on one of four strands, which share nothing but letters and immutable views. In the daemon they run
- * side by side. A simulation runs them all on one, on virtual time. */
+ * Each core lives on one of four threads, which share nothing but messages and immutable views. In the daemon they run
+ * side by side. A simulation takes their turns one after another, on virtual time. */
 #pragma once
 #include "api/editor.h"
 #include "proto/restart.pb-c.h"
@@ -11,20 +11,20 @@
 typedef struct Member Member;
 
 typedef enum {
-    STRAND_CONTROL, /* The role, SMInfo and operators' commands. It does nothing slow. */
-    STRAND_LOG,     /* Raft and the database. */
-    STRAND_SWEEP,   /* The subnet manager, and changes to the policy. */
-    STRAND_SA,
-    STRANDS,
-} Strand;
+    THREAD_CONTROL, /* The role, SMInfo and operators' commands. It does nothing slow. */
+    THREAD_LOG,     /* Raft and the database. */
+    THREAD_SWEEP,   /* The subnet manager, and changes to the policy. */
+    THREAD_SA,
+    THREADS,
+} MemberThread;
 
-/* Called on the control strand, but for `wake`. */
+/* Called on the control thread, but for `wake`. */
 typedef struct {
-    void (*wake)(void *user, Strand strand); /* From any thread: asks for a member_turn() soon. */
+    void (*wake)(void *user, MemberThread thread); /* From any thread: asks for a member_turn() soon. */
     void (*send)(void *user, unsigned member, uint8_t channel, GBytes *message);
     void (*reply)(void *user, uint64_t client, GBytes *reply);
     void (*reopen_issm)(void *user);
-    void (*stopped)(void *user); /* After member_stop(), or for a restart: the strands may end. */
+    void (*stopped)(void *user); /* After member_stop(), or for a restart: the threads may end. */
     void (*check_program)(void *user, unsigned format); /* One member_program_checked() follows. */
     void (*members_changed)(void *user, const Cluster *cluster);
     void *user;
@@ -46,16 +46,16 @@ typedef struct {
 } MemberSetup;
 
 Member *member_new(int64_t now_ms, const MemberSetup *setup, const MemberHooks *hooks);
-/* When no strand runs any more: sends the responses that are still queued, and cancels the requests. */
+/* When no thread runs any more: sends the responses that are still queued, and cancels the requests. */
 void member_flush(Member *member);
 void member_free(Member *member); /* When nothing delivers MADs any more either. */
 MadDispatch *member_dispatch(Member *member);
-MadQueue *member_mads(Member *member, Strand strand); /* Where most of that strand's wait for its turn. */
-/* Once it has stopped. True if that was for a restart in place, and then `legacy` is for its next run. */
-bool member_bequeath(const Member *member, Pb__Restart__Role *legacy);
+MadQueue *member_mads(Member *member, MemberThread thread); /* Where most of that thread's wait for its turn. */
+/* Once it has stopped. True if that was for a restart in place, and then `handed_over` is for its next run. */
+bool member_hand_over(const Member *member, Pb__Restart__Role *handed_over);
 
-/* Does what the strand has to do. Returns when its next turn is due, at the latest. */
-int64_t member_turn(Member *member, Strand strand, int64_t now_ms);
+/* Does what the thread has to do. Returns when its next turn is due, at the latest. */
+int64_t member_turn(Member *member, MemberThread thread, int64_t now_ms);
 DbView *member_view(Member *member); /* The latest, for any thread. The caller unrefs it. */
 
 /* Any thread may call these. They borrow their arguments, and take effect in a later turn. */

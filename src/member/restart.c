@@ -2,17 +2,17 @@
 #include "ha/restart.h"
 #include "member/wiring.h"
 
-static void take_check(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+static void take_check(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    role_take_program_check(member->role, letter->data);
+    role_take_program_check(member->role, message->text);
 }
 
 void member_program_checked(Member *member, const char *refusal)
 {
-    post(member, STRAND_CONTROL, (Letter){take_check, .data = g_strdup(refusal), .free_data = g_free});
+    post(member, THREAD_CONTROL, (Message){take_check, .text = g_strdup(refusal), .free_owned = g_free});
 }
 
-bool member_bequeath(const Member *member, Pb__Restart__Role *legacy)
+bool member_hand_over(const Member *member, Pb__Restart__Role *handed_over)
 {
-    return role_bequeath(member->role, legacy);
+    return role_hand_over(member->role, handed_over);
 }

@@ -1,4 +1,4 @@
-/* The sweep strand: the subnet manager and the policy's editor. */
+/* The sweep thread: the subnet manager and the policy's editor. */
 #include "member/wiring.h"
 
 enum { TRAPS_PER_TURN = 64 };
@@ -22,20 +22,19 @@ static void report(void *member, FabricReport *fabric)
 
 static void notice(void *member, const SmpData *data, uint16_t source_lid)
 {
-    post(member, STRAND_SA,
-         (Letter){admin_take_notice, .who = source_lid, .data = g_memdup2(data, sizeof *data), .free_data = g_free});
+    post(member, THREAD_SA, (Message){admin_take_notice, .notice = {*data, source_lid}});
 }
 
 static void edited(void *member, EditResult *result)
 {
-    post(member, STRAND_CONTROL,
-         (Letter){control_take_edit, .data = result, .free_data = (GDestroyNotify)edit_result_free});
+    post(member, THREAD_CONTROL,
+         (Message){control_take_edit, .edit = result, .free_owned = (GDestroyNotify)edit_result_free});
 }
 
 void sweep_start(Member *member, int64_t now_ms G_GNUC_UNUSED, const MemberSetup *setup)
 {
     const Options *options = setup->options;
-    Mailbox *mailbox = &member->mailboxes[STRAND_SWEEP];
+    Mailbox *mailbox = &member->mailboxes[THREAD_SWEEP];
 
     member->sweep_vl15 = vl15_new(setup->device, &(Vl15Options){.tag = TAG_SWEEP,
                                                                 .max_on_wire = options->max_wire_smps,
@@ -58,7 +57,7 @@ int64_t sweep_turn(Member *member, int64_t now_ms)
 {
     unsigned traps = 0;
 
-    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[STRAND_SWEEP].mads));)
+    for (MadBuffer *mad; (mad = mad_queue_pop(member->mailboxes[THREAD_SWEEP].mads));)
         vl15_receive(member->sweep_vl15, now_ms, mad);
     for (MadBuffer *mad; traps < TRAPS_PER_TURN && (mad = mad_queue_pop(member->traps)); traps++)
         sm_receive_trap(member->sm, now_ms, mad);
@@ -74,32 +73,32 @@ int64_t sweep_turn(Member *member, int64_t now_ms)
     return traps == TRAPS_PER_TURN ? now_ms : deadline_ms;
 }
 
-void sweep_take_view(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void sweep_take_view(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    sm_follow(member->sm, letter->data);
-    editor_follow(member->editor, letter->data);
+    sm_follow(member->sm, message->view);
+    editor_follow(member->editor, message->view);
 }
 
-void sweep_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void sweep_take_commit(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    if (letter->who == WRITER_EDITOR)
-        editor_committed(member->editor, letter->detail);
+    if (message->outcome.writer == WRITER_EDITOR)
+        editor_committed(member->editor, message->outcome.is_committed);
     else
-        sm_committed(member->sm, letter->detail);
+        sm_committed(member->sm, message->outcome.is_committed);
 }
 
-void sweep_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void sweep_take_duty(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    sm_assign(member->sm, (SmDuty)letter->detail, letter->number);
-    editor_serve(member->editor, letter->number);
+    sm_assign(member->sm, message->assignment.duty, message->assignment.fence_token);
+    editor_serve(member->editor, message->assignment.fence_token);
 }
 
-void sweep_take_port(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void sweep_take_port(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    sm_set_port(member->sm, letter->number);
+    sm_set_port(member->sm, message->port_guid);
 }
 
-void sweep_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Letter *letter)
+void sweep_take_edit(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)
 {
-    editor_apply(member->editor, letter->number, letter->data);
+    editor_apply(member->editor, message->request_id, message->bytes);
 }

@@ -22,11 +22,11 @@ static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGUSR1}
 
 typedef struct {
     const Options *options;
-    const Pb__Restart *legacy; /* NULL but after a restart in place. */
+    const Pb__Restart *handed_over; /* NULL but after a restart in place. */
     ClusterKey key;
     char key_id[KEY_ID_BYTES];
     LogFolder *folder;
-    Runner runners[STRANDS];
+    Runner runners[THREADS];
     Peers *peers;
     Clients clients;
     PortKeeper keeper;
@@ -58,9 +58,9 @@ static void members_changed(void *daemon, const Cluster *cluster)
     peers_set_cluster(((Daemon *)daemon)->peers, cluster);
 }
 
-static void wake(void *daemon, Strand strand)
+static void wake(void *daemon, MemberThread thread)
 {
-    runner_wake(&((Daemon *)daemon)->runners[strand]);
+    runner_wake(&((Daemon *)daemon)->runners[thread]);
 }
 
 static void send_to_peer(void *daemon, unsigned peer, uint8_t channel, GBytes *message)
@@ -80,7 +80,7 @@ static void reopen_issm(void *daemon)
 
 static void stopped(void *daemon)
 {
-    runner_end(&((Daemon *)daemon)->runners[STRAND_CONTROL]);
+    runner_end(&((Daemon *)daemon)->runners[THREAD_CONTROL]);
 }
 
 static void on_checked(void *daemon, const char *refusal)
@@ -92,7 +92,7 @@ static void check_program(void *user, unsigned format)
 {
     Daemon *daemon = user;
 
-    restart_check(&daemon->runners[STRAND_CONTROL].loop, daemon->options,
+    restart_check(&daemon->runners[THREAD_CONTROL].loop, daemon->options,
                   daemon->keeper.is_open ? daemon->keeper.port : NULL, format, on_checked, daemon);
 }
 
@@ -114,7 +114,7 @@ static void on_signal(uv_signal_t *handle, int number)
 
 static void handle_signals(Daemon *daemon)
 {
-    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+    uv_loop_t *loop = &daemon->runners[THREAD_CONTROL].loop;
 
     for (unsigned i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
         uv_signal_init(loop, &daemon->signals[i]);
@@ -134,7 +134,7 @@ static bool has_same_names(const Cluster *a, const Cluster *b)
 static bool open_files_and_sockets(Daemon *daemon, GError **error)
 {
     const Options *options = daemon->options;
-    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+    uv_loop_t *loop = &daemon->runners[THREAD_CONTROL].loop;
 
     if (options->key_file && !cluster_key_read(options->key_file, &daemon->key, error))
         return false;
@@ -146,13 +146,13 @@ static bool open_files_and_sockets(Daemon *daemon, GError **error)
         g_message("the cluster option is out of date, and the stored members stand remedy=\"see qsmctl member list\"");
     daemon->peers = peers_new(loop, cluster, &daemon->key,
                               &(PeersHooks){on_peer_message, on_peer_link, on_other_list, daemon}, error);
-    return daemon->peers && clients_open(&daemon->clients, loop, options, daemon->legacy != NULL, error);
+    return daemon->peers && clients_open(&daemon->clients, loop, options, daemon->handed_over != NULL, error);
 }
 
-/* Lets the thread that receives a strand's MADs take its turn. */
-static void invite_receiver(Daemon *daemon, Strand strand)
+/* Lets the thread that receives a thread's MADs take its turn. */
+static void invite_receiver(Daemon *daemon, MemberThread thread)
 {
-    mad_queue_offer_errand(member_mads(daemon->member, strand), (MadErrand){runner_visit, &daemon->runners[strand]});
+    mad_queue_offer_errand(member_mads(daemon->member, thread), (MadErrand){runner_visit, &daemon->runners[thread]});
 }
 
 static bool start(Daemon *daemon, GError **error)
@@ -190,19 +190,19 @@ static bool start(Daemon *daemon, GError **error)
         setup.partitions = partitions_new();
     if (getrandom(&setup.incarnation, sizeof setup.incarnation, 0) != sizeof setup.incarnation)
         g_error("the kernel gives no random numbers");
-    port_keeper_init(&daemon->keeper, &daemon->runners[STRAND_CONTROL].loop, options);
-    if (daemon->legacy) {
-        setup.last_run = daemon->legacy->role;
-        umad_port_inherit(daemon->keeper.port, daemon->legacy->port);
+    port_keeper_init(&daemon->keeper, &daemon->runners[THREAD_CONTROL].loop, options);
+    if (daemon->handed_over) {
+        setup.last_run = daemon->handed_over->role;
+        umad_port_inherit(daemon->keeper.port, daemon->handed_over->port);
     }
     setup.cluster = log_folder_cluster(daemon->folder);
     setup.device = umad_port_device(daemon->keeper.port);
-    setup.store = log_folder_store(daemon->folder, &daemon->runners[STRAND_LOG].loop);
+    setup.store = log_folder_store(daemon->folder, &daemon->runners[THREAD_LOG].loop);
     daemon->member = daemon->clients.member = member_new(
         clock_now_ms(), &setup,
         &(MemberHooks){wake, send_to_peer, reply, reopen_issm, stopped, check_program, members_changed, daemon});
-    invite_receiver(daemon, STRAND_SWEEP);
-    invite_receiver(daemon, STRAND_SA);
+    invite_receiver(daemon, THREAD_SWEEP);
+    invite_receiver(daemon, THREAD_SA);
     if (!port_keeper_start(&daemon->keeper, daemon->member, setup.cluster->count > 1, error))
         return false;
     if (has_files)
@@ -219,37 +219,37 @@ static bool start(Daemon *daemon, GError **error)
 
 static void serve(Daemon *daemon)
 {
-    static const char *const thread_names[] = {[STRAND_LOG] = "raft", [STRAND_SWEEP] = "sweep", [STRAND_SA] = "sa"};
-    uv_loop_t *loop = &daemon->runners[STRAND_CONTROL].loop;
+    static const char *const thread_names[] = {[THREAD_LOG] = "raft", [THREAD_SWEEP] = "sweep", [THREAD_SA] = "sa"};
+    uv_loop_t *loop = &daemon->runners[THREAD_CONTROL].loop;
 
-    for (Strand strand = 0; strand < STRANDS; strand++) {
-        daemon->runners[strand].member = daemon->member;
-        if (strand != STRAND_CONTROL)
-            runner_spawn(&daemon->runners[strand], thread_names[strand]);
+    for (MemberThread thread = 0; thread < THREADS; thread++) {
+        daemon->runners[thread].member = daemon->member;
+        if (thread != THREAD_CONTROL)
+            runner_spawn(&daemon->runners[thread], thread_names[thread]);
     }
     hazards_warn(daemon->options, log_folder_cluster(daemon->folder));
     supervisor_start(&daemon->supervisor, loop);
     uv_run(loop, UV_RUN_DEFAULT);
     supervisor_stop(&daemon->supervisor);
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        runner_end(&daemon->runners[strand]);
+    for (MemberThread thread = 0; thread < THREADS; thread++)
+        runner_end(&daemon->runners[thread]);
     member_flush(daemon->member);
 }
 
 /* The log is closed, and the exec frees all else. It returns only if it fails. */
 static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
 {
-    Pb__Restart legacy = PB__RESTART__INIT;
+    Pb__Restart handed_over = PB__RESTART__INIT;
     Pb__Restart__Port port;
 
     signal(SIGTERM, SIG_DFL); /* No loop would hear of it any more. */
     signal(SIGHUP, SIG_IGN);
     signal(SIGUSR1, SIG_IGN);
-    legacy.role = role;
-    legacy.port = umad_port_bequeath(daemon->keeper.port, &port) ? &port : NULL;
+    handed_over.role = role;
+    handed_over.port = umad_port_bequeath(daemon->keeper.port, &port) ? &port : NULL;
     g_message("restarting in place");
     logging_stop();
-    restart_execute(daemon->options, legacy, error);
+    restart_execute(daemon->options, handed_over, error);
 }
 
 static void shut_down(Daemon *daemon)
@@ -261,8 +261,8 @@ static void shut_down(Daemon *daemon)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
         signal(handled_signals[i], SIG_IGN);
     }
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        runner_clear(&daemon->runners[strand]);
+    for (MemberThread thread = 0; thread < THREADS; thread++)
+        runner_clear(&daemon->runners[thread]);
     member_free(daemon->member);
     umad_port_free(daemon->keeper.port);
     log_folder_free(daemon->folder);
@@ -271,16 +271,16 @@ static void shut_down(Daemon *daemon)
     background_finish(daemon->options);
 }
 
-bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **error)
+bool daemon_run(const Options *options, const Pb__Restart *handed_over, GError **error)
 {
     static Daemon daemon; /* After a failed start, what it holds is left to the exit. */
 
     daemon.options = options;
-    daemon.legacy = legacy;
+    daemon.handed_over = handed_over;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* A limit on the size of files is a full disk. */
-    for (Strand strand = 0; strand < STRANDS; strand++)
-        runner_init(&daemon.runners[strand], strand);
+    for (MemberThread thread = 0; thread < THREADS; thread++)
+        runner_init(&daemon.runners[thread], thread);
     if (!start(&daemon, error)) {
         g_clear_pointer(&daemon.clients.control, control_socket_close);
         return false;
@@ -289,7 +289,7 @@ bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **erro
 
     Pb__Restart__Role role;
 
-    if (member_bequeath(daemon.member, &role)) {
+    if (member_hand_over(daemon.member, &role)) {
         restart(&daemon, &role, error);
         return false;
     }

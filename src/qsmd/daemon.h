@@ -4,4 +4,4 @@
 #include "proto/restart.pb-c.h"
 
 /* Runs until a signal stops it. False if it cannot start, and the process should then exit. */
-bool daemon_run(const Options *options, const Pb__Restart *legacy, GError **error);
+bool daemon_run(const Options *options, const Pb__Restart *handed_over, GError **error);

@@ -32,18 +32,18 @@ static bool create_config(const Options *options, GError **error)
 
 static bool run(Options *options, GError **error)
 {
-    const Pb__Restart *legacy = restart_take_legacy();
+    const Pb__Restart *handed_over = restart_take_handed_over();
 
     if (restart_is_check())
         return restart_answer_check(options, error);
     if (options->config_to_create)
         return create_config(options, error);
     background_settle(options);
-    if (options->is_daemon && !options->is_observer && !legacy && !background_fork(error))
+    if (options->is_daemon && !options->is_observer && !handed_over && !background_fork(error))
         return false;
-    options->keeps_log |= legacy != NULL;
+    options->keeps_log |= handed_over != NULL;
     logging_start(options);
-    bool has_run = options->is_observer ? observer_run(options, error) : daemon_run(options, legacy, error);
+    bool has_run = options->is_observer ? observer_run(options, error) : daemon_run(options, handed_over, error);
 
     logging_stop();
     return has_run;

@@ -18,7 +18,7 @@
 #include "qsmd/files.h"
 #include "raft/folder.h"
 
-#define LEGACY_VARIABLE "QSM_RESTART"
+#define HAND_OVER_VARIABLE "QSM_RESTART"
 #define CHECK_VARIABLE "QSM_RESTART_CHECK" /* The cluster's format. */
 #define PORT_VARIABLE "QSM_RESTART_PORT"   /* The open port, as "GUID ADAPTER/NUMBER". */
 #define CHECK_PASSED "qsmd can take over\n"
@@ -28,21 +28,21 @@ enum { CHECK_SECONDS = 20 };
 /* As it was named, and not where links led then: an upgrade may turn a link, or replace the file. */
 static char *program;
 
-const Pb__Restart *restart_take_legacy(void)
+const Pb__Restart *restart_take_handed_over(void)
 {
-    static Pb__Restart *legacy;
-    const char *text = g_getenv(LEGACY_VARIABLE);
+    static Pb__Restart *handed_over;
+    const char *text = g_getenv(HAND_OVER_VARIABLE);
 
     if (text) {
         size_t size = 0;
         g_autofree uint8_t *packed = g_base64_decode(text, &size);
 
-        legacy = pb__restart__unpack(NULL, size, packed);
-        g_unsetenv(LEGACY_VARIABLE);
+        handed_over = pb__restart__unpack(NULL, size, packed);
+        g_unsetenv(HAND_OVER_VARIABLE);
     }
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the pointer as a number.
-    program = g_strdup(legacy ? legacy->program : (const char *)getauxval(AT_EXECFN));
-    return legacy;
+    program = g_strdup(handed_over ? handed_over->program : (const char *)getauxval(AT_EXECFN));
+    return handed_over;
 }
 
 bool restart_has_new_program(void)
@@ -175,15 +175,15 @@ static void keep_only(const Pb__Restart__Port *port)
     fcntl(port->issm, F_SETFD, 0);
 }
 
-void restart_execute(const Options *options, Pb__Restart legacy, GError **error)
+void restart_execute(const Options *options, Pb__Restart handed_over, GError **error)
 {
-    legacy.program = program;
+    handed_over.program = program;
 
-    g_autoptr(GBytes) packed = message_pack(&legacy.base);
+    g_autoptr(GBytes) packed = message_pack(&handed_over.base);
     g_autofree char *text = g_base64_encode(g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), LEGACY_VARIABLE, text, TRUE);
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), HAND_OVER_VARIABLE, text, TRUE);
 
-    keep_only(legacy.port);
+    keep_only(handed_over.port);
     execve(program, options->arguments, environment);
     fprintf(stderr, "qsmd: cannot execute %s: %s; going on with the old program\n", program, g_strerror(errno));
     execve("/proc/self/exe", options->arguments, environment);

@@ -29,7 +29,7 @@ static void take_turn(Runner *runner, bool has_timer_fired)
     g_mutex_lock(&runner->turn);
     if (has_timer_fired)
         runner->due_ms = NEVER;
-    schedule(runner, member_turn(runner->member, runner->strand, clock_now_ms()));
+    schedule(runner, member_turn(runner->member, runner->thread, clock_now_ms()));
     g_mutex_unlock(&runner->turn);
 }
 
@@ -51,7 +51,7 @@ void runner_visit(void *data)
     if (g_mutex_trylock(&runner->turn)) {
         /* Only the loop's own thread can bring the timer forward. */
         is_settled =
-            runner->is_spawned && member_turn(runner->member, runner->strand, clock_now_ms()) >= runner->due_ms;
+            runner->is_spawned && member_turn(runner->member, runner->thread, clock_now_ms()) >= runner->due_ms;
         g_mutex_unlock(&runner->turn);
     }
     if (!is_settled)
@@ -65,14 +65,14 @@ static void set_spawned(Runner *runner, bool is_spawned)
     g_mutex_unlock(&runner->turn);
 }
 
-void runner_init(Runner *runner, Strand strand)
+void runner_init(Runner *runner, MemberThread thread)
 {
     if (uv_loop_init(&runner->loop) || uv_async_init(&runner->loop, &runner->bell, on_bell))
         g_error("cannot create an event loop; raise the limit on open files");
     uv_timer_init(&runner->loop, &runner->timer);
     runner->bell.data = runner->timer.data = runner;
     g_mutex_init(&runner->turn);
-    runner->strand = strand;
+    runner->thread = thread;
     runner->due_ms = NEVER;
 }
 
@@ -91,16 +91,16 @@ static void *run(void *runner)
 void runner_spawn(Runner *runner, const char *thread_name)
 {
     set_spawned(runner, true);
-    runner->thread = g_thread_new(thread_name, run, runner);
+    runner->spawned = g_thread_new(thread_name, run, runner);
 }
 
 void runner_end(Runner *runner)
 {
     runner->is_ending = true;
     uv_async_send(&runner->bell);
-    if (!runner->thread)
+    if (!runner->spawned)
         return;
-    g_thread_join(g_steal_pointer(&runner->thread));
+    g_thread_join(g_steal_pointer(&runner->spawned));
     set_spawned(runner, false); /* This waits for a visitor. */
 }
 

@@ -1,5 +1,5 @@
-/* qsmd/runner.h: gives one strand of a member its turns, on a libuv loop of its own. A strand with no handles
- * on that loop may also take turns on a thread that brings it MADs. */
+/* qsmd/runner.h: gives one thread of a member its turns, on a libuv loop of its own. If that loop has no other
+ * handles, a receiver that brings MADs may take the turn in the thread's place. */
 #pragma once
 #include <uv.h>
 
@@ -9,9 +9,9 @@ typedef struct {
     uv_loop_t loop;
     uv_async_t bell;
     uv_timer_t timer;
-    GThread *thread;
+    GThread *spawned;
     Member *member; /* Set it before the loop runs. */
-    Strand strand;
+    MemberThread thread;
     _Atomic bool is_ending;
 
     GMutex turn;    /* Held during one, and for the rest. */
@@ -19,9 +19,9 @@ typedef struct {
     bool is_spawned;
 } Runner;
 
-void runner_init(Runner *runner, Strand strand);
+void runner_init(Runner *runner, MemberThread thread);
 void runner_wake(Runner *runner); /* From any thread, until runner_clear(). */
-/* From any thread: a turn here and now, or if the strand is busy, runner_wake(). */
+/* From any thread: a turn here and now, or if the thread is busy, runner_wake(). */
 void runner_visit(void *runner);
 void runner_spawn(Runner *runner, const char *thread_name);
 void runner_end(Runner *runner); /* No turn follows. Joins the thread, if it has one. */

@@ -1,5 +1,5 @@
 /* qsmd/supervisor.h: readiness, the watchdog and the status line, for systemd. Without systemd these do nothing.
- * The control strand's loop owns it, so the watchdog fires if that strand hangs; it watches the others itself. */
+ * The control thread's loop owns it, so the watchdog fires if that thread hangs; it watches the others itself. */
 #pragma once
 #include <glib.h>
 #include <jansson.h>

@@ -15,7 +15,7 @@ static const struct {
     int longest_absence_ms;
 } channels[CHANNELS] = {
     [CHANNEL_SMP] = {"smp-receive", 2}, /* SMInfo comes this way. */
-    [CHANNEL_SA] = {"sa-receive", 20},  /* All that comes here waits for the strand that keeps the thread away. */
+    [CHANNEL_SA] = {"sa-receive", 20},  /* All that comes here waits for the turn that keeps the receiver away. */
 };
 
 struct UmadPort {

@@ -133,8 +133,8 @@ test_masters_adapter_resets() {
     back_to_usual
 }
 
-# strand_hangs FAULT THREAD...
-strand_hangs() {
+# thread_hangs FAULT THREAD...
+thread_hangs() {
     no_control "OpenSM does not watch its threads"
     usual_site
     start_measuring
@@ -146,13 +146,13 @@ strand_hangs() {
 }
 
 test_masters_sweep_hangs() {
-    strand_hangs "hung sweep" sweep
+    thread_hangs "hung sweep" sweep
 }
 
 test_masters_sa_hangs() {
-    strand_hangs "hung SA" sa sa-receive
+    thread_hangs "hung SA" sa sa-receive
 }
 
 test_masters_log_hangs() {
-    strand_hangs "hung log" raft
+    thread_hangs "hung log" raft
 }

@@ -58,9 +58,9 @@ void __wrap_fence_move(Fence *fence, uint64_t epoch, int64_t until_ms)
 void __wrap_post_commit(Member *member, Writer writer, uint64_t tenure, bool is_claim, DbBatch *batch)
 {
     if (bug == REPLY_BEFORE_COMMIT && writer == WRITER_SA) {
-        post(member, STRAND_SA,
-             (Letter){admin_take_view, .data = db_view_ref(batch->view), .free_data = (GDestroyNotify)db_view_unref});
-        post(member, STRAND_SA, (Letter){admin_take_commit, .detail = true});
+        post(member, THREAD_SA,
+             (Message){admin_take_view, .view = db_view_ref(batch->view), .free_owned = (GDestroyNotify)db_view_unref});
+        post(member, THREAD_SA, (Message){admin_take_commit, .outcome = {writer, true}});
     }
     __real_post_commit(member, writer, tenure, is_claim, batch);
 }
