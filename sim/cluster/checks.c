@@ -330,14 +330,14 @@ static void on_arrival(void *sim, const FabProcess *sender, const FabPort *port,
  * computed, since it is wiped, or since they are from a member whose routes were never committed. */
 static bool is_cutting_over(Sim *sim)
 {
-    const Pb__Beacon *beacon = sim->writer ? process_beacon(sim->writer) : NULL;
-    bool is_up = beacon && beacon->fabric && beacon->fabric->is_up;
+    const Pb__Heartbeat *heartbeat = sim->writer ? process_heartbeat(sim->writer) : NULL;
+    bool is_up = heartbeat && heartbeat->fabric && heartbeat->fabric->is_up;
 
-    if (beacon && (beacon->lacks_log || beacon->is_in_holdover) && !has_committed_lids(sim->writer))
+    if (heartbeat && (heartbeat->lacks_log || heartbeat->is_in_holdover) && !has_committed_lids(sim->writer))
         sim->has_unrecorded_routes |= is_up || sim->has_committed_sweep;
     else if (is_up)
         sim->has_unrecorded_routes = false;
-    return sim->has_unrecorded_routes && beacon && !is_up;
+    return sim->has_unrecorded_routes && heartbeat && !is_up;
 }
 
 void check_step(Sim *sim)

@@ -136,7 +136,7 @@ static void stopped(void *user)
 
 void sim_start(Sim *sim, const char *name)
 {
-    static const uint8_t key[NOTE_KEY_BYTES] = {1}, wrong_key[NOTE_KEY_BYTES] = {2};
+    static const uint8_t key[SIGNING_KEY_BYTES] = {1}, wrong_key[SIGNING_KEY_BYTES] = {2};
     Process *process = process_find(sim, name);
 
     g_assert(!process->member);
@@ -319,16 +319,16 @@ const char *sim_name(const Sim *sim, unsigned member)
     return sim->processes[member].name;
 }
 
-const Pb__Beacon *process_beacon(const Process *process)
+const Pb__Heartbeat *process_heartbeat(const Process *process)
 {
-    return process->member ? role_beacon(process->member->role, process->cluster.self) : NULL;
+    return process->member ? role_heartbeat(process->member->role, process->cluster.self) : NULL;
 }
 
 const char *sim_sm_state(Sim *sim, const char *name)
 {
-    const Pb__Beacon *beacon = process_beacon(process_find(sim, name));
+    const Pb__Heartbeat *heartbeat = process_heartbeat(process_find(sim, name));
 
-    return beacon ? sm_state_name((SmState)beacon->sm_state) : "";
+    return heartbeat ? sm_state_name((SmState)heartbeat->sm_state) : "";
 }
 
 const char *sim_master(Sim *sim)

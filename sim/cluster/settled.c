@@ -18,27 +18,28 @@ static bool knows_a_member(Sim *sim, const Process *process, const Process *mast
 
 static char *unsettled_members(Sim *sim, const Process *master)
 {
-    const Pb__Beacon *lead = process_beacon(master);
+    const Pb__Heartbeat *lead = process_heartbeat(master);
 
     if (!lead->fabric || !lead->fabric->is_up || lead->is_in_holdover)
         return g_strdup_printf("%s is holding over, or its subnet is not up", master->name);
     for (unsigned index = 0; index < sim->setup.members; index++) {
         const Process *process = &sim->processes[index];
-        const Pb__Beacon *beacon = process_beacon(process);
+        const Pb__Heartbeat *heartbeat = process_heartbeat(process);
         int seat = cluster_find(&master->cluster, process->name);
 
         if (seat >= 0 && master->cluster.members[seat].is_leaving)
             return g_strdup_printf("%s is still being removed", process->name);
-        if (beacon && seat < 0 && (!process->cluster.id || !knows_a_member(sim, process, master)))
+        if (heartbeat && seat < 0 && (!process->cluster.id || !knows_a_member(sim, process, master)))
             continue;
-        if (beacon && !cluster_agrees(&process->cluster, &master->cluster))
+        if (heartbeat && !cluster_agrees(&process->cluster, &master->cluster))
             return g_strdup_printf("%s has another list of members than the master", process->name);
-        if (beacon && master->cluster.revision && !(role_voters(master->member->role) >> seat & 1))
+        if (heartbeat && master->cluster.revision && !(role_voters(master->member->role) >> seat & 1))
             return g_strdup_printf("%s has no vote", process->name);
-        if (beacon && (beacon->applied_index != lead->applied_index || beacon->digest != lead->digest))
-            return g_strdup_printf("%s's digest differs from the master's (%s)", sim_name(sim, index), beacon->remark);
-        if (beacon && (beacon->replica || !db_scrub_whole((DbView *)journal_committed(process->member->journal))))
-            return g_strdup_printf("%s's replica is not sound (%s)", process->name, beacon->remark);
+        if (heartbeat && (heartbeat->applied_index != lead->applied_index || heartbeat->digest != lead->digest))
+            return g_strdup_printf("%s's digest differs from the master's (%s)", sim_name(sim, index),
+                                   heartbeat->remark);
+        if (heartbeat && (heartbeat->replica || !db_scrub_whole((DbView *)journal_committed(process->member->journal))))
+            return g_strdup_printf("%s's replica is not sound (%s)", process->name, heartbeat->remark);
     }
     return NULL;
 }
@@ -103,8 +104,8 @@ static char *unsettled_hosts(Sim *sim, const Process *master, const GPtrArray *e
 
         for (unsigned host = 0; !reason && host < sim->hosts->len; host++)
             reason = hosts >> host & 1 ? beliefs_find_lack(sim, &policy, host) : NULL;
-        if (!reason && policy.partitions[SIM_DEFAULT].has_ipoib && *process_beacon(master)->fabric->shortfall)
-            return g_strdup_printf("hosts work, but wait-up says: %s", process_beacon(master)->fabric->shortfall);
+        if (!reason && policy.partitions[SIM_DEFAULT].has_ipoib && *process_heartbeat(master)->fabric->shortfall)
+            return g_strdup_printf("hosts work, but wait-up says: %s", process_heartbeat(master)->fabric->shortfall);
         if (!reason)
             return beliefs_try_pairs(sim, &policy, hosts);
         if (i + 1 < sim->policies->len)

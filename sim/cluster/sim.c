@@ -157,9 +157,9 @@ bool sim_run_sets(Sim *sim, uint64_t count, int64_t most_ms)
 static bool is_serving(Sim *sim, const char *name)
 {
     const char *master = sim_master(sim);
-    const Pb__Beacon *beacon = master ? process_beacon(process_find(sim, master)) : NULL;
+    const Pb__Heartbeat *heartbeat = master ? process_heartbeat(process_find(sim, master)) : NULL;
 
-    return beacon && (!name || g_str_equal(name, master)) && beacon->fabric && beacon->fabric->is_up;
+    return heartbeat && (!name || g_str_equal(name, master)) && heartbeat->fabric && heartbeat->fabric->is_up;
 }
 
 int64_t sim_await_master(Sim *sim, const char *name, int64_t most_ms)

@@ -110,7 +110,7 @@ Options *sim_parse_options(const Sim *sim, unsigned index,
 Process *process_find(Sim *sim, const char *name);              /* NULL for a host that is no member's. */
 const Process *process_on(const Sim *sim, const FabNode *node); /* Likewise. */
 int64_t process_now_ms(const Process *process);
-const Pb__Beacon *process_beacon(const Process *process); /* NULL if it is not running. */
+const Pb__Heartbeat *process_heartbeat(const Process *process); /* NULL if it is not running. */
 void process_end(Process *process, bool says_goodbye);
 
 void links_attach(Process *process);

@@ -2,7 +2,7 @@
 
 #include "cluster/asker.h"
 #include "cluster/state.h"
-#include "ha/term.h"
+#include "ha/ballot.h"
 
 enum { OTHER_SM_KEY = 99 };
 
@@ -27,14 +27,15 @@ FabPort *stranger_port(const Sim *sim)
 
 void stranger_start(Sim *sim, const Stranger *stranger)
 {
-    static const uint8_t guessed_key[NOTE_KEY_BYTES];
+    static const uint8_t guessed_key[SIGNING_KEY_BYTES];
     SmpData forged = {0};
 
     sim_note(sim, "a stranger starts with priority %u%s%s", stranger->priority,
              stranger->has_other_sm_key ? ", and another SM_Key" : "",
              stranger->forges_note ? ", and a forged note" : "");
     if (stranger->forges_note)
-        sm_info_add_note(&forged, &(Note){.term = term_of_epoch(1000, 0), .restored_s = UINT32_MAX}, guessed_key);
+        sm_info_add_lease_message(
+            &forged, &(LeaseMessage){.ballot = ballot_of_epoch(1000, 0), .restored_s = UINT32_MAX}, guessed_key);
     sim->stranger = fab_foreign_sm_start(stranger_port(sim), stranger->priority,
                                          stranger->has_other_sm_key ? OTHER_SM_KEY : WELL_KNOWN_KEY);
     sim->is_stranger_deaf = stranger->has_other_sm_key;

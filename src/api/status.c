@@ -16,17 +16,17 @@ int status_master(const Role *role)
 {
     int holder = role_holder(role);
 
-    return holder >= 0 && role_beacon(role, (unsigned)holder)->sm_state == SM_MASTER ? holder : -1;
+    return holder >= 0 && role_heartbeat(role, (unsigned)holder)->sm_state == SM_MASTER ? holder : -1;
 }
 
-static const Pb__Beacon *master_beacon(const Role *role)
+static const Pb__Heartbeat *master_heartbeat(const Role *role)
 {
-    return status_master(role) < 0 ? NULL : role_beacon(role, (unsigned)status_master(role));
+    return status_master(role) < 0 ? NULL : role_heartbeat(role, (unsigned)status_master(role));
 }
 
-static const Pb__Beacon__Fabric *fabric_of(const Role *role)
+static const Pb__Heartbeat__Fabric *fabric_of(const Role *role)
 {
-    return master_beacon(role) ? master_beacon(role)->fabric : NULL;
+    return master_heartbeat(role) ? master_heartbeat(role)->fabric : NULL;
 }
 
 bool status_is_up(const Role *role)
@@ -36,7 +36,7 @@ bool status_is_up(const Role *role)
 
 const char *status_shortfall(const Role *role)
 {
-    const Pb__Beacon__Fabric *fabric = fabric_of(role);
+    const Pb__Heartbeat__Fabric *fabric = fabric_of(role);
     FabricOptions options = {0};
 
     if (fabric && *fabric->shortfall)
@@ -44,25 +44,26 @@ const char *status_shortfall(const Role *role)
     if (!fabric || !fabric->is_up)
         return "the master has not finished a sweep";
     if (!fabric->n_acknowledged_by_severity) /* A master of 0.2.0 tells only this much. */
-        return master_beacon(role)->is_policy_stale ? "the master's policy may be out of date, so no port gains a key"
-                                                    : NULL;
-    /* The log may bring a change here before the master's beacon tells of it. */
+        return master_heartbeat(role)->is_policy_stale
+                   ? "the master's policy may be out of date, so no port gains a key"
+                   : NULL;
+    /* The log may bring a change here before the master's heartbeat tells of it. */
     return fabric->revision < db_options_get(role_committed_view(role), &options) ? POLICY_NOT_WRITTEN : NULL;
 }
 
 char *status_why_no_master(const Role *role, const Cluster *cluster)
 {
     int holder = role_holder(role);
-    const Pb__Beacon *own = role_beacon(role, cluster->self);
+    const Pb__Heartbeat *own = role_heartbeat(role, cluster->self);
 
-    if (holder >= 0 && role_beacon(role, (unsigned)holder)->sm_state == SM_STANDBY)
-        return g_strdup_printf("%s %s", cluster->members[holder].name, role_beacon(role, (unsigned)holder)->remark);
+    if (holder >= 0 && role_heartbeat(role, (unsigned)holder)->sm_state == SM_STANDBY)
+        return g_strdup_printf("%s %s", cluster->members[holder].name, role_heartbeat(role, (unsigned)holder)->remark);
     if (holder >= 0)
         return g_strdup_printf("%s is discovering the fabric", cluster->members[holder].name);
     if (role_unheard_master(role) >= 0)
         return g_strdup_printf("%s holds the role but is heard only over the fabric; ask it, and check its Ethernet",
                                cluster->members[role_unheard_master(role)].name);
-    if (role_best_standby(role) < 0 && own->readiness <= PB__BEACON__READINESS__UNABLE)
+    if (role_best_standby(role) < 0 && own->readiness <= PB__HEARTBEAT__READINESS__UNABLE)
         return g_strdup("no member can take the role; see their notes");
     return g_strdup("a member is about to take the role");
 }
@@ -72,26 +73,26 @@ static json_t *hex(const char *prefix, uint64_t value)
     return json_sprintf("%s%016" PRIx64, prefix, value);
 }
 
-static json_t *member_json(const char *name, const Pb__Beacon *beacon)
+static json_t *member_json(const char *name, const Pb__Heartbeat *heartbeat)
 {
-    if (!beacon)
+    if (!heartbeat)
         return json_pack("{so sn sn sn sn sn sn ss}", "name", json_text(name), "sm_state", "raft_role", "applied_index",
                          "digest", "priority", "port_guid", "note", "silent over Ethernet; check the host and qsmd");
-    return json_pack("{so ss so sI so si so so}", "name", json_text(name), "sm_state",
-                     sm_state_name((SmState)beacon->sm_state), "raft_role", json_text(beacon->raft_role),
-                     "applied_index", (json_int_t)beacon->applied_index, "digest", hex("", beacon->digest), "priority",
-                     (int)beacon->priority, "port_guid", beacon->port_guid ? hex("0x", beacon->port_guid) : json_null(),
-                     "note", json_text(beacon->remark));
+    return json_pack(
+        "{so ss so sI so si so so}", "name", json_text(name), "sm_state", sm_state_name((SmState)heartbeat->sm_state),
+        "raft_role", json_text(heartbeat->raft_role), "applied_index", (json_int_t)heartbeat->applied_index, "digest",
+        hex("", heartbeat->digest), "priority", (int)heartbeat->priority, "port_guid",
+        heartbeat->port_guid ? hex("0x", heartbeat->port_guid) : json_null(), "note", json_text(heartbeat->remark));
 }
 
-static json_t *mark_json(const Pb__Beacon__Mark *mark)
+static json_t *mark_json(const Pb__Heartbeat__Mark *mark)
 {
     return json_pack("{so ss so}", "id", json_sprintf("%08" PRIx32, mark->id), "severity",
                      severity_name((Severity)MIN(mark->severity, SEVERITY_INFO)), "acknowledged_until",
                      json_time(mark->acknowledged_until_unix_ms / 1000));
 }
 
-static json_t *fault_counts(const Pb__Beacon__Fabric *fabric)
+static json_t *fault_counts(const Pb__Heartbeat__Fabric *fabric)
 {
     json_int_t all = fabric->acknowledged_faults;
     json_t *counts = json_pack("{sI}", "acknowledged", all);
@@ -113,7 +114,7 @@ static json_t *fault_counts(const Pb__Beacon__Fabric *fabric)
     return counts;
 }
 
-static json_t *fabric_json(const Pb__Beacon__Fabric *fabric)
+static json_t *fabric_json(const Pb__Heartbeat__Fabric *fabric)
 {
     if (!fabric)
         return json_null();
@@ -128,21 +129,21 @@ static json_t *fabric_json(const Pb__Beacon__Fabric *fabric)
                      fault_counts(fabric));
 }
 
-static bool is_voting(const Pb__Beacon *beacon)
+static bool is_voting(const Pb__Heartbeat *heartbeat)
 {
-    return strcmp(beacon->raft_role, "leader") == 0 || strcmp(beacon->raft_role, "follower") == 0;
+    return strcmp(heartbeat->raft_role, "leader") == 0 || strcmp(heartbeat->raft_role, "follower") == 0;
 }
 
 /* Members of 0.2.0 do not say so themselves. */
 static bool differs_from_another(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
 
     FOR_EACH_MEMBER (other, role_cluster(role)) {
-        const Pb__Beacon *peer = role_beacon(role, other);
+        const Pb__Heartbeat *peer = role_heartbeat(role, other);
 
-        if (peer && peer->replica != PB__BEACON__REPLICA__WRONG && peer->applied_index == beacon->applied_index &&
-            peer->digest != beacon->digest)
+        if (peer && peer->replica != PB__HEARTBEAT__REPLICA__WRONG && peer->applied_index == heartbeat->applied_index &&
+            peer->digest != heartbeat->digest)
             return true;
     }
     return false;
@@ -151,30 +152,31 @@ static bool differs_from_another(const Role *role, unsigned member)
 /* NULL if nothing is wrong with it. A witness has no port by design, and a hold-down passes by itself. */
 static const char *member_problem(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
 
     if (role_cluster(role)->members[member].is_leaving)
         return "is being removed";
-    if (!beacon)
+    if (!heartbeat)
         return "does not answer";
-    if (beacon->replica == PB__BEACON__REPLICA__WRONG)
+    if (heartbeat->replica == PB__HEARTBEAT__REPLICA__WRONG)
         return "has a database that is wrong";
-    if (beacon->replica == PB__BEACON__REPLICA__DISPUTED || differs_from_another(role, member))
+    if (heartbeat->replica == PB__HEARTBEAT__REPLICA__DISPUTED || differs_from_another(role, member))
         return "has a database that differs from another member's; start any member that is down";
-    if (beacon->readiness == PB__BEACON__READINESS__STARTING)
+    if (heartbeat->readiness == PB__HEARTBEAT__READINESS__STARTING)
         return "is starting";
-    if (beacon->is_restarting)
+    if (heartbeat->is_restarting)
         return "is restarting";
-    if (!is_voting(beacon))
+    if (!is_voting(heartbeat))
         return "has no part in the quorum";
-    if (beacon->readiness == PB__BEACON__READINESS__LAST_RESORT)
+    if (heartbeat->readiness == PB__HEARTBEAT__READINESS__LAST_RESORT)
         return "would take the role only as a last resort";
-    return beacon->readiness == PB__BEACON__READINESS__UNABLE && beacon->port_guid ? "cannot take the role" : NULL;
+    return heartbeat->readiness == PB__HEARTBEAT__READINESS__UNABLE && heartbeat->port_guid ? "cannot take the role"
+                                                                                            : NULL;
 }
 
 static GString *list_problems(const Role *role, const Cluster *cluster)
 {
-    const Pb__Beacon *master = master_beacon(role);
+    const Pb__Heartbeat *master = master_heartbeat(role);
     GString *problems = g_string_new(NULL);
 
     FOR_EACH_MEMBER (member, cluster) {
@@ -203,9 +205,9 @@ bool status_has_quorum_without(const Role *role, uint32_t voters, int member)
     int answering = 0;
 
     FOR_EACH_MEMBER (other, role_cluster(role)) {
-        const Pb__Beacon *beacon = role_beacon(role, other);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(role, other);
 
-        answering += (int)other != member && voters >> other & 1 && beacon && is_voting(beacon);
+        answering += (int)other != member && voters >> other & 1 && heartbeat && is_voting(heartbeat);
     }
     return answering > __builtin_popcount(voters) / 2;
 }
@@ -224,11 +226,11 @@ static json_t *outlook(const Role *role, const Cluster *cluster, int master)
 
 static void add_mastership(json_t *json, const Role *role, const Cluster *cluster, int master)
 {
-    const Pb__Beacon *beacon = master_beacon(role);
+    const Pb__Heartbeat *heartbeat = master_heartbeat(role);
 
-    json_object_set_new(json, "reason", beacon ? json_text(beacon->reason) : json_null());
-    json_object_set_new(json, "if_master_died", beacon ? outlook(role, cluster, master) : json_null());
-    json_object_set_new(json, "holdover", json_boolean(beacon && beacon->is_in_holdover));
+    json_object_set_new(json, "reason", heartbeat ? json_text(heartbeat->reason) : json_null());
+    json_object_set_new(json, "if_master_died", heartbeat ? outlook(role, cluster, master) : json_null());
+    json_object_set_new(json, "holdover", json_boolean(heartbeat && heartbeat->is_in_holdover));
     json_object_set_new(json, "paused", json_boolean(role_record(role)->is_paused));
     json_object_set_new(json, "silent_masters", json_integer(role_record(role)->silences));
 }
@@ -252,11 +254,11 @@ json_t *status_summary(const Role *role, const Cluster *cluster)
     json_t *members = json_array();
 
     FOR_EACH_MEMBER (member, cluster) {
-        const Pb__Beacon *beacon = role_beacon(role, member);
-        json_t *row = member_json(cluster->members[member].name, beacon);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
+        json_t *row = member_json(cluster->members[member].name, heartbeat);
 
-        json_object_set_new(row, "version", beacon ? json_text(beacon->version) : json_null());
-        json_object_set_new(row, "run", beacon ? hex("0x", beacon->incarnation) : json_null());
+        json_object_set_new(row, "version", heartbeat ? json_text(heartbeat->version) : json_null());
+        json_object_set_new(row, "run", heartbeat ? hex("0x", heartbeat->incarnation) : json_null());
         json_array_append_new(members, row);
     }
     json_t *json =

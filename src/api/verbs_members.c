@@ -18,15 +18,16 @@ static GBytes *list(Commands *commands, Command *command G_GNUC_UNUSED)
 
     FOR_EACH_MEMBER (seat, cluster) {
         const ClusterMember *member = &cluster->members[seat];
-        const Pb__Beacon *beacon = role_beacon(commands->role, seat);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, seat);
         g_autofree char *address = address_of(member);
 
-        answering += beacon != NULL;
-        json_array_append_new(members, json_pack("{so so so so so}", "name", json_text(member->name), "address",
-                                                 *member->host ? json_text(address) : json_null(), "raft_role",
-                                                 beacon ? json_text(beacon->raft_role) : json_null(), "version",
-                                                 beacon ? json_text(beacon->version) : json_null(), "key_id",
-                                                 beacon && *beacon->key_id ? json_text(beacon->key_id) : json_null()));
+        answering += heartbeat != NULL;
+        json_array_append_new(members,
+                              json_pack("{so so so so so}", "name", json_text(member->name), "address",
+                                        *member->host ? json_text(address) : json_null(), "raft_role",
+                                        heartbeat ? json_text(heartbeat->raft_role) : json_null(), "version",
+                                        heartbeat ? json_text(heartbeat->version) : json_null(), "key_id",
+                                        heartbeat && *heartbeat->key_id ? json_text(heartbeat->key_id) : json_null()));
     }
     uint32_t voters = role_voters(commands->role) ? role_voters(commands->role) : cluster_seats(cluster);
 

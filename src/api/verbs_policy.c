@@ -61,7 +61,7 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
         return report(edit, EXIT_DONE, "");
     }
     if (!command->is_overdue && role_epoch(commands->role) == command->epoch &&
-        role_beacon(commands->role, commands->cluster->self)->sm_state != SM_STANDBY)
+        role_heartbeat(commands->role, commands->cluster->self)->sm_state != SM_STANDBY)
         return NULL;
     list_pending(edit, edit->concerned);
     return report(edit, EXIT_PENDING, "The fabric does not have it yet; see qsmctl status.");
@@ -71,7 +71,7 @@ static GBytes *await_fabric(const Commands *commands, const Command *command)
 static bool has_lost_quorum(const Commands *commands, const Command *command, int holder)
 {
     return !role_has_quorum(commands->role) && !offers_is_unattended(command->request) &&
-           (role_beacon(commands->role, (unsigned)holder)->is_in_holdover ||
+           (role_heartbeat(commands->role, (unsigned)holder)->is_in_holdover ||
             command_waited_ms(commands, command) >= REFUSE_WITHOUT_QUORUM_MS);
 }
 

@@ -27,7 +27,7 @@ GBytes *reply_no_such_member(const char *name)
 /* NULL if it can. */
 static GBytes *refuse_successor(const Commands *commands, const char *name, int member)
 {
-    const Pb__Beacon *beacon = member < 0 ? NULL : role_beacon(commands->role, (unsigned)member);
+    const Pb__Heartbeat *heartbeat = member < 0 ? NULL : role_heartbeat(commands->role, (unsigned)member);
 
     if (member < 0 && *name)
         return reply_no_such_member(name);
@@ -35,10 +35,10 @@ static GBytes *refuse_successor(const Commands *commands, const char *name, int 
         return reply_new(EXIT_REFUSED, NULL, "Refused: there is no quorum to record a new master; see qsmctl status.");
     if (member < 0)
         return reply_new(EXIT_REFUSED, NULL, "Refused: no standby could take over; see qsmctl status.");
-    if (!beacon || beacon->readiness < PB__BEACON__READINESS__HELD_BACK ||
+    if (!heartbeat || heartbeat->readiness < PB__HEARTBEAT__READINESS__HELD_BACK ||
         role_is_drained(commands->role, (unsigned)member))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s cannot take over: %s.", name_of(commands, member),
-                         beacon ? beacon->remark : "it does not answer");
+                         heartbeat ? heartbeat->remark : "it does not answer");
     return NULL;
 }
 
@@ -72,7 +72,7 @@ static GBytes *failover(Commands *commands, Command *command)
     if (status_master(commands->role) == (int)commands->cluster->self && status_is_up(commands->role))
         return report_master(commands, "");
     if (role_holder(commands->role) == (int)commands->cluster->self &&
-        role_beacon(commands->role, commands->cluster->self)->sm_state == SM_STANDBY)
+        role_heartbeat(commands->role, commands->cluster->self)->sm_state == SM_STANDBY)
         return reply_no_master(commands);
     if (!command->is_overdue)
         return NULL;
@@ -104,9 +104,9 @@ GBytes *reply_unknown_if_overdue(const Command *command)
 bool has_undrained_successor(const Commands *commands, int member)
 {
     FOR_EACH_MEMBER (other, commands->cluster) {
-        const Pb__Beacon *beacon = role_beacon(commands->role, other);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, other);
 
-        if ((int)other != member && beacon && beacon->readiness >= PB__BEACON__READINESS__HELD_BACK &&
+        if ((int)other != member && heartbeat && heartbeat->readiness >= PB__HEARTBEAT__READINESS__HELD_BACK &&
             !role_is_drained(commands->role, other))
             return true;
     }
@@ -172,7 +172,7 @@ static GBytes *ok_to_stop(Commands *commands, Command *command)
         return reply_no_such_member(name);
     if (holder < 0)
         return reply_no_master(commands);
-    if (role_beacon(commands->role, (unsigned)holder)->is_in_holdover)
+    if (role_heartbeat(commands->role, (unsigned)holder)->is_in_holdover)
         return reply_new(EXIT_REFUSED, NULL,
                          "No: the master holds changes that are not committed; restore the quorum.");
     if (holder == member && !has_undrained_successor(commands, member))
@@ -194,7 +194,7 @@ static GBytes *priority(Commands *commands, Command *command)
     if (!g_ascii_string_to_unsigned(command->request->operands[1], 10, 0, 15, &value, NULL))
         return reply_new(EXIT_REFUSED, NULL, "\"%s\" is no priority; use a number from 0 to 15.",
                          command->request->operands[1]);
-    if (!role_beacon(commands->role, (unsigned)member))
+    if (!role_heartbeat(commands->role, (unsigned)member))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer.", name);
     if (member != (int)commands->cluster->self) {
         command_forward(commands, command, member);

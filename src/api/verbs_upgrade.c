@@ -14,13 +14,13 @@ static const char *name_of(const Commands *commands, unsigned member)
 /* NULL if this member may restart now. */
 static GBytes *refuse_restart(const Commands *commands)
 {
-    const Pb__Beacon *own = role_beacon(commands->role, commands->cluster->self);
+    const Pb__Heartbeat *own = role_heartbeat(commands->role, commands->cluster->self);
     const char *name = name_of(commands, commands->cluster->self);
 
     if (own->is_leaving || own->is_restarting)
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s is already %s.", name,
                          own->is_leaving ? "shutting down" : "restarting");
-    if (own->keeps_overlay || (own->held_term && !role_has_quorum(commands->role)))
+    if (own->keeps_overlay || (own->held_ballot && !role_has_quorum(commands->role)))
         return reply_new(EXIT_REFUSED, NULL,
                          "Refused: without a quorum %s would lose what it has not committed; restore the quorum.",
                          name);
@@ -49,7 +49,7 @@ static GBytes *restart_self(Commands *commands, Command *command)
     role_restart(commands->role);
     return reply_new(EXIT_DONE,
                      json_pack("{so so sb}", "member", json_text(name_of(commands, self)), "run",
-                               json_guid(role_beacon(commands->role, self)->incarnation), "was_up",
+                               json_guid(role_heartbeat(commands->role, self)->incarnation), "was_up",
                                status_is_up(commands->role)),
                      "%s is restarting.", name_of(commands, self));
 }
@@ -64,7 +64,7 @@ static GBytes *restart(Commands *commands, Command *command)
         return reply_no_such_member(name);
     if (member == (int)cluster->self)
         return restart_self(commands, command);
-    if (!role_beacon(commands->role, (unsigned)member))
+    if (!role_heartbeat(commands->role, (unsigned)member))
         return reply_new(EXIT_REFUSED, NULL, "Refused: %s does not answer.", name);
     command_forward(commands, command, member);
     return NULL;
@@ -79,14 +79,14 @@ static GBytes *restarted(Commands *commands, Command *command)
 
     if (member < 0)
         return reply_no_such_member(name);
-    const Pb__Beacon *beacon = role_beacon(commands->role, (unsigned)member);
-    bool is_back = beacon && beacon->incarnation != g_ascii_strtoull(command->request->operands[1], NULL, 0) &&
-                   beacon->readiness != PB__BEACON__READINESS__STARTING;
+    const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, (unsigned)member);
+    bool is_back = heartbeat && heartbeat->incarnation != g_ascii_strtoull(command->request->operands[1], NULL, 0) &&
+                   heartbeat->readiness != PB__HEARTBEAT__READINESS__STARTING;
 
     if (is_back && (status_is_up(commands->role) || !request_text(command->request, "was-up")))
         return reply_new(
-            EXIT_DONE, json_pack("{so so}", "member", json_text(name), "version", json_text(beacon->version)),
-            "%s is back, on version %s%s.", name, beacon->version, master == member ? ", and is master" : "");
+            EXIT_DONE, json_pack("{so so}", "member", json_text(name), "version", json_text(heartbeat->version)),
+            "%s is back, on version %s%s.", name, heartbeat->version, master == member ? ", and is master" : "");
     if (!command->is_overdue)
         return NULL;
     return reply_new(EXIT_UNKNOWN, NULL, "%s is %s; see its log and qsmctl status.", name,
@@ -97,16 +97,16 @@ static GBytes *restarted(Commands *commands, Command *command)
 static GBytes *refuse_finalizing(const Commands *commands)
 {
     FOR_EACH_MEMBER (member, commands->cluster) {
-        const Pb__Beacon *beacon = role_beacon(commands->role, member);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, member);
 
-        if (!beacon)
+        if (!heartbeat)
             return reply_new(EXIT_REFUSED, NULL,
                              "Refused: %s does not answer, so its version is unknown; start it, or if it is lost, "
                              "any host under its name with an empty data folder.",
                              name_of(commands, member));
-        if (!g_str_equal(beacon->version, QSM_VERSION) || beacon->format != CLUSTER_FORMAT)
+        if (!g_str_equal(heartbeat->version, QSM_VERSION) || heartbeat->format != CLUSTER_FORMAT)
             return reply_new(EXIT_REFUSED, NULL, "Refused: %s runs version %s and %s runs %s; run qsmctl upgrade roll.",
-                             name_of(commands, member), beacon->version, name_of(commands, commands->cluster->self),
+                             name_of(commands, member), heartbeat->version, name_of(commands, commands->cluster->self),
                              QSM_VERSION);
     }
     return NULL;

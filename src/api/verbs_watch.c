@@ -12,7 +12,7 @@
 #define MIX(hash, ...)                                                                                                 \
     XXH3_64bits_withSeed((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}), hash)
 
-static uint64_t mix_fabric(uint64_t hash, const Pb__Beacon__Fabric *fabric)
+static uint64_t mix_fabric(uint64_t hash, const Pb__Heartbeat__Fabric *fabric)
 {
     for (size_t i = 0; i < fabric->n_marks; i++)
         hash = MIX(hash, fabric->marks[i]->id);
@@ -26,12 +26,12 @@ static uint64_t fingerprint(const Commands *commands)
     uint64_t hash = MIX(0, (uint64_t)status_master(commands->role), role_has_quorum(commands->role));
 
     FOR_EACH_MEMBER (member, commands->cluster) {
-        const Pb__Beacon *beacon = role_beacon(commands->role, member);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, member);
 
-        if (beacon)
-            hash = MIX(hash, member, beacon->incarnation, beacon->applied_index, beacon->is_in_holdover != 0);
-        if (beacon && beacon->fabric)
-            hash = mix_fabric(hash, beacon->fabric);
+        if (heartbeat)
+            hash = MIX(hash, member, heartbeat->incarnation, heartbeat->applied_index, heartbeat->is_in_holdover != 0);
+        if (heartbeat && heartbeat->fabric)
+            hash = mix_fabric(hash, heartbeat->fabric);
     }
     return hash;
 }

@@ -31,7 +31,7 @@ void apartness_run(Role *role)
 {
     Apartness *apartness = &role->apartness;
     int holder = role_holder(role);
-    const Pb__Beacon__Fabric *fabric = holder < 0 ? NULL : role_beacon(role, (unsigned)holder)->fabric;
+    const Pb__Heartbeat__Fabric *fabric = holder < 0 ? NULL : role_heartbeat(role, (unsigned)holder)->fabric;
     bool was_apart = apartness->since_ms != NEVER;
 
     if ((!was_apart && !(fabric && fabric->is_up)) || !own_port_is_usable(role))
@@ -57,7 +57,7 @@ void apartness_run(Role *role)
     }
 }
 
-bool apartness_reaches_more(const Role *role, const Pb__Beacon *master)
+bool apartness_reaches_more(const Role *role, const Pb__Heartbeat *master)
 {
     return role->apartness.since_ms <= role->now_ms - LASTING_SPLIT_MS && master->fabric &&
            role->apartness.reach > master->fabric->end_ports && role_has_quorum(role);

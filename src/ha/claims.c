@@ -18,10 +18,10 @@ enum {
     MAX_PRIORITY = 15,
 };
 
-static bool hears_any_beacon(const Role *role)
+static bool hears_any_heartbeat(const Role *role)
 {
     FOR_EACH_MEMBER (member, role->cluster)
-        if (member != role->cluster->self && role_beacon(role, member))
+        if (member != role->cluster->self && role_heartbeat(role, member))
             return true;
     return false;
 }
@@ -29,7 +29,7 @@ static bool hears_any_beacon(const Role *role)
 static int64_t quorum_hopeless_ms(const Role *role)
 {
     /* No election can help then, and its random timeouts would upset the order of the priorities. */
-    if (cluster_size(role->cluster) > 1 && !hears_any_beacon(role))
+    if (cluster_size(role->cluster) > 1 && !hears_any_heartbeat(role))
         return role->claiming_since_ms;
     return MAX((own_has_leader(role) ? role->claiming_since_ms : role->leader_seen_ms) + CLAIM_WITHOUT_LOG_MS,
                role->claiming_since_ms);
@@ -44,9 +44,9 @@ static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 
     if (is_needed && role->now_ms >= due_ms) {
         /* Its log may hold claims that it cannot apply. They must not depose it when the quorum returns. */
-        uint64_t highest = MAX(role->lease.known_term, term_of_epoch(role->journal.logged_epoch, 0));
+        uint64_t highest = MAX(role->lease.known_ballot, ballot_of_epoch(role->journal.logged_epoch, 0));
 
-        learn_term(role, term_after(highest, role->setup.priority, role->cluster->self));
+        learn_ballot(role, ballot_after(highest, role->setup.priority, role->cluster->self));
         tenure_hold(role, claim->reason);
     } else if (own_has_leader(role) && role->journal.log.is_caught_up && !role->is_committing) {
         record_claim(role, claim);
@@ -57,7 +57,7 @@ static int64_t pursue(Role *role, const Claim *claim, bool is_needed)
 static bool has_everyone_started(const Role *role)
 {
     FOR_EACH_MEMBER (member, role->cluster)
-        if (roster_readiness(role, member) == PB__BEACON__READINESS__STARTING)
+        if (roster_readiness(role, member) == PB__HEARTBEAT__READINESS__STARTING)
             return false;
     return true;
 }
@@ -66,7 +66,7 @@ static int64_t vacancy_due_ms(const Role *role)
 {
     int64_t due_ms = role->vacant_since_ms + (int64_t)roster_rank(role) * VACANCY_PATIENCE_MS;
 
-    if (role->revision_vouched_ms == LONG_AGO && !role->was_master && !has_everyone_started(role))
+    if (role->revision_confirmed_ms == LONG_AGO && !role->was_master && !has_everyone_started(role))
         due_ms = MAX(due_ms, role->started_ms + START_PATIENCE_MS);
     return due_ms;
 }
@@ -74,21 +74,21 @@ static int64_t vacancy_due_ms(const Role *role)
 /* NULL if the live master should keep the role. */
 static char *why_replace(const Role *role, unsigned holder)
 {
-    const Pb__Beacon *beacon = role_beacon(role, holder);
-    Pb__Beacon__Readiness theirs = roster_readiness(role, holder);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, holder);
+    Pb__Heartbeat__Readiness theirs = roster_readiness(role, holder);
 
-    if (apartness_reaches_more(role, beacon))
+    if (apartness_reaches_more(role, heartbeat))
         return g_strdup_printf("the fabric is split, and it reaches more of it than %s", roster_name(role, holder));
     if (roster_best(role, -1) != (int)role->cluster->self)
         return NULL;
     /* A move would lose what the master holds over, or go to a member that is not keeping up. */
-    if (theirs > PB__BEACON__READINESS__UNABLE &&
-        (!role_has_quorum(role) || role->journal.log.applied_index < beacon->applied_index ||
-         (beacon->is_in_holdover && theirs > PB__BEACON__READINESS__LAST_RESORT)))
+    if (theirs > PB__HEARTBEAT__READINESS__UNABLE &&
+        (!role_has_quorum(role) || role->journal.log.applied_index < heartbeat->applied_index ||
+         (heartbeat->is_in_holdover && theirs > PB__HEARTBEAT__READINESS__LAST_RESORT)))
         return NULL;
     if (theirs < own_readiness(role))
         return g_strdup_printf("%s gave way: %s", roster_name(role, holder),
-                               *beacon->remark ? beacon->remark : "it has no part in the quorum");
+                               *heartbeat->remark ? heartbeat->remark : "it has no part in the quorum");
     /* It may just have been cut off from most of the fabric. */
     if (role->now_ms - role->apartness.asked_over_fabric_ms > 2 * ROUND_MS)
         return NULL;
@@ -107,7 +107,7 @@ static void note_return(Role *role, bool is_able, const char *vacancy)
 int64_t claims_run(Role *role)
 {
     const char *vacancy = roster_vacancy(role);
-    bool is_able = own_readiness(role) > PB__BEACON__READINESS__UNABLE;
+    bool is_able = own_readiness(role) > PB__HEARTBEAT__READINESS__UNABLE;
     int holder = role_holder(role);
 
     note_return(role, is_able, vacancy);
@@ -128,10 +128,10 @@ int64_t claims_run(Role *role)
     g_autofree char *reason = is_able && !vacancy && holder >= 0 ? why_replace(role, (unsigned)holder) : NULL;
 
     if (reason) {
-        const Pb__Beacon *beacon = role_beacon(role, (unsigned)holder);
-        bool is_unable = beacon->readiness == PB__BEACON__READINESS__UNABLE;
+        const Pb__Heartbeat *heartbeat = role_heartbeat(role, (unsigned)holder);
+        bool is_unable = heartbeat->readiness == PB__HEARTBEAT__READINESS__UNABLE;
 
-        return pursue(role, &(Claim){reason, .follows_failure = is_unable && !beacon->is_leaving}, is_unable);
+        return pursue(role, &(Claim){reason, .follows_failure = is_unable && !heartbeat->is_leaving}, is_unable);
     }
     role->claiming_since_ms = NEVER;
     return is_able && vacancy ? vacancy_due_ms(role) : roster_silence_end_ms(role);

@@ -18,7 +18,7 @@ int64_t faults_acknowledged_until(const Role *role, uint32_t id)
     return 0;
 }
 
-void faults_tell(const Role *role, ToldFaults *told, Pb__Beacon__Fabric *fabric)
+void faults_tell(const Role *role, ToldFaults *told, Pb__Heartbeat__Fabric *fabric)
 {
     const FabricReport *report = role->report;
     g_autofree int64_t *untils = g_new(int64_t, report->marks->len);
@@ -42,7 +42,7 @@ void faults_tell(const Role *role, ToldFaults *told, Pb__Beacon__Fabric *fabric)
                 continue;
             size_t at = fabric->n_faults++;
 
-            pb__beacon__mark__init(&told->marks[at]);
+            pb__heartbeat__mark__init(&told->marks[at]);
             told->marks[at].id = mark.id;
             told->marks[at].severity = mark.severity;
             told->marks[at].acknowledged_until_unix_ms = untils[i];

@@ -9,12 +9,12 @@ enum { MAX_FAULTS_TOLD = 20, MAX_ACKNOWLEDGEMENTS = 256 };
 
 typedef struct {
     char *sentences[MAX_FAULTS_TOLD];
-    Pb__Beacon__Mark marks[MAX_FAULTS_TOLD], *mark_pointers[MAX_FAULTS_TOLD];
+    Pb__Heartbeat__Mark marks[MAX_FAULTS_TOLD], *mark_pointers[MAX_FAULTS_TOLD];
     uint32_t open[SEVERITIES], acknowledged[SEVERITIES];
 } ToldFaults;
 
 /* Counts all, and lists the gravest first and the acknowledged last. `fabric` then points into `told`. */
-void faults_tell(const Role *role, ToldFaults *told, Pb__Beacon__Fabric *fabric);
+void faults_tell(const Role *role, ToldFaults *told, Pb__Heartbeat__Fabric *fabric);
 
 int64_t faults_acknowledged_until(const Role *role, uint32_t id); /* Unix time in ms. 0 if it is not, or no longer. */
 bool faults_has_room(const Role *role, uint32_t id);

@@ -24,20 +24,20 @@ void lease_stalled(Lease *lease, int64_t now_ms)
     lease->whole_rounds = 0;
 }
 
-void lease_learn(Lease *lease, uint64_t term, int64_t now_ms)
+void lease_learn(Lease *lease, uint64_t ballot, int64_t now_ms)
 {
-    if (term <= lease->known_term)
+    if (ballot <= lease->known_ballot)
         return;
-    lease->known_term = term;
+    lease->known_ballot = ballot;
     lease->earlier_grant_ms = MAX(lease->earlier_grant_ms, lease->grant_ms);
     lease->grant_ms = now_ms;
-    lease->held_term = 0;
+    lease->held_ballot = 0;
     lease->until_ms = 0;
 }
 
 void lease_hold(Lease *lease, int64_t now_ms)
 {
-    lease->held_term = lease->known_term;
+    lease->held_ballot = lease->known_ballot;
     lease->aware = 1U << lease->self;
     lease->aware_earlier_grant_ms = lease->earlier_grant_ms;
     lease->granted = lease->whole_rounds = lease->doubted_round = 0;
@@ -86,36 +86,36 @@ void lease_next_round(Lease *lease, int64_t now_ms)
 }
 
 /* An answer that waited through a pause says nothing of what its sender has done since. */
-static bool is_fresh(const Lease *lease, const Note *answer)
+static bool is_fresh(const Lease *lease, const LeaseMessage *answer)
 {
     return !lease->doubted_round || (answer->round == lease->round && answer->round != lease->doubted_round);
 }
 
-void lease_hear(Lease *lease, const Note *note, int64_t now_ms)
+void lease_hear(Lease *lease, const LeaseMessage *message, int64_t now_ms)
 {
-    lease_learn(lease, note->term, now_ms);
-    if (note->term != lease->known_term) {
-        if (note->is_ask) /* Though this ask is refused, its sender was renewing a lease until now. */
+    lease_learn(lease, message->ballot, now_ms);
+    if (message->ballot != lease->known_ballot) {
+        if (message->is_request) /* Though this request is refused, its sender was renewing a lease until now. */
             lease->earlier_grant_ms = lease->aware_earlier_grant_ms = now_ms;
         return;
     }
-    if (note->is_ask) {
+    if (message->is_request) {
         lease->grant_ms = now_ms;
-    } else if (lease->held_term && is_fresh(lease, note)) {
-        if (!lease_is_aware(lease, note->sender))
-            lease->aware_earlier_grant_ms = MAX(lease->aware_earlier_grant_ms, now_ms - note->earlier_grant_age_ms);
-        lease->aware |= 1U << note->sender;
-        if (note->round == lease->round && lease->granted)
-            count_grant(lease, note->sender);
+    } else if (lease->held_ballot && is_fresh(lease, message)) {
+        if (!lease_is_aware(lease, message->sender))
+            lease->aware_earlier_grant_ms = MAX(lease->aware_earlier_grant_ms, now_ms - message->earlier_grant_age_ms);
+        lease->aware |= 1U << message->sender;
+        if (message->round == lease->round && lease->granted)
+            count_grant(lease, message->sender);
     }
 }
 
-Note lease_answer(const Lease *lease, uint32_t round, int64_t now_ms)
+LeaseMessage lease_answer(const Lease *lease, uint32_t round, int64_t now_ms)
 {
-    return (Note){.term = lease->known_term,
-                  .round = round,
-                  .earlier_grant_age_ms = (uint32_t)CLAMP(now_ms - lease->earlier_grant_ms, 0, UINT32_MAX),
-                  .sender = (uint8_t)lease->self};
+    return (LeaseMessage){.ballot = lease->known_ballot,
+                          .round = round,
+                          .earlier_grant_age_ms = (uint32_t)CLAMP(now_ms - lease->earlier_grant_ms, 0, UINT32_MAX),
+                          .sender = (uint8_t)lease->self};
 }
 
 bool lease_is_aware(const Lease *lease, unsigned member)

@@ -17,18 +17,18 @@ enum {
 typedef struct {
     uint32_t seats; /* A bit for each member. */
     unsigned self;
-    uint64_t known_term;
+    uint64_t known_ballot;
 
     /* As one who grants. */
-    int64_t grant_ms;         /* The last to known_term, or when that became known. */
-    int64_t earlier_grant_ms; /* The last to any earlier term. */
+    int64_t grant_ms;         /* The last to known_ballot, or when that became known. */
+    int64_t earlier_grant_ms; /* The last to any earlier ballot. */
 
     /* As one who holds a claim. */
-    uint64_t held_term;      /* known_term, or 0. */
+    uint64_t held_ballot;    /* known_ballot, or 0. */
     uint32_t round, granted; /* `granted` has a bit for each member. */
     unsigned whole_rounds;   /* That it has listened to from start to end. */
     int64_t round_ms, until_ms;
-    uint32_t aware;                 /* The members that are known to refuse all earlier terms. */
+    uint32_t aware;                 /* The members that are known to refuse all earlier ballots. */
     int64_t aware_earlier_grant_ms; /* The last grant that any of them gave to one. */
     uint32_t doubted_round;         /* The last in which the holder could not be heard, or 0. */
 } Lease;
@@ -38,16 +38,16 @@ Lease lease_new(uint32_t seats, unsigned self, int64_t now_ms);
 void lease_reseat(Lease *lease, uint32_t seats, uint32_t changed);
 /* This member was not running, so others may have asked it in vain and renewed without it. */
 void lease_stalled(Lease *lease, int64_t now_ms);
-void lease_learn(Lease *lease, uint64_t term, int64_t now_ms); /* A newer term ends any claim. */
-void lease_hold(Lease *lease, int64_t now_ms);                 /* This member's claim to known_term is committed. */
+void lease_learn(Lease *lease, uint64_t ballot, int64_t now_ms); /* A newer ballot ends any claim. */
+void lease_hold(Lease *lease, int64_t now_ms);                   /* This member's claim to known_ballot is committed. */
 void lease_doubt(Lease *lease); /* What the members have answered so far no longer counts. */
 
 /* Ends a round and starts the next. The caller asks every member, with its number. */
 void lease_next_round(Lease *lease, int64_t now_ms);
-void lease_hear(Lease *lease, const Note *note, int64_t now_ms);
-Note lease_answer(const Lease *lease, uint32_t round, int64_t now_ms);
+void lease_hear(Lease *lease, const LeaseMessage *message, int64_t now_ms);
+LeaseMessage lease_answer(const Lease *lease, uint32_t round, int64_t now_ms);
 
 bool lease_is_aware(const Lease *lease, unsigned member);
-/* When the leases of all earlier terms are over, whatever became of their holders. NEVER until a majority has
+/* When the leases of all earlier ballots are over, whatever became of their holders. NEVER until a majority has
  * answered, or has had its chance. */
 int64_t lease_earlier_end_ms(const Lease *lease);

@@ -4,18 +4,19 @@
 #include "ha/roster.h"
 #include "ha/seats.h"
 
-void learn_term(Role *role, uint64_t term)
+void learn_ballot(Role *role, uint64_t ballot)
 {
-    if (term <= role->lease.known_term)
+    if (ballot <= role->lease.known_ballot)
         return;
     /* A master that gets its quorum back goes on as it was: nobody else can have written meanwhile. */
-    if (role->tenure.id && role->lease.held_term && term == term_of_epoch(role->claimed_epoch, role->cluster->self)) {
-        role->lease.known_term = role->lease.held_term = term;
+    if (role->tenure.id && role->lease.held_ballot &&
+        ballot == ballot_of_epoch(role->claimed_epoch, role->cluster->self)) {
+        role->lease.known_ballot = role->lease.held_ballot = ballot;
         return;
     }
-    lease_learn(&role->lease, term, role->now_ms);
-    if (term_member(term) != role->cluster->self)
-        role->others_epoch = term_epoch(term);
+    lease_learn(&role->lease, ballot, role->now_ms);
+    if (ballot_member(ballot) != role->cluster->self)
+        role->others_epoch = ballot_epoch(ballot);
     if (roster_claimant(role) >= 0)
         role->peers[roster_claimant(role)].is_dead = false;
     if (role->fence_until_ms) {
@@ -26,21 +27,21 @@ void learn_term(Role *role, uint64_t term)
     }
 }
 
-uint32_t hear_note(Role *role, const Note *note)
+uint32_t hear_note(Role *role, const LeaseMessage *note)
 {
     Peer *peer = &role->peers[note->sender];
-    bool is_stranger = role->tenure.id && role->lease.held_term && !lease_is_aware(&role->lease, note->sender);
+    bool is_stranger = role->tenure.id && role->lease.held_ballot && !lease_is_aware(&role->lease, note->sender);
 
     role->has_met_writer |= is_stranger && note->was_writing;
-    role->has_met_sleeper |= is_stranger && note->is_ask && note->term < role->lease.held_term;
+    role->has_met_sleeper |= is_stranger && note->is_request && note->ballot < role->lease.held_ballot;
     peer->revision = note->revision;
-    learn_term(role, note->term);
+    learn_ballot(role, note->ballot);
     lease_hear(&role->lease, note, role->now_ms);
-    if (!note->is_ask)
+    if (!note->is_request)
         return 0;
     peer->asked_ms = role->now_ms;
-    if (note->term != role->lease.known_term) {
-        if (role->lease.held_term && !role->tenure.id)
+    if (note->ballot != role->lease.known_ballot) {
+        if (role->lease.held_ballot && !role->tenure.id)
             role->awaited |= 1U << note->sender;
         return 0;
     }
@@ -49,21 +50,21 @@ uint32_t hear_note(Role *role, const Note *note)
     if (note->was_writing)
         role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);
     if (note->was_writing && role->now_ms - role->woke_ms < ROUND_MS) {
-        role->fabric_vouched_ms = LONG_AGO;
+        role->fabric_confirmed_ms = LONG_AGO;
     } else if (note->was_writing) {
-        role->fabric_vouched_ms = note->has_fabric ? role->now_ms : LONG_AGO;
-        role->revision_vouched_ms = role->now_ms;
-        role->vouched_revision = note->revision;
-        role->vouched_epoch = term_epoch(note->term);
-    } else if (term_epoch(note->term) == role->vouched_epoch + 1 && note->revision == role->vouched_revision) {
-        role->vouched_epoch++;
+        role->fabric_confirmed_ms = note->has_fabric ? role->now_ms : LONG_AGO;
+        role->revision_confirmed_ms = role->now_ms;
+        role->confirmed_revision = note->revision;
+        role->confirmed_epoch = ballot_epoch(note->ballot);
+    } else if (ballot_epoch(note->ballot) == role->confirmed_epoch + 1 && note->revision == role->confirmed_revision) {
+        role->confirmed_epoch++;
     }
     return note->round;
 }
 
-Note own_answer(const Role *role, uint32_t round)
+LeaseMessage own_answer(const Role *role, uint32_t round)
 {
-    Note note = lease_answer(&role->lease, round, role->now_ms);
+    LeaseMessage note = lease_answer(&role->lease, round, role->now_ms);
 
     note.since = role->cluster->members[role->cluster->self].since;
     note.guesses_seat = !role->cluster->id;
@@ -72,12 +73,12 @@ Note own_answer(const Role *role, uint32_t round)
     return note;
 }
 
-Note own_ask(const Role *role)
+LeaseMessage own_ask(const Role *role)
 {
-    Note ask = own_answer(role, role->lease.round);
+    LeaseMessage ask = own_answer(role, role->lease.round);
     bool is_up = role->report->is_up && role->report->epoch == role->tenure.id;
 
-    ask.is_ask = true;
+    ask.is_request = true;
     ask.was_writing = role->fence_until_ms > role->now_ms;
     /* It says so well before it holds over, as it may not get another chance. */
     ask.has_fabric = (role->duty == SM_CARRY_ON || (role->duty == SM_ADOPT && is_up)) && !role->journal.is_stalled &&
@@ -102,46 +103,46 @@ static SmpData shown_sm_info(const Role *role, uint64_t sm_key)
     return sm_info_encode(&info);
 }
 
-SmpData signed_sm_info(const Role *role, const Note *note, uint64_t sm_key)
+SmpData signed_sm_info(const Role *role, const LeaseMessage *note, uint64_t sm_key)
 {
     SmpData data = shown_sm_info(role, sm_key);
 
     if (has_cluster_key(role))
-        sm_info_add_note(&data, note, role->setup.key);
+        sm_info_add_lease_message(&data, note, role->setup.key);
     return data;
 }
 
 SmpData sm_info_for_stranger(const Role *role, uint64_t sm_key)
 {
-    G_STATIC_ASSERT(sizeof role->ancestry.key == NOTE_KEY_BYTES);
+    G_STATIC_ASSERT(sizeof role->ancestry.key == SIGNING_KEY_BYTES);
     SmpData data = shown_sm_info(role, sm_key);
     /* A member with no address has a quorum as soon as it is installed, which must not outrank another's log. */
-    Note note = {.term = has_cluster_key(role) ? role->lease.known_term : 0,
-                 .guesses_seat = !role->cluster->id,
-                 .restored_s = role->ancestry.restored_s};
+    LeaseMessage note = {.ballot = has_cluster_key(role) ? role->lease.known_ballot : 0,
+                         .guesses_seat = !role->cluster->id,
+                         .restored_s = role->ancestry.restored_s};
 
-    sm_info_add_note(&data, &note, role->ancestry.key);
+    sm_info_add_lease_message(&data, &note, role->ancestry.key);
     return data;
 }
 
-bool read_members_note(const Role *role, const SmpData *sm_info, Note *note)
+bool read_members_note(const Role *role, const SmpData *sm_info, LeaseMessage *note)
 {
     return has_cluster_key(role) &&
-           (sm_info_read_note(sm_info, role->setup.key, note) ||
-            (role->setup.other_key && sm_info_read_note(sm_info, role->setup.other_key, note)));
+           (sm_info_read_lease_message(sm_info, role->setup.key, note) ||
+            (role->setup.other_key && sm_info_read_lease_message(sm_info, role->setup.other_key, note)));
 }
 
-bool read_kins_note(const Role *role, const SmpData *sm_info, Note *note)
+bool read_kins_note(const Role *role, const SmpData *sm_info, LeaseMessage *note)
 {
-    return (sm_info_read_note(sm_info, role->ancestry.key, note) && role->ancestry.has_key) ||
+    return (sm_info_read_lease_message(sm_info, role->ancestry.key, note) && role->ancestry.has_key) ||
            read_members_note(role, sm_info, note);
 }
 
-bool hear_sm_info(Role *role, const SmpData *sm_info, Note *answer)
+bool hear_sm_info(Role *role, const SmpData *sm_info, LeaseMessage *answer)
 {
     SmInfo info = sm_info_decode(sm_info);
     uint32_t granted = 0;
-    Note note;
+    LeaseMessage note;
 
     if (!read_members_note(role, sm_info, &note) || note.sender >= CLUSTER_MAX_MEMBERS)
         return false;
@@ -174,7 +175,7 @@ void ask_over_fabric(Role *role, unsigned member)
 {
     const ManagerPort *port = roster_port(role, member);
     Peer *peer = &role->peers[member];
-    Note ask = own_ask(role);
+    LeaseMessage ask = own_ask(role);
 
     if (!port || peer->is_being_asked)
         return;

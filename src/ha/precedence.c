@@ -3,18 +3,18 @@
 #include "ha/notes.h"
 #include "ha/roster.h"
 
-static Backing backing_of_claim(uint64_t term, bool guesses_seat)
+static Backing backing_of_claim(uint64_t ballot, bool guesses_seat)
 {
-    if (guesses_seat || !term_epoch(term))
+    if (guesses_seat || !ballot_epoch(ballot))
         return BACKING_FILES;
-    return term_is_committed(term) ? BACKING_QUORUM : BACKING_LOG;
+    return ballot_is_committed(ballot) ? BACKING_QUORUM : BACKING_LOG;
 }
 
 /* A member that is the whole cluster lacks nobody's word. */
 static Backing own_backing(const Role *role)
 {
     return cluster_size(role->cluster) == 1 ? BACKING_QUORUM
-                                            : backing_of_claim(role->lease.known_term, !role->cluster->id);
+                                            : backing_of_claim(role->lease.known_ballot, !role->cluster->id);
 }
 
 static Foreigner foreigner_at(const Role *role, uint64_t guid)
@@ -28,7 +28,7 @@ static Foreigner foreigner_at(const Role *role, uint64_t guid)
 void precedence_hear(Role *role, uint64_t port_guid, const SmpData *sm_info)
 {
     Foreigner *known = role->foreigners;
-    Note note = {0};
+    LeaseMessage note = {0};
     unsigned at = 0;
     /* The signature covers the GUID, so a note that is copied to another port proves nothing. */
     bool is_proven = read_kins_note(role, sm_info, &note) && sm_info_decode(sm_info).guid == port_guid;
@@ -36,7 +36,7 @@ void precedence_hear(Role *role, uint64_t port_guid, const SmpData *sm_info)
     while (at + 1 < G_N_ELEMENTS(role->foreigners) && known[at].guid != port_guid)
         at++;
     memmove(known + 1, known, at * sizeof *known);
-    known[0] = (Foreigner){port_guid, note.term ? backing_of_claim(note.term, note.guesses_seat) : BACKING_UNKNOWN,
+    known[0] = (Foreigner){port_guid, note.ballot ? backing_of_claim(note.ballot, note.guesses_seat) : BACKING_UNKNOWN,
                            note.restored_s, is_proven};
 }
 

@@ -70,7 +70,7 @@ static void on_peer_port(const SmpRequest *request, SmpOutcome outcome, const Sm
     unsigned member = (unsigned)(peer - role->peers);
 
     peer->is_being_probed = false;
-    if (outcome != SMP_OK || peer->is_linked || peer->probed_in_term != role->lease.known_term)
+    if (outcome != SMP_OK || peer->is_linked || peer->probed_in_ballot != role->lease.known_ballot)
         return;
     const ManagerPort *port = roster_port(role, member);
     PortInfo info = port_info_decode(answer, false);
@@ -83,7 +83,7 @@ static void on_peer_port(const SmpRequest *request, SmpOutcome outcome, const Sm
 
 static bool is_awaited(const Role *role, unsigned member)
 {
-    bool is_predecessor = role->lease.held_term && !role->tenure.id && role->awaited >> member & 1;
+    bool is_predecessor = role->lease.held_ballot && !role->tenure.id && role->awaited >> member & 1;
 
     return !role->peers[member].is_dead && (is_predecessor || roster_claimant(role) == (int)member);
 }
@@ -98,7 +98,7 @@ static int64_t probe_peer(Role *role, unsigned member)
     if (role->now_ms < peer->probe_at_ms)
         return peer->probe_at_ms;
     peer->is_being_probed = true;
-    peer->probed_in_term = role->lease.known_term;
+    peer->probed_in_ballot = role->lease.known_ballot;
     peer->probe_at_ms = role->now_ms + (role->now_ms - peer->unlinked_ms < EAGER_MS ? EAGER_INTERVAL_MS : ROUND_MS);
     /* ibsim only notices a dead client when it has something to deliver. */
     if (!peer->is_being_asked) {

@@ -18,8 +18,8 @@ typedef struct {
 static uint64_t proven_port_guid(const Role *role, unsigned member)
 {
     const Pb__Mastership__Member *entry = roster_entry(role, member);
-    const Pb__Beacon *beacon = role->peers[member].beacon;
-    uint64_t guid = member == role->cluster->self ? role->port.guid : beacon ? beacon->port_guid : 0;
+    const Pb__Heartbeat *heartbeat = role->peers[member].heartbeat;
+    uint64_t guid = member == role->cluster->self ? role->port.guid : heartbeat ? heartbeat->port_guid : 0;
 
     return guid || !entry ? guid : entry->port_guid;
 }

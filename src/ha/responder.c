@@ -8,7 +8,7 @@ static bool take_handover(Role *role, const SmInfo *sender)
     if (own_sm_info(role).state == SM_NOT_ACTIVE)
         return false;
     rivals_take_handover(role, sender);
-    if (!role->lease.held_term)
+    if (!role->lease.held_ballot)
         role_seize(role, "it was handed the role by SMInfo");
     return true;
 }
@@ -117,7 +117,7 @@ void role_receive_sm_info(Role *role, MadBuffer *request)
     }
     SmInfo sender = sm_info_decode(&smp.data);
     Access access = access_of(role, smp.route.m_key);
-    Note note = own_answer(role, 0), ask;
+    LeaseMessage note = own_answer(role, 0), ask;
     bool knows_cluster_key = read_members_note(role, &smp.data, &ask);
     bool is_set = smp.method == UMAD_METHOD_SET;
     /* The cluster key vouches for a member, which may not know this port's M_Key yet. Since a note can be replayed,

@@ -36,11 +36,11 @@ void role_restart(Role *role)
 
 bool role_hand_over(const Role *role, Pb__Restart__Role *handed_over)
 {
-    Note ask = own_ask(role);
+    LeaseMessage ask = own_ask(role);
 
     pb__restart__role__init(handed_over);
     handed_over->stopped_ms = role->now_ms;
-    handed_over->epoch = role->lease.held_term ? role->tenure.epoch : 0;
+    handed_over->epoch = role->lease.held_ballot ? role->tenure.epoch : 0;
     handed_over->has_fabric = ask.has_fabric && ask.was_writing;
     handed_over->returned_ms = role->returned_ms;
     handed_over->is_disabled = role->is_disabled;
@@ -55,20 +55,20 @@ void restart_resume(Role *role, const Pb__Restart__Role *handed_over)
         role->restart.spared_until_ms = handed_over->stopped_ms + PROMPT_RETURN_MS;
         return;
     }
-    role->restart.last_term = term_of_epoch(handed_over->epoch, role->cluster->self);
+    role->restart.last_ballot = ballot_of_epoch(handed_over->epoch, role->cluster->self);
     if (handed_over->has_fabric)
-        role->fabric_vouched_ms = handed_over->stopped_ms;
+        role->fabric_confirmed_ms = handed_over->stopped_ms;
 }
 
 /* The wait counts from the first word of it, so a master that hangs on its way out cannot prolong it. */
-void restart_hear(Role *role, unsigned member, const Pb__Beacon *beacon)
+void restart_hear(Role *role, unsigned member, const Pb__Heartbeat *heartbeat)
 {
     Restart *restart = &role->restart;
 
-    if (!beacon->is_restarting || beacon->held_term <= restart->awaited_term ||
-        term_member(beacon->held_term) != member)
+    if (!heartbeat->is_restarting || heartbeat->held_ballot <= restart->awaited_ballot ||
+        ballot_member(heartbeat->held_ballot) != member)
         return;
-    restart->awaited_term = beacon->held_term;
+    restart->awaited_ballot = heartbeat->held_ballot;
     restart->awaited_until_ms = role->now_ms + RESTART_WAIT_MS;
 }
 
@@ -76,7 +76,7 @@ bool restart_is_awaited(const Role *role)
 {
     const Restart *restart = &role->restart;
 
-    return restart->awaited_term && restart->awaited_term == role->lease.known_term &&
+    return restart->awaited_ballot && restart->awaited_ballot == role->lease.known_ballot &&
            role->now_ms < restart->awaited_until_ms;
 }
 
@@ -85,15 +85,15 @@ static bool is_copy_fit_to_reclaim(const Role *role)
 {
     Soundness soundness = role->journal.testimony.soundness;
 
-    return soundness == PB__BEACON__REPLICA__SOUND ||
-           (soundness == PB__BEACON__REPLICA__DISPUTED && role->now_ms - role->started_ms >= EVIDENCE_MS);
+    return soundness == PB__HEARTBEAT__REPLICA__SOUND ||
+           (soundness == PB__HEARTBEAT__REPLICA__DISPUTED && role->now_ms - role->started_ms >= EVIDENCE_MS);
 }
 
 bool restart_may_reclaim(const Role *role)
 {
-    uint64_t term = role->restart.last_term;
+    uint64_t ballot = role->restart.last_ballot;
 
-    return term && term == role->lease.known_term && term_epoch(term) == role->record->epoch &&
+    return ballot && ballot == role->lease.known_ballot && ballot_epoch(ballot) == role->record->epoch &&
            is_copy_fit_to_reclaim(role);
 }
 
@@ -110,7 +110,7 @@ unsigned role_format(const Role *role)
 bool role_is_finalizing_due(const Role *role)
 {
     FOR_EACH_MEMBER (member, role->cluster)
-        if (!role_beacon(role, member) || role_beacon(role, member)->format <= role_format(role))
+        if (!role_heartbeat(role, member) || role_heartbeat(role, member)->format <= role_format(role))
             return false;
     return role->record->epoch > 0;
 }

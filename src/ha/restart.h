@@ -23,7 +23,7 @@ void role_finalize(Role *role, unsigned format); /* For the holder, with a quoru
 
 /* For the rest of ha/. */
 void restart_resume(Role *role, const Pb__Restart__Role *handed_over);
-void restart_hear(Role *role, unsigned member, const Pb__Beacon *beacon);
+void restart_hear(Role *role, unsigned member, const Pb__Heartbeat *heartbeat);
 bool restart_is_awaited(const Role *role);  /* Another member is master, and still has time to come back. */
 bool restart_may_reclaim(const Role *role); /* The newest claim is that of this member's last run. */
 bool restart_spares_hold_down(const Role *role);

@@ -290,7 +290,7 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
     g_autofree Poll *poll = request->subject;
     bool is_foreign = outcome == SMP_OK && !hear_sm_info(role, answer, NULL);
 
-    if (outcome == SMP_CANCELLED || poll->generation != role->rivals.generation || !role->lease.held_term)
+    if (outcome == SMP_CANCELLED || poll->generation != role->rivals.generation || !role->lease.held_ballot)
         return;
     if (is_foreign) {
         SmInfo info = sm_info_decode(answer);
@@ -309,7 +309,7 @@ static void on_polled(const SmpRequest *request, SmpOutcome outcome, const SmpDa
 static void poll_port(Role *role, const ManagerPort *port)
 {
     Poll *poll = g_new(Poll, 1);
-    Note ask = own_ask(role); /* In case it is a member that knows nothing of this one. */
+    LeaseMessage ask = own_ask(role); /* In case it is a member that knows nothing of this one. */
 
     *poll = (Poll){*port, role->rivals.generation};
     role->rivals.polls_awaited++;
@@ -322,11 +322,11 @@ static void poll_port(Role *role, const ManagerPort *port)
 }
 
 /* A silent member's port is polled like any other: something else may be running there. So is that of a predecessor
- * that does not know of this claim, whose last beacon may be newer than its last ask. */
+ * that does not know of this claim, whose last heartbeat may be newer than its last ask. */
 static bool is_live_member(const Role *role, uint64_t guid)
 {
     FOR_EACH_MEMBER (member, role->cluster)
-        if (role_beacon(role, member) && role_beacon(role, member)->port_guid == guid)
+        if (role_heartbeat(role, member) && role_heartbeat(role, member)->port_guid == guid)
             return !(role->awaited >> member & 1);
     return false;
 }

@@ -2,8 +2,8 @@
 #include "base/message.h"
 #include "db/policy.h"
 #include "ha/apartness.h"
-#include "ha/beacons.h"
 #include "ha/claims.h"
+#include "ha/heartbeats.h"
 #include "ha/probes.h"
 #include "ha/restart.h"
 #include "ha/rivals.h"
@@ -38,7 +38,7 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
     role->report = fabric_report_new();
     role->lease = lease_new(cluster_seats(setup->cluster), setup->cluster->self, now_ms);
     role->woke_ms = LONG_AGO;
-    role->fabric_vouched_ms = role->revision_vouched_ms = role->returned_ms = role->wrote_until_ms = LONG_AGO;
+    role->fabric_confirmed_ms = role->revision_confirmed_ms = role->returned_ms = role->wrote_until_ms = LONG_AGO;
     role->leader_seen_ms = now_ms;
     role->vacant_since_ms = role->claiming_since_ms = role->leave_by_ms = role->apartness.since_ms = NEVER;
     for (unsigned seat = 0; seat < CLUSTER_MAX_MEMBERS; seat++)
@@ -54,7 +54,7 @@ Role *role_new(int64_t now_ms, const RoleSetup *setup, Vl15 *vl15, const RoleHoo
 void role_free(Role *role)
 {
     vl15_cancel_all(role->vl15);
-    beacons_clear(role);
+    heartbeats_clear(role);
     message_clear(&role->record);
     db_view_unref(role->journal.committed);
     db_view_unref(role->journal.working);
@@ -79,7 +79,7 @@ void role_wake(Role *role, int64_t now_ms)
         role->apartness.asked_over_fabric_ms = role->leader_seen_ms = now_ms;
     }
     role->now_ms = now_ms;
-    if (role->lease.held_term)
+    if (role->lease.held_ballot)
         tenure_doubt_if_unheard(role);
 }
 
@@ -189,13 +189,13 @@ bool role_has_left(const Role *role)
     if (role->now_ms >= role->leave_by_ms || roster_best(role, (int)role->cluster->self) < 0)
         return true;
     /* Its successor starts at once only if this member is there to say that it has stopped. */
-    return !role->lease.held_term && (role->now_ms - role->wrote_until_ms > LEASE_MS || role_holder(role) >= 0);
+    return !role->lease.held_ballot && (role->now_ms - role->wrote_until_ms > LEASE_MS || role_holder(role) >= 0);
 }
 
 static void move_fence(Role *role)
 {
     bool looks_for_predecessor = role->duty == SM_SCOUT && (role->tenure.has_silent_predecessor || !role->tenure.epoch);
-    bool may_write = role->tenure.id && !looks_for_predecessor && role->lease.held_term && role->duty != SM_FOLLOW &&
+    bool may_write = role->tenure.id && !looks_for_predecessor && role->lease.held_ballot && role->duty != SM_FOLLOW &&
                      !role->is_in_doubt && role->port.info.capabilities & CAPABILITY_IS_SM;
     int64_t until_ms = may_write ? role->lease.until_ms : 0;
 
@@ -226,11 +226,11 @@ static void tell_managers(Role *role)
     g_autoptr(GArray) managers = g_array_copy(role->rivals.found);
 
     FOR_EACH_MEMBER (member, role->cluster) {
-        const Pb__Beacon *beacon = role_beacon(role, member);
+        const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
 
-        if (beacon && beacon->port_guid)
-            g_array_append_val(managers, ((SmInfo){beacon->port_guid, 0, role->activity, (uint8_t)beacon->priority,
-                                                   (SmState)beacon->sm_state}));
+        if (heartbeat && heartbeat->port_guid)
+            g_array_append_val(managers, ((SmInfo){heartbeat->port_guid, 0, role->activity,
+                                                   (uint8_t)heartbeat->priority, (SmState)heartbeat->sm_state}));
     }
     bool is_same = managers->len == role->managers->len;
 
@@ -256,16 +256,16 @@ int64_t role_run(Role *role)
     if (own_has_leader(role))
         role->leader_seen_ms = role->now_ms;
     tenure_end_if_deposed(role);
-    if (!role->lease.held_term) {
+    if (!role->lease.held_ballot) {
         apartness_run(role);
         deadline_ms = earlier(role, deadline_ms, claims_run(role));
     }
-    if (role->lease.held_term)
+    if (role->lease.held_ballot)
         deadline_ms = earlier(role, deadline_ms, tenure_run(role));
     deadline_ms = earlier(role, deadline_ms, rivals_run(role));
     deadline_ms = earlier(role, deadline_ms, probes_run(role));
     move_fence(role);
-    deadline_ms = earlier(role, deadline_ms, beacons_run(role));
+    deadline_ms = earlier(role, deadline_ms, heartbeats_run(role));
     move_fence(role);
     log_state(role);
     tell_managers(role);

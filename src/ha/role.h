@@ -7,7 +7,7 @@
 #include "mad/sm_info.h"
 #include "model/policy.h"
 #include "model/report.h"
-#include "proto/beacon.pb-c.h"
+#include "proto/heartbeat.pb-c.h"
 #include "proto/mastership.pb-c.h"
 #include "proto/restart.pb-c.h"
 #include "replica/journal.h"
@@ -23,7 +23,7 @@ typedef struct {
     /* These take the batch. Exactly one role_committed() follows, and no other commit is made before that. */
     void (*claim)(void *user, uint64_t epoch, DbBatch *batch);
     void (*commit)(void *user, uint64_t tenure, DbBatch *batch);
-    void (*send)(void *user, unsigned member, GBytes *beacon);
+    void (*send)(void *user, unsigned member, GBytes *heartbeat);
     void (*member_died)(void *user, unsigned member, unsigned rank);     /* As consensus_member_died(). */
     void (*testified)(void *user, unsigned member, Testimony testimony); /* As journal_hear(). */
     void (*recover)(void *user);
@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     const Cluster *cluster;            /* It is copied. */
-    const uint8_t *key;                /* NOTE_KEY_BYTES */
+    const uint8_t *key;                /* SIGNING_KEY_BYTES */
     const uint8_t *other_key;          /* Also accepted, during a rotation. Or NULL. */
     const char *key_id;                /* Or NULL. */
     uint8_t priority, master_priority; /* The second, if it is higher, while it is master. */
@@ -59,7 +59,7 @@ void role_follow(Role *role, const JournalState *state);
 void role_take_report(Role *role, FabricReport *report);
 void role_committed(Role *role);
 void role_link_changed(Role *role, unsigned member, bool is_up);
-void role_receive_beacon(Role *role, unsigned member, GBytes *beacon);
+void role_receive_heartbeat(Role *role, unsigned member, GBytes *heartbeat);
 void role_receive_sm_info(Role *role, MadBuffer *request); /* Takes the buffer. */
 /* Call last on every turn. It runs the Vl15 too. Returns when the next turn is due, at the latest. */
 int64_t role_run(Role *role);
@@ -83,10 +83,10 @@ void role_leave(Role *role);
 bool role_has_left(const Role *role);
 
 /* For operators. Members are indexes into the Cluster, and -1 is none. */
-const Cluster *role_cluster(const Role *role);                    /* The same pointer for the life of the Role. */
-const Pb__Beacon *role_beacon(const Role *role, unsigned member); /* NULL if it is silent. */
-int role_holder(const Role *role);                                /* That is alive and past its predecessors. */
-int role_unheard_master(const Role *role);                        /* That is alive, but only heard over the fabric. */
+const Cluster *role_cluster(const Role *role);                          /* The same pointer for the life of the Role. */
+const Pb__Heartbeat *role_heartbeat(const Role *role, unsigned member); /* NULL if it is silent. */
+int role_holder(const Role *role);                                      /* That is alive and past its predecessors. */
+int role_unheard_master(const Role *role); /* That is alive, but only heard over the fabric. */
 int role_best_standby(const Role *role);
 uint64_t role_epoch(const Role *role);
 bool role_has_quorum(const Role *role); /* And the master, if it is this member, is not holding over. */

@@ -47,13 +47,13 @@ bool role_is_drained(const Role *role, unsigned member)
     return roster_entry(role, member) && roster_entry(role, member)->is_drained;
 }
 
-const Pb__Beacon *role_beacon(const Role *role, unsigned member)
+const Pb__Heartbeat *role_heartbeat(const Role *role, unsigned member)
 {
     const Peer *peer = &role->peers[member];
 
     if (member == role->cluster->self)
-        return role->own_beacon;
-    return role->now_ms - peer->beacon_ms < LEASE_OUTWAIT_MS ? peer->beacon : NULL;
+        return role->own_heartbeat;
+    return role->now_ms - peer->heartbeat_ms < LEASE_OUTWAIT_MS ? peer->heartbeat : NULL;
 }
 
 uint64_t roster_port_guid(const Role *role, unsigned member)
@@ -99,11 +99,11 @@ bool own_lacks_log(const Role *role)
 
 static bool lacks_log(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
 
     if (member == role->cluster->self)
         return own_lacks_log(role);
-    return beacon ? beacon->lacks_log : role->peers[member].guesses_seat;
+    return heartbeat ? heartbeat->lacks_log : role->peers[member].guesses_seat;
 }
 
 bool role_has_quorum(const Role *role)
@@ -124,11 +124,11 @@ static bool is_copy_in_question(const Role *role)
 {
     Soundness soundness = role->journal.testimony.soundness;
 
-    return soundness == PB__BEACON__REPLICA__WRONG ||
-           (soundness == PB__BEACON__REPLICA__DISPUTED && !role->lease.held_term);
+    return soundness == PB__HEARTBEAT__REPLICA__WRONG ||
+           (soundness == PB__HEARTBEAT__REPLICA__DISPUTED && !role->lease.held_ballot);
 }
 
-Pb__Beacon__Readiness own_readiness(const Role *role)
+Pb__Heartbeat__Readiness own_readiness(const Role *role)
 {
     const LogStatus *log = &role->journal.log;
     int64_t patience_ms = log->is_new ? FOUNDER_PATIENCE_MS : CATCH_UP_PATIENCE_MS;
@@ -136,30 +136,30 @@ Pb__Beacon__Readiness own_readiness(const Role *role)
 
     if (own_is_leaving(role) || role->is_outsider || role->port.problem || role->stuck_part ||
         (role->port.is_polled && !own_port_is_usable(role)))
-        return PB__BEACON__READINESS__UNABLE;
-    if (!role->port.is_polled || !log->is_loaded || (!log->is_caught_up && may_catch_up && !role->lease.held_term))
-        return PB__BEACON__READINESS__STARTING;
+        return PB__HEARTBEAT__READINESS__UNABLE;
+    if (!role->port.is_polled || !log->is_loaded || (!log->is_caught_up && may_catch_up && !role->lease.held_ballot))
+        return PB__HEARTBEAT__READINESS__STARTING;
     if (log->is_new || log->role == LOG_STOPPED || role->apartness.since_ms != NEVER || is_copy_in_question(role))
-        return PB__BEACON__READINESS__LAST_RESORT;
+        return PB__HEARTBEAT__READINESS__LAST_RESORT;
     if (role->is_disabled || role_is_drained(role, role->cluster->self) || log->problem[0] ||
-        (!role->lease.held_term && (!log->is_caught_up || role->now_ms < own_hold_down_end_ms(role))))
-        return PB__BEACON__READINESS__HELD_BACK;
-    return PB__BEACON__READINESS__READY;
+        (!role->lease.held_ballot && (!log->is_caught_up || role->now_ms < own_hold_down_end_ms(role))))
+        return PB__HEARTBEAT__READINESS__HELD_BACK;
+    return PB__HEARTBEAT__READINESS__READY;
 }
 
 /* OpenSM gives the role to any better standby, so a member that would not take it must not look like one. */
 static SmState own_state(const Role *role)
 {
-    if (role->lease.held_term)
+    if (role->lease.held_ballot)
         return role->tenure.id ? role->rivals.state : SM_DISCOVERING;
-    if (own_readiness(role) != PB__BEACON__READINESS__READY)
+    if (own_readiness(role) != PB__HEARTBEAT__READINESS__READY)
         return SM_NOT_ACTIVE;
-    return role->lease.known_term ? SM_STANDBY : SM_DISCOVERING;
+    return role->lease.known_ballot ? SM_STANDBY : SM_DISCOVERING;
 }
 
 static uint8_t own_priority(const Role *role)
 {
-    bool is_master = role->lease.held_term && role->rivals.state == SM_MASTER;
+    bool is_master = role->lease.held_ballot && role->rivals.state == SM_MASTER;
 
     return is_master ? MAX(role->setup.priority, role->setup.master_priority) : role->setup.priority;
 }
@@ -175,9 +175,9 @@ SmInfo own_sm_info(const Role *role)
 
 int roster_claimant(const Role *role)
 {
-    uint64_t term = role->lease.known_term;
+    uint64_t ballot = role->lease.known_ballot;
 
-    return term && term_member(term) < CLUSTER_MAX_MEMBERS ? (int)term_member(term) : -1;
+    return ballot && ballot_member(ballot) < CLUSTER_MAX_MEMBERS ? (int)ballot_member(ballot) : -1;
 }
 
 /* Each replacement lengthens the wait for the next, so that the load of one failover cannot cause another. */
@@ -190,21 +190,22 @@ int64_t roster_silence_end_ms(const Role *role)
 
 static bool has_restarted(const Role *role, unsigned claimant)
 {
-    uint64_t term = role->lease.known_term;
-    const Pb__Beacon *beacon = role_beacon(role, claimant);
+    uint64_t ballot = role->lease.known_ballot;
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, claimant);
     bool is_self = claimant == role->cluster->self;
 
     /* Others can hear of a committed claim before the member that made it does. */
-    if (term_is_committed(term))
-        return term_epoch(term) == role->record->epoch &&
-               (is_self || (beacon && beacon->incarnation != role->record->incarnation));
-    return is_self || (beacon && beacon->note && beacon->note->term == term && beacon->held_term != term);
+    if (ballot_is_committed(ballot))
+        return ballot_epoch(ballot) == role->record->epoch &&
+               (is_self || (heartbeat && heartbeat->incarnation != role->record->incarnation));
+    return is_self ||
+           (heartbeat && heartbeat->lease && heartbeat->lease->ballot == ballot && heartbeat->held_ballot != ballot);
 }
 
 /* It has only its files to go by. But a member that it cannot reach may be on another fabric. */
 static bool is_stopgap(const Role *role, unsigned claimant)
 {
-    return !term_is_committed(role->lease.known_term) && lacks_log(role, claimant) && !own_lacks_log(role) &&
+    return !ballot_is_committed(role->lease.known_ballot) && lacks_log(role, claimant) && !own_lacks_log(role) &&
            role->apartness.since_ms == NEVER;
 }
 
@@ -212,10 +213,10 @@ const char *roster_vacancy(const Role *role)
 {
     int claimant = roster_claimant(role);
 
-    if (role->lease.held_term || restart_is_awaited(role))
+    if (role->lease.held_ballot || restart_is_awaited(role))
         return NULL;
     if (claimant < 0)
-        return role->lease.known_term ? "the master is no longer a member" : "there was no master";
+        return role->lease.known_ballot ? "the master is no longer a member" : "there was no master";
     if (has_restarted(role, (unsigned)claimant))
         return "the master had restarted";
     if (role->peers[claimant].is_dead)
@@ -228,56 +229,56 @@ const char *roster_vacancy(const Role *role)
 int role_holder(const Role *role)
 {
     int claimant = roster_claimant(role);
-    const Pb__Beacon *beacon = claimant < 0 ? NULL : role_beacon(role, (unsigned)claimant);
+    const Pb__Heartbeat *heartbeat = claimant < 0 ? NULL : role_heartbeat(role, (unsigned)claimant);
 
-    return beacon && beacon->is_serving && beacon->held_term == role->lease.known_term ? claimant : -1;
+    return heartbeat && heartbeat->is_serving && heartbeat->held_ballot == role->lease.known_ballot ? claimant : -1;
 }
 
 int role_unheard_master(const Role *role)
 {
     int claimant = roster_claimant(role);
 
-    return claimant >= 0 && cluster_has(role->cluster, (unsigned)claimant) && !role_beacon(role, (unsigned)claimant) &&
-                   !roster_vacancy(role)
+    return claimant >= 0 && cluster_has(role->cluster, (unsigned)claimant) &&
+                   !role_heartbeat(role, (unsigned)claimant) && !roster_vacancy(role)
                ? claimant
                : -1;
 }
 
 uint64_t role_epoch(const Role *role)
 {
-    return term_epoch(role->lease.known_term);
+    return ballot_epoch(role->lease.known_ballot);
 }
 
-Pb__Beacon__Readiness roster_readiness(const Role *role, unsigned member)
+Pb__Heartbeat__Readiness roster_readiness(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
 
     if (member == role->cluster->self)
         return own_readiness(role);
-    if (!beacon)
-        return PB__BEACON__READINESS__STARTING;
+    if (!heartbeat)
+        return PB__HEARTBEAT__READINESS__STARTING;
     if (role->peers[member].holdover_since_ms < role->now_ms - HOLDOVER_PATIENCE_MS)
-        return MIN(beacon->readiness, PB__BEACON__READINESS__LAST_RESORT);
-    return beacon->readiness;
+        return MIN(heartbeat->readiness, PB__HEARTBEAT__READINESS__LAST_RESORT);
+    return heartbeat->readiness;
 }
 
 typedef struct {
-    Pb__Beacon__Readiness readiness;
+    Pb__Heartbeat__Readiness readiness;
     bool lacks_log, is_chosen;
     SmInfo info;
 } Standing;
 
 static Standing standing_of(const Role *role, unsigned member)
 {
-    const Pb__Beacon *beacon = role_beacon(role, member);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, member);
     Standing standing = {.readiness = roster_readiness(role, member),
                          .lacks_log = lacks_log(role, member),
                          .is_chosen = strcmp(role->record->chosen, roster_name(role, member)) == 0};
 
     if (member == role->cluster->self)
         standing.info = (SmInfo){.guid = role->port.guid, .priority = own_priority(role)};
-    else if (beacon)
-        standing.info = (SmInfo){.guid = beacon->port_guid, .priority = (uint8_t)beacon->priority};
+    else if (heartbeat)
+        standing.info = (SmInfo){.guid = heartbeat->port_guid, .priority = (uint8_t)heartbeat->priority};
     return standing;
 }
 
@@ -293,7 +294,7 @@ static bool is_better(const Standing *a, const Standing *b)
 int roster_best(const Role *role, int excluded)
 {
     Standing best_standing = {
-        .readiness = PB__BEACON__READINESS__UNABLE, .is_chosen = true, .info.priority = UINT8_MAX};
+        .readiness = PB__HEARTBEAT__READINESS__UNABLE, .is_chosen = true, .info.priority = UINT8_MAX};
     int best = -1;
 
     FOR_EACH_MEMBER (member, role->cluster) {
@@ -321,10 +322,10 @@ unsigned roster_rank(const Role *role)
 
     FOR_EACH_MEMBER (member, role->cluster) {
         Standing standing = standing_of(role, member);
-        const Pb__Beacon *beacon = member == role->cluster->self ? NULL : role_beacon(role, member);
-        bool is_able = beacon && standing.readiness > PB__BEACON__READINESS__UNABLE;
+        const Pb__Heartbeat *heartbeat = member == role->cluster->self ? NULL : role_heartbeat(role, member);
+        bool is_able = heartbeat && standing.readiness > PB__HEARTBEAT__READINESS__UNABLE;
         bool has_overlay =
-            is_able && (beacon->keeps_overlay || beacon->is_in_holdover) && standing.lacks_log <= own.lacks_log;
+            is_able && (heartbeat->keeps_overlay || heartbeat->is_in_holdover) && standing.lacks_log <= own.lacks_log;
 
         is_outranked_by_log |= is_able && own.lacks_log && !standing.lacks_log;
         rank += (has_overlay || is_better(&standing, &own)) && !(is_silent && (int)member == roster_claimant(role));

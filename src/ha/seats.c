@@ -14,7 +14,7 @@ static void stand_aside(Role *role)
         g_warning("standing aside reason=\"a running cluster does not list this member\" remedy=\"run qsmctl member "
                   "add there, or stop this one\"");
     role->is_outsider = true;
-    if (role->lease.held_term)
+    if (role->lease.held_ballot)
         tenure_resign(role);
 }
 
@@ -170,25 +170,26 @@ void seats_put_news(const Role *role, DbBatch *batch)
 
 static uint32_t seat_and_revision(unsigned seat, uint32_t revision)
 {
-    return revision << TERM_PRIORITY_SHIFT | seat;
+    return revision << BALLOT_PRIORITY_SHIFT | seat;
 }
 
 /* Two clusters with one key are strangers to each other. Only a member with no log takes that as its own fault. */
-static bool is_dismissal_binding(const Role *role, const Note *note)
+static bool is_dismissal_binding(const Role *role, const LeaseMessage *note)
 {
     const Cluster *cluster = role->cluster;
     bool has_lost_seat = note->revision == (uint32_t)cluster->id &&
-                         !revision_predates(note->round >> TERM_PRIORITY_SHIFT, role->journal.log.generation) &&
+                         !revision_predates(note->round >> BALLOT_PRIORITY_SHIFT, role->journal.log.generation) &&
                          note->round > seat_and_revision(cluster->self, cluster->members[cluster->self].since);
 
-    return note->dismisses && term_member(note->round) == cluster->self && (has_lost_seat || role->journal.log.is_new);
+    return note->dismisses && ballot_member(note->round) == cluster->self &&
+           (has_lost_seat || role->journal.log.is_new);
 }
 
-Sender seats_judge(Role *role, const Note *note, uint64_t port_guid)
+Sender seats_judge(Role *role, const LeaseMessage *note, uint64_t port_guid)
 {
     uint32_t since = role->cluster->members[note->sender].since;
     bool is_own_seat = note->sender == role->cluster->self;
-    const Pb__Beacon *beacon = role_beacon(role, note->sender);
+    const Pb__Heartbeat *heartbeat = role_heartbeat(role, note->sender);
 
     if (is_dismissal_binding(role, note))
         stand_aside(role);
@@ -201,15 +202,15 @@ Sender seats_judge(Role *role, const Note *note, uint64_t port_guid)
     if (note->since > since)
         return SENDER_MEMBER;
     const Pb__Mastership__Member *entry = note->guesses_seat ? roster_entry(role, note->sender) : NULL;
-    uint64_t rightful_guid = beacon ? beacon->port_guid : entry ? entry->port_guid : 0;
+    uint64_t rightful_guid = heartbeat ? heartbeat->port_guid : entry ? entry->port_guid : 0;
     bool is_impostor = rightful_guid && rightful_guid != port_guid;
 
     return cluster_has(role->cluster, note->sender) && !is_impostor ? SENDER_MEMBER : SENDER_STRANGER;
 }
 
-void seats_dismiss(const Role *role, const Note *ask, Note *answer)
+void seats_dismiss(const Role *role, const LeaseMessage *ask, LeaseMessage *answer)
 {
-    if (!ask->is_ask || role->journal.log.is_new)
+    if (!ask->is_request || role->journal.log.is_new)
         return;
     answer->dismisses = true;
     answer->restored_s = role->ancestry.restored_s;

@@ -24,5 +24,5 @@ typedef enum {
 } Sender;
 
 /* Who sent a note over the fabric. If that shows this member to have no seat, it stands aside. */
-Sender seats_judge(Role *role, const Note *note, uint64_t port_guid);
-void seats_dismiss(const Role *role, const Note *ask, Note *answer);
+Sender seats_judge(Role *role, const LeaseMessage *note, uint64_t port_guid);
+void seats_dismiss(const Role *role, const LeaseMessage *ask, LeaseMessage *answer);

@@ -1,31 +1,31 @@
 /* ha/state.h: the state that the parts of a Role share. Private to ha/. */
 #pragma once
 #include "base/clock.h"
+#include "ha/ballot.h"
 #include "ha/lease.h"
 #include "ha/role.h"
-#include "ha/term.h"
 #include "mad/attributes.h"
 
 #define LONG_AGO (INT64_MIN / 2)
 
 typedef struct {
     bool is_linked; /* Over Ethernet. */
-    Pb__Beacon *beacon;
-    int64_t beacon_ms;
+    Pb__Heartbeat *heartbeat;
+    int64_t heartbeat_ms;
     int64_t holdover_since_ms; /* While this member has had a quorum and that one none. Otherwise NEVER. */
     uint64_t port_guid;        /* From its last SMInfo. */
-    int64_t asked_ms;          /* When it last asked for a grant, with a term that was then the newest. */
+    int64_t asked_ms;          /* When it last asked for a grant, with a ballot that was then the newest. */
     uint32_t round_to_answer;
-    bool is_owed_beacon, is_being_asked;
+    bool is_owed_heartbeat, is_being_asked;
 
     bool is_being_probed, is_way_being_tried;
     int64_t unlinked_ms, probe_at_ms;
     int64_t way_tried_ms, way_found_ms; /* The directed route to its port, as far as its switch. */
-    uint64_t probed_in_term;
+    uint64_t probed_in_ballot;
     bool is_dead;      /* Its port showed no subnet manager, and there has been no sign of it since. */
     bool guesses_seat; /* By its last note over the fabric: it has heard from no cluster, so it has no log. */
     uint32_t revision; /* Of the policy, by its last note. 0 if it did not say. */
-    unsigned format;   /* The newest that it knows, by its last beacon, however old. 0 if none has come. */
+    unsigned format;   /* The newest that it knows, by its last heartbeat, however old. 0 if none has come. */
 } Peer;
 
 static inline Peer peer_new(int64_t asked_ms)
@@ -99,9 +99,9 @@ typedef struct {
 typedef struct {
     bool is_checking, has_begun;
     char *check;
-    uint64_t last_term; /* That this member's last run held. */
+    uint64_t last_ballot; /* That this member's last run held. */
     int64_t spared_until_ms;
-    uint64_t awaited_term; /* Of the last master that announced a restart. */
+    uint64_t awaited_ballot; /* Of the last master that announced a restart. */
     int64_t awaited_until_ms;
 } Restart;
 
@@ -128,12 +128,12 @@ struct Role {
     OwnPort port;
     const char *stuck_part;
     Peer peers[CLUSTER_MAX_MEMBERS];
-    Pb__Beacon *own_beacon; /* As last sent. */
-    GBytes *own_beacon_bytes;
-    int64_t beacon_at_ms;
+    Pb__Heartbeat *own_heartbeat; /* As last sent. */
+    GBytes *own_heartbeat_bytes;
+    int64_t heartbeat_at_ms;
 
     Lease lease;
-    Note last_ask;
+    LeaseMessage last_ask;
     char *reason;     /* For the claim that it holds. */
     uint32_t awaited; /* The members that may have been writing when it made that claim. */
     Tenure tenure;    /* Its id is 0 until it has outwaited them. */
@@ -148,11 +148,11 @@ struct Role {
     int64_t claiming_since_ms; /* NEVER unless its claims are not landing. */
 
     /* What the last master said. */
-    int64_t fabric_vouched_ms, revision_vouched_ms;
+    int64_t fabric_confirmed_ms, revision_confirmed_ms;
     int64_t woke_ms; /* From a pause. What is read just after that may have been said long before. */
-    uint32_t vouched_revision;
+    uint32_t confirmed_revision;
     uint32_t overruled_revision;          /* Another member's, in spite of which the operator trusts this one's. */
-    uint64_t vouched_epoch;               /* The last whose master was heard to have that revision. */
+    uint64_t confirmed_epoch;             /* The last whose master was heard to have that revision. */
     uint64_t others_epoch;                /* The last that another member is known to have held. */
     bool may_have_been_replaced;          /* While it could not be heard, by a member that is silent now. */
     bool has_met_writer, has_met_sleeper; /* Another member was writing, or believed that it might. */

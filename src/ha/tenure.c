@@ -11,9 +11,9 @@
 #include "ha/trust.h"
 
 enum {
-    VOUCHED_MS = 3000, /* No other manager can have taken the fabric over within this. */
+    CONFIRMED_MS = 3000, /* No other manager can have taken the fabric over within this. */
     /* No other master can have come, changed the policy and gone within this. */
-    REVISION_VOUCHED_MS = 15000,
+    REVISION_CONFIRMED_MS = 15000,
     OVERLAY_KEPT_MS = 10000,
 };
 
@@ -30,7 +30,7 @@ void tenure_hold(Role *role, const char *reason)
     role->returned_ms = LONG_AGO;
     role->was_master = role->was_able = true;
     lease_hold(&role->lease, role->now_ms);
-    if (!term_is_committed(role->lease.held_term))
+    if (!ballot_is_committed(role->lease.held_ballot))
         g_warning("taking the role without a quorum reason=\"%s\"", reason);
 }
 
@@ -52,7 +52,7 @@ void tenure_follow_record(Role *role)
 {
     const Pb__Mastership *record = role->record;
     int master = roster_find(role, record->master);
-    uint64_t term = term_of_epoch(record->epoch, master < 0 ? TERM_MEMBER_MASK : (unsigned)master);
+    uint64_t ballot = ballot_of_epoch(record->epoch, master < 0 ? BALLOT_MEMBER_MASK : (unsigned)master);
     const char *reason = record->n_changes ? record->changes[record->n_changes - 1]->reason : "";
     bool is_own = record->incarnation == role->setup.incarnation && record->epoch > role->lost_epoch;
 
@@ -67,10 +67,10 @@ void tenure_follow_record(Role *role)
     if (role->journal.log.is_caught_up)
         g_message("master changed to=%s epoch=%" PRIu64 " reason=\"%s\"", record->master, record->epoch, reason);
 
-    learn_term(role, term);
+    learn_ballot(role, ballot);
     tenure_end_if_deposed(role);
     role->is_deposed_unexplained = false;
-    if (!is_own || role->lease.known_term != term)
+    if (!is_own || role->lease.known_ballot != ballot)
         return;
     if (role->tenure.id) {
         role->tenure.epoch = record->epoch;
@@ -96,7 +96,7 @@ static int64_t start_due_ms(const Role *role)
     const Lease *lease = &role->lease;
 
     /* Nothing but its asking keeps two claims without a quorum apart. */
-    if (!term_is_committed(lease->held_term) && cluster_size(role->cluster) > 1 &&
+    if (!ballot_is_committed(lease->held_ballot) && cluster_size(role->cluster) > 1 &&
         lease->whole_rounds < SILENT_CLAIM_ROUNDS)
         return NEVER;
     return role->awaited ? lease_earlier_end_ms(lease) : 0;
@@ -129,14 +129,15 @@ static bool has_first_policy(const Role *role)
 
 static bool is_policy_stale(const Role *role)
 {
-    bool is_vouched = role->now_ms - role->revision_vouched_ms < REVISION_VOUCHED_MS && role->vouched_revision &&
-                      role->vouched_revision == (uint32_t)role->revision && role->vouched_epoch >= role->others_epoch;
+    bool is_confirmed = role->now_ms - role->revision_confirmed_ms < REVISION_CONFIRMED_MS &&
+                        role->confirmed_revision && role->confirmed_revision == (uint32_t)role->revision &&
+                        role->confirmed_epoch >= role->others_epoch;
     const LogStatus *log = &role->journal.log;
     /* A folder that takes no writes may only look new, as where a file system was not mounted. */
     bool has_lost_log = log->role == LOG_STOPPED && !role->journal.logged_epoch && !role->journal.committed->epoch;
 
     return newest_revision(role) > role->revision || has_lost_log ||
-           (!is_vouched && !has_first_policy(role) && cluster_size(role->cluster) > 1);
+           (!is_confirmed && !has_first_policy(role) && cluster_size(role->cluster) > 1);
 }
 
 /* Otherwise the master may be alive and cut off, and only a survey finds a way to tell it. */
@@ -150,13 +151,13 @@ static bool has_way_to_predecessors(const Role *role)
 
 static void start(Role *role)
 {
-    uint64_t term = role->lease.held_term;
-    bool is_committed = term_is_committed(term);
+    uint64_t ballot = role->lease.held_ballot;
+    bool is_committed = ballot_is_committed(ballot);
 
     role->last_tenure_id++;
     role->tenure = (Tenure){.first_id = role->last_tenure_id,
                             .id = role->last_tenure_id,
-                            .epoch = is_committed ? term_epoch(term) : 0,
+                            .epoch = is_committed ? ballot_epoch(ballot) : 0,
                             .is_policy_stale = !is_committed && is_policy_stale(role),
                             .takes_up_overlay = role->now_ms < role->overlay_until_ms,
                             .has_silent_predecessor = role->awaited != 0};
@@ -166,17 +167,17 @@ static void start(Role *role)
     if (role->tenure.is_policy_stale && !role->journal.log.has_trust)
         warn_of_stale_policy();
     role->hooks.serve(role->hooks.user, role->tenure);
-    rivals_start(role, is_committed && role->now_ms - role->fabric_vouched_ms < VOUCHED_MS &&
+    rivals_start(role, is_committed && role->now_ms - role->fabric_confirmed_ms < CONFIRMED_MS &&
                            role->apartness.since_ms == NEVER && has_way_to_predecessors(role));
     role->apartness.since_ms = NEVER;
-    role->fabric_vouched_ms = LONG_AGO;
+    role->fabric_confirmed_ms = LONG_AGO;
 }
 
 void tenure_end_if_deposed(Role *role)
 {
-    if (!role->tenure.id || role->lease.held_term)
+    if (!role->tenure.id || role->lease.held_ballot)
         return;
-    /* The higher term may be that of a master long dead, which only the returning quorum knew of. */
+    /* The higher ballot may be that of a master long dead, which only the returning quorum knew of. */
     role->overlay_until_ms = own_is_holding_over(role) ? role->now_ms + OVERLAY_KEPT_MS : 0;
     role->tenure = (Tenure){0};
     rivals_stop(role);
@@ -203,7 +204,7 @@ void tenure_lose_claim(Role *role)
 void tenure_resign(Role *role)
 {
     role->setup.incarnation++;
-    role->lease.held_term = 0;
+    role->lease.held_ballot = 0;
     tenure_end_if_deposed(role);
     role->overlay_until_ms = MIN(role->overlay_until_ms, role->now_ms);
 }
@@ -229,7 +230,7 @@ static SmDuty duty_to_resume(const Role *role)
     return role->report->is_up && role->report->epoch == role->tenure.id ? SM_CARRY_ON : SM_ADOPT;
 }
 
-/* A master that could not be heard for a time may have been replaced by one that knew nothing of its term. */
+/* A master that could not be heard for a time may have been replaced by one that knew nothing of its ballot. */
 void tenure_doubt_if_unheard(Role *role)
 {
     Lease *lease = &role->lease;
@@ -252,7 +253,7 @@ static void set_policy_stale(Role *role, bool is_stale)
         start_afresh(role, duty_to_resume(role));
 }
 
-/* The master that vouched for its policy may have gone on changing it, out of its hearing. */
+/* The master that confirmed for its policy may have gone on changing it, out of its hearing. */
 static void doubt_policy_if_outdated(Role *role)
 {
     if (role->tenure.epoch || role->tenure.is_policy_stale ||

@@ -2,7 +2,7 @@
 #pragma once
 #include "ha/state.h"
 
-void tenure_hold(Role *role, const char *reason); /* The newest term is this member's. */
+void tenure_hold(Role *role, const char *reason); /* The newest ballot is this member's. */
 void tenure_follow_record(Role *role);            /* Call when the committed view has changed. */
 void tenure_doubt_if_unheard(Role *role);         /* For a member that holds a claim, before it hears anything. */
 void tenure_lose_claim(Role *role);               /* The log has gone back to empty. A master needs a new claim. */

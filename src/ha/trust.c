@@ -13,7 +13,7 @@ MemberTrust role_member_trust(const Role *role, unsigned member)
     LogTrust trust = role->journal.log.trusts[member];
     bool is_announced = isolation.stage == ISOLATION_ANNOUNCED;
 
-    if (!role_beacon(role, member))
+    if (!role_heartbeat(role, member))
         return MEMBER_SILENT;
     if (trust.state == TRUST_UNKNOWN || trust.round < isolation.round - is_announced)
         return MEMBER_UNABLE;

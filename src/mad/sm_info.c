@@ -4,27 +4,28 @@
 #include <infiniband/mad.h>
 
 enum {
-    NOTE_OFFSET = 21,
-    NOTE_FORMAT = 1,
+    LEASE_OFFSET = 21,
+    LEASE_FORMAT = 1,
     DISMISSAL_FORMAT = 2, /* A build that would not heed it must take its sender for a foreign manager. */
-    NOTE_IS_ASK = 1,
-    NOTE_HAS_FABRIC = 2,
-    NOTE_WAS_WRITING = 4,
-    NOTE_DISMISSES = 8,
-    NOTE_GUESSES_SEAT = 16,
-    NOTE_TELLS_RESTORE = 32,
+    LEASE_IS_REQUEST = 1,
+    LEASE_HAS_FABRIC = 2,
+    LEASE_WAS_WRITING = 4,
+    LEASE_DISMISSES = 8,
+    LEASE_GUESSES_SEAT = 16,
+    LEASE_TELLS_RESTORE = 32,
     SIGNATURE_BYTES = 16
 };
 
 typedef struct __attribute__((packed)) {
     uint8_t format, sender, flags;
-    __be64 term;
+    __be64 ballot;
     __be32 round, earlier_grant_age_ms, revision;
     uint8_t signature[SIGNATURE_BYTES];
-    __be32 since; /* Signed only if it is not 0, so that a founder's note suits builds that do not know the field. */
-} WireNote;
+    __be32 since; /* Signed only if it is not 0, so that a founder's lease message suits builds that do not know the
+                     field. */
+} WireMessage;
 
-G_STATIC_ASSERT(NOTE_OFFSET + sizeof(WireNote) <= sizeof(SmpData));
+G_STATIC_ASSERT(LEASE_OFFSET + sizeof(WireMessage) <= sizeof(SmpData));
 
 SmInfo sm_info_decode(const SmpData *data)
 {
@@ -61,70 +62,71 @@ const char *sm_state_name(SmState state)
     return state < G_N_ELEMENTS(names) ? names[state] : "UNKNOWN";
 }
 
-/* Covers the sender's SMInfo too, so that a note cannot be moved into another's. */
+/* Covers the sender's SMInfo too, so that a lease message cannot be moved into another's. */
 static void sign(const SmpData *data, const uint8_t *key, uint8_t signature[SIGNATURE_BYTES])
 {
-    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, NOTE_KEY_BYTES);
-    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
+    g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, key, SIGNING_KEY_BYTES);
+    const WireMessage *wire = (const WireMessage *)(data->bytes + LEASE_OFFSET);
     uint8_t digest[32];
     gsize size = sizeof digest;
 
-    g_hmac_update(hmac, data->bytes, NOTE_OFFSET + offsetof(WireNote, signature));
+    g_hmac_update(hmac, data->bytes, LEASE_OFFSET + offsetof(WireMessage, signature));
     if (wire->since)
-        g_hmac_update(hmac, (const uint8_t *)wire + offsetof(WireNote, since), sizeof wire->since);
+        g_hmac_update(hmac, (const uint8_t *)wire + offsetof(WireMessage, since), sizeof wire->since);
     g_hmac_get_digest(hmac, digest, &size);
     memcpy(signature, digest, SIGNATURE_BYTES);
 }
 
-void sm_info_add_note(SmpData *data, const Note *note, const uint8_t key[NOTE_KEY_BYTES])
+void sm_info_add_lease_message(SmpData *data, const LeaseMessage *message, const uint8_t key[SIGNING_KEY_BYTES])
 {
-    WireNote *wire = (WireNote *)(data->bytes + NOTE_OFFSET);
+    WireMessage *wire = (WireMessage *)(data->bytes + LEASE_OFFSET);
 
-    *wire = (WireNote){
-        .format = note->dismisses ? DISMISSAL_FORMAT : NOTE_FORMAT,
-        .sender = note->sender,
-        .flags = (uint8_t)(note->is_ask * NOTE_IS_ASK | note->has_fabric * NOTE_HAS_FABRIC |
-                           note->was_writing * NOTE_WAS_WRITING | note->dismisses * NOTE_DISMISSES |
-                           note->guesses_seat * NOTE_GUESSES_SEAT | (note->restored_s != 0) * NOTE_TELLS_RESTORE),
-        .since = htobe32(note->since),
-        .term = htobe64(note->term),
-        .revision = htobe32(note->revision),
-        .round = htobe32(note->round),
-        .earlier_grant_age_ms = htobe32(note->restored_s ? note->restored_s : note->earlier_grant_age_ms)};
+    *wire = (WireMessage){
+        .format = message->dismisses ? DISMISSAL_FORMAT : LEASE_FORMAT,
+        .sender = message->sender,
+        .flags =
+            (uint8_t)(message->is_request * LEASE_IS_REQUEST | message->has_fabric * LEASE_HAS_FABRIC |
+                      message->was_writing * LEASE_WAS_WRITING | message->dismisses * LEASE_DISMISSES |
+                      message->guesses_seat * LEASE_GUESSES_SEAT | (message->restored_s != 0) * LEASE_TELLS_RESTORE),
+        .since = htobe32(message->since),
+        .ballot = htobe64(message->ballot),
+        .revision = htobe32(message->revision),
+        .round = htobe32(message->round),
+        .earlier_grant_age_ms = htobe32(message->restored_s ? message->restored_s : message->earlier_grant_age_ms)};
     sign(data, key, wire->signature);
 }
 
-static bool has_note(const SmpData *data)
+static bool has_message(const SmpData *data)
 {
-    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
+    const WireMessage *wire = (const WireMessage *)(data->bytes + LEASE_OFFSET);
 
-    return wire->format == NOTE_FORMAT || wire->format == DISMISSAL_FORMAT;
+    return wire->format == LEASE_FORMAT || wire->format == DISMISSAL_FORMAT;
 }
 
-bool sm_info_read_note(const SmpData *data, const uint8_t key[NOTE_KEY_BYTES], Note *note)
+bool sm_info_read_lease_message(const SmpData *data, const uint8_t key[SIGNING_KEY_BYTES], LeaseMessage *message)
 {
-    const WireNote *wire = (const WireNote *)(data->bytes + NOTE_OFFSET);
+    const WireMessage *wire = (const WireMessage *)(data->bytes + LEASE_OFFSET);
     uint8_t signature[SIGNATURE_BYTES];
     unsigned difference = 0;
 
-    if (!has_note(data))
+    if (!has_message(data))
         return false;
     sign(data, key, signature);
     for (unsigned i = 0; i < SIGNATURE_BYTES; i++) /* In constant time. */
         difference |= signature[i] ^ wire->signature[i];
-    bool tells_restore = wire->flags & NOTE_TELLS_RESTORE;
+    bool tells_restore = wire->flags & LEASE_TELLS_RESTORE;
 
-    *note = (Note){.term = be64toh(wire->term),
-                   .revision = be32toh(wire->revision),
-                   .round = be32toh(wire->round),
-                   .earlier_grant_age_ms = tells_restore ? 0 : be32toh(wire->earlier_grant_age_ms),
-                   .restored_s = tells_restore ? be32toh(wire->earlier_grant_age_ms) : 0,
-                   .sender = wire->sender,
-                   .since = be32toh(wire->since),
-                   .dismisses = wire->flags & NOTE_DISMISSES,
-                   .guesses_seat = wire->flags & NOTE_GUESSES_SEAT,
-                   .is_ask = wire->flags & NOTE_IS_ASK,
-                   .has_fabric = wire->flags & NOTE_HAS_FABRIC,
-                   .was_writing = wire->flags & NOTE_WAS_WRITING};
+    *message = (LeaseMessage){.ballot = be64toh(wire->ballot),
+                              .revision = be32toh(wire->revision),
+                              .round = be32toh(wire->round),
+                              .earlier_grant_age_ms = tells_restore ? 0 : be32toh(wire->earlier_grant_age_ms),
+                              .restored_s = tells_restore ? be32toh(wire->earlier_grant_age_ms) : 0,
+                              .sender = wire->sender,
+                              .since = be32toh(wire->since),
+                              .dismisses = wire->flags & LEASE_DISMISSES,
+                              .guesses_seat = wire->flags & LEASE_GUESSES_SEAT,
+                              .is_request = wire->flags & LEASE_IS_REQUEST,
+                              .has_fabric = wire->flags & LEASE_HAS_FABRIC,
+                              .was_writing = wire->flags & LEASE_WAS_WRITING};
     return difference == 0;
 }

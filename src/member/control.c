@@ -59,11 +59,11 @@ static void request_audit(void *member)
     post(member, THREAD_SWEEP, (Message){.handle = take_audit_request});
 }
 
-static void send_beacon(void *user, unsigned peer, GBytes *beacon)
+static void send_heartbeat(void *user, unsigned peer, GBytes *heartbeat)
 {
     const MemberHooks *hooks = &((Member *)user)->hooks;
 
-    hooks->send(hooks->user, peer, CHANNEL_BEACON, beacon);
+    hooks->send(hooks->user, peer, CHANNEL_HEARTBEAT, heartbeat);
 }
 
 static void send_command(void *user, unsigned peer, GBytes *message)
@@ -157,7 +157,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .assign = assign,
                                          .claim = claim,
                                          .commit = commit,
-                                         .send = send_beacon,
+                                         .send = send_heartbeat,
                                          .member_died = member_died,
                                          .testified = testified,
                                          .recover = recover,

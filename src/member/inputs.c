@@ -30,8 +30,8 @@ void member_link_changed(Member *member, unsigned peer, bool is_up)
 
 static void take_message(Member *member, int64_t now_ms, Message *message)
 {
-    if (message->peer.channel == CHANNEL_BEACON)
-        role_receive_beacon(member->role, message->peer.seat, message->bytes);
+    if (message->peer.channel == CHANNEL_HEARTBEAT)
+        role_receive_heartbeat(member->role, message->peer.seat, message->bytes);
     else if (message->peer.channel == CHANNEL_COMMAND)
         commands_receive(member->commands, now_ms, message->peer.seat, message->bytes);
 }

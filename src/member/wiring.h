@@ -8,7 +8,7 @@
 #include "sa/sa.h"
 #include "sm/sm.h"
 
-enum { CHANNEL_BEACON, CHANNEL_LOG, CHANNEL_COMMAND };
+enum { CHANNEL_HEARTBEAT, CHANNEL_LOG, CHANNEL_COMMAND };
 enum { TAG_ROLE = 1, TAG_SWEEP };
 
 /* A call from one thread to another. `handle` says which field of each union is set. */

@@ -1,7 +1,7 @@
 /* model/cluster.h: the members of a cluster.
  *
- * A member's seat, its index here, is its identity in terms, notes and stripes, so it never changes. The founders sit
- * in the order of their names. A member that is removed leaves its seat vacant for a later one. */
+ * A member's seat, its index here, is its identity in ballots and reserved ranges, so it never changes. The founders
+ * sit in the order of their names. A member that is removed leaves its seat vacant for a later one. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

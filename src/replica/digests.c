@@ -82,7 +82,7 @@ void digests_forget_evidence(Digests *digests)
 
 static bool is_wrong(const OtherCopy *other)
 {
-    return other->latest.soundness == PB__BEACON__REPLICA__WRONG;
+    return other->latest.soundness == PB__HEARTBEAT__REPLICA__WRONG;
 }
 
 static void compare(const Digests *digests, OtherCopy *other, DigestAt at)
@@ -96,12 +96,12 @@ static void compare(const Digests *digests, OtherCopy *other, DigestAt at)
     }
 }
 
-static void compare_with_fellows(Digests *digests, uint32_t fellows)
+static void compare_with_peers(Digests *digests, uint32_t peers)
 {
     for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++) {
         OtherCopy *other = &digests->others[member];
 
-        if (!(fellows >> member & 1)) {
+        if (!(peers >> member & 1)) {
             other->differs_from = 0;
             continue;
         }
@@ -127,7 +127,7 @@ static void find_own_majority(Digests *digests, const Cluster *cluster)
     }
 }
 
-static void find_majority_of_others(Digests *digests, const Cluster *cluster, uint32_t fellows)
+static void find_majority_of_others(Digests *digests, const Cluster *cluster, uint32_t peers)
 {
     FOR_EACH_MEMBER (member, cluster) {
         DigestAt at = digests->others[member].latest.at;
@@ -136,7 +136,7 @@ static void find_majority_of_others(Digests *digests, const Cluster *cluster, ui
         FOR_EACH_MEMBER (each, cluster) {
             const OtherCopy *other = &digests->others[each];
 
-            agreeing += fellows >> each & 1 && !is_wrong(other) && other->latest.at.index == at.index &&
+            agreeing += peers >> each & 1 && !is_wrong(other) && other->latest.at.index == at.index &&
                         other->latest.at.digest == at.digest;
         }
         if (agreeing > cluster_size(cluster) / 2 && knows(digests, at.index))
@@ -156,26 +156,26 @@ static void find_unanimity(Digests *digests, const Cluster *cluster)
         agree_on(digests, (DigestAt){index, digests->own[index % DIGESTS_KEPT]});
 }
 
-Soundness digests_judge(Digests *digests, const Cluster *cluster, uint32_t fellows)
+Soundness digests_judge(Digests *digests, const Cluster *cluster, uint32_t peers)
 {
-    compare_with_fellows(digests, fellows);
+    compare_with_peers(digests, peers);
     if (digests->contradicts_agreed)
         find_unanimity(digests, cluster);
     else
         find_own_majority(digests, cluster);
-    find_majority_of_others(digests, cluster, fellows);
+    find_majority_of_others(digests, cluster, peers);
     if (digests->contradicts_agreed)
-        return PB__BEACON__REPLICA__WRONG;
+        return PB__HEARTBEAT__REPLICA__WRONG;
     FOR_EACH_MEMBER (member, cluster)
         if (digests->others[member].differs_from > digests->agreed.index && !is_wrong(&digests->others[member]))
-            return PB__BEACON__REPLICA__DISPUTED;
-    return PB__BEACON__REPLICA__SOUND;
+            return PB__HEARTBEAT__REPLICA__DISPUTED;
+    return PB__HEARTBEAT__REPLICA__SOUND;
 }
 
-int digests_sound_fellow(const Digests *digests, uint32_t fellows)
+int digests_sound_peer(const Digests *digests, uint32_t peers)
 {
     for (int member = 0; member < CLUSTER_MAX_MEMBERS; member++)
-        if (fellows >> member & 1 && digests->others[member].latest.at.index && !is_wrong(&digests->others[member]))
+        if (peers >> member & 1 && digests->others[member].latest.at.index && !is_wrong(&digests->others[member]))
             return member;
     return -1;
 }

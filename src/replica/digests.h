@@ -6,11 +6,11 @@
 #pragma once
 #include "db/machine.h"
 #include "model/cluster.h"
-#include "proto/beacon.pb-c.h"
+#include "proto/heartbeat.pb-c.h"
 
-typedef Pb__Beacon__Replica Soundness;
+typedef Pb__Heartbeat__Replica Soundness;
 
-/* What a member's beacon says of its copy. */
+/* What a member's heartbeat says of its copy. */
 typedef struct {
     DigestAt at;
     Soundness soundness;
@@ -44,8 +44,8 @@ void digests_note_logged(Digests *digests, DigestAt agreed);
 void digests_hear(Digests *digests, unsigned member, Testimony testimony); /* All 0 when its link has changed. */
 void digests_forget_evidence(Digests *digests);                            /* The indexes may now mean other entries. */
 
-/* `fellows` has a bit for each other member that is linked and runs the same log. Only those are believed. */
-Soundness digests_judge(Digests *digests, const Cluster *cluster, uint32_t fellows);
-int digests_sound_fellow(const Digests *digests, uint32_t fellows); /* One that is not known to be wrong, or -1. */
+/* `peers` has a bit for each other member that is linked and runs the same log. Only those are believed. */
+Soundness digests_judge(Digests *digests, const Cluster *cluster, uint32_t peers);
+int digests_sound_peer(const Digests *digests, uint32_t peers); /* One that is not known to be wrong, or -1. */
 DigestAt digests_to_log(const Digests *digests); /* The agreed one if the log lacks it and this copy had it, or 0. */
 bool digests_are_needed_in_log(const Digests *digests); /* That one may convict a member that differs now. */

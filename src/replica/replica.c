@@ -28,7 +28,7 @@ static bool admits(void *user, const uint8_t *data, size_t size)
     Journal *journal = user;
     uint64_t basis = db_entry_basis(data, size);
 
-    if (!basis || journal->unreadable_index || journal->watch.told == PB__BEACON__REPLICA__WRONG)
+    if (!basis || journal->unreadable_index || journal->watch.told == PB__HEARTBEAT__REPLICA__WRONG)
         return true;
     g_autoptr(DbView) last = replica_view_with_tail(journal);
 

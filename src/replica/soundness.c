@@ -5,7 +5,7 @@
 enum {
     SCRUB_STEP_MS = 50,
     SCRUB_REST_MS = 5000,
-    FINDING_MS = 300, /* A beacon of 0.2.0 can pair an index with the next one's digest, until the next beacon. */
+    FINDING_MS = 300, /* A heartbeat of 0.2.0 can pair an index with the next one's digest, until the next heartbeat. */
     APPEAL_MS = 1000,
     DISCARD_MS = 1000, /* The others may yet show that they all have the same. */
     /* A wrong master waits for its successor. In a dispute, the evidence gets its chance, and then the standby. */
@@ -36,7 +36,7 @@ void soundness_note_reset(Watch *watch)
 
 bool soundness_allows_snapshot(Watch *watch, DbView *view)
 {
-    bool awaits_reload = watch->finding == PB__BEACON__REPLICA__DISPUTED && watch->age == COPY_AGED;
+    bool awaits_reload = watch->finding == PB__HEARTBEAT__REPLICA__DISPUTED && watch->age == COPY_AGED;
 
     if (watch->is_rotten || watch->digests.contradicts_agreed || awaits_reload)
         return false;
@@ -65,9 +65,9 @@ static void tell(Watch *watch, Soundness finding)
     if (finding == watch->told)
         return;
     watch->told = finding;
-    if (finding == PB__BEACON__REPLICA__WRONG)
+    if (finding == PB__HEARTBEAT__REPLICA__WRONG)
         g_warning("database differs reason=\"%s\"", why_wrong(watch));
-    else if (finding == PB__BEACON__REPLICA__DISPUTED)
+    else if (finding == PB__HEARTBEAT__REPLICA__DISPUTED)
         g_warning("database differs reason=\"another member has another digest, and nothing tells which is wrong\"");
     else
         g_message("database is sound index=%" PRIu64, watch->digests.last_index);
@@ -83,39 +83,39 @@ static void weigh(Watch *watch, int64_t now_ms, const LogStatus *log, Soundness 
         watch->loaded_index = log->applied_index;
     }
     if (watch->is_rotten)
-        finding = PB__BEACON__REPLICA__WRONG;
+        finding = PB__HEARTBEAT__REPLICA__WRONG;
     else if (watch->age == COPY_LOADING)
         return;
     if (finding != watch->finding || has_just_loaded)
         watch->finding_ms = now_ms;
     watch->finding = finding;
-    if (finding == PB__BEACON__REPLICA__SOUND || watch->is_rotten || has_just_loaded) {
+    if (finding == PB__HEARTBEAT__REPLICA__SOUND || watch->is_rotten || has_just_loaded) {
         tell(watch, finding);
     } else if (finding != watch->told && now_ms - watch->finding_ms >= FINDING_MS) {
         watch->is_rotten = !db_scrub_whole(view);
-        tell(watch, watch->is_rotten ? PB__BEACON__REPLICA__WRONG : finding);
+        tell(watch, watch->is_rotten ? PB__HEARTBEAT__REPLICA__WRONG : finding);
     }
-    if (watch->age == COPY_FRESH && finding == PB__BEACON__REPLICA__SOUND &&
+    if (watch->age == COPY_FRESH && finding == PB__HEARTBEAT__REPLICA__SOUND &&
         watch->digests.agreed.index >= watch->loaded_index)
         watch->age = COPY_AGED;
 }
 
 static int64_t reload_delay_ms(const Watch *watch, bool is_master)
 {
-    if (watch->told == PB__BEACON__REPLICA__WRONG)
+    if (watch->told == PB__HEARTBEAT__REPLICA__WRONG)
         return is_master ? WRONG_MASTER_RELOAD_MS : 0;
     return is_master ? DISPUTED_MASTER_RELOAD_MS : DISPUTED_STANDBY_RELOAD_MS;
 }
 
-static void mend(Watch *watch, int64_t now_ms, Consensus *consensus, bool has_sound_fellow, bool is_master)
+static void fix(Watch *watch, int64_t now_ms, Consensus *consensus, bool has_sound_peer, bool is_master)
 {
     bool may_be_memory = watch->is_rotten || watch->age == COPY_AGED;
-    bool is_log_wrong = watch->told == PB__BEACON__REPLICA__WRONG && watch->age == COPY_FRESH && !may_be_memory &&
+    bool is_log_wrong = watch->told == PB__HEARTBEAT__REPLICA__WRONG && watch->age == COPY_FRESH && !may_be_memory &&
                         now_ms - watch->finding_ms >= DISCARD_MS;
 
     consensus_discard(consensus, now_ms,
-                      is_log_wrong && has_sound_fellow ? "its database differs from the majority's" : "");
-    if (watch->told != PB__BEACON__REPLICA__SOUND && may_be_memory &&
+                      is_log_wrong && has_sound_peer ? "its database differs from the majority's" : "");
+    if (watch->told != PB__HEARTBEAT__REPLICA__SOUND && may_be_memory &&
         now_ms - watch->finding_ms >= reload_delay_ms(watch, is_master) && consensus_reload(consensus, now_ms)) {
         g_warning("applying the log again reason=\"the database may have gone wrong in memory\"");
         watch->age = COPY_CONDEMNED;
@@ -123,12 +123,12 @@ static void mend(Watch *watch, int64_t now_ms, Consensus *consensus, bool has_so
 }
 
 /* A wrong leader would give its entries to a member that returns. */
-static void appeal(Watch *watch, int64_t now_ms, Consensus *consensus, const LogStatus *log, int sound_fellow)
+static void appeal(Watch *watch, int64_t now_ms, Consensus *consensus, const LogStatus *log, int sound_peer)
 {
     if (now_ms < watch->appeal_at_ms)
         return;
-    if (watch->told == PB__BEACON__REPLICA__WRONG && log->role == LOG_LEADER && sound_fellow >= 0) {
-        consensus_yield(consensus, now_ms, sound_fellow);
+    if (watch->told == PB__HEARTBEAT__REPLICA__WRONG && log->role == LOG_LEADER && sound_peer >= 0) {
+        consensus_yield(consensus, now_ms, sound_peer);
     } else if (log->leader >= 0 && digests_are_needed_in_log(&watch->digests)) {
         g_autoptr(GBytes) entry = db_entry_with_agreed(NULL, digests_to_log(&watch->digests));
 
@@ -147,8 +147,8 @@ Testimony soundness_testify(const Watch *watch)
 bool soundness_run(Watch *watch, int64_t now_ms, Consensus *consensus, const LogStatus *log, const Cluster *cluster,
                    DbView *view, bool is_master)
 {
-    uint32_t fellows = consensus_fellows(consensus);
-    int sound_fellow = digests_sound_fellow(&watch->digests, fellows);
+    uint32_t peers = consensus_fellows(consensus);
+    int sound_peer = digests_sound_peer(&watch->digests, peers);
     Testimony before = soundness_testify(watch);
 
     if (log->generation > watch->generation && watch->age != COPY_LOADING)
@@ -158,8 +158,8 @@ bool soundness_run(Watch *watch, int64_t now_ms, Consensus *consensus, const Log
     if (watch->age == COPY_CONDEMNED)
         return false;
     scrub_if_due(watch, now_ms, view);
-    weigh(watch, now_ms, log, digests_judge(&watch->digests, cluster, fellows), view);
-    appeal(watch, now_ms, consensus, log, sound_fellow);
-    mend(watch, now_ms, consensus, sound_fellow >= 0, is_master);
+    weigh(watch, now_ms, log, digests_judge(&watch->digests, cluster, peers), view);
+    appeal(watch, now_ms, consensus, log, sound_peer);
+    fix(watch, now_ms, consensus, sound_peer >= 0, is_master);
     return watch->told != before.soundness || view->digest != before.at.digest;
 }

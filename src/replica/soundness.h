@@ -1,4 +1,4 @@
-/* replica/soundness.h: watches whether this member's copy of the database is right, and mends it: first from its own
+/* replica/soundness.h: watches whether this member's copy of the database is right, and fixes it: first from its own
  * log, which cures what went wrong in memory, and then from the others. A part of the Journal. */
 #pragma once
 #include "db/scrub.h"
@@ -28,7 +28,7 @@ typedef struct {
 void soundness_clear(Watch *watch);
 void soundness_note_snapshot(Watch *watch, DigestAt restored);
 void soundness_note_reset(Watch *watch);
-/* A snapshot of a wrong copy would spread it, and drop the entries that convict it or can mend it. */
+/* A snapshot of a wrong copy would spread it, and drop the entries that convict it or can fix it. */
 bool soundness_allows_snapshot(Watch *watch, DbView *view);
 Testimony soundness_testify(const Watch *watch);
 /* After each consensus_run(). True if its testimony has changed. */

@@ -29,16 +29,16 @@
 #define MIN(a, b) ((a) < (b) -> (a) : (b))
 #define AGE(age, most) age = MIN(age + 1, most)
 
-/* term.h, in a byte */
-#define TERM_OF_EPOCH(epoch, m) ((epoch) << 5 | (m))
-#define TERM_AFTER(term, m) ((((term) >> 2) + 1) << 2 | (m))
-#define EPOCH(term) ((term) >> 5)
-#define MEMBER(term) ((term) & 3)
-#define IS_COMMITTED(term) (((term) & 28) == 0)
+/* ballot.h, in a byte */
+#define BALLOT_OF_EPOCH(epoch, m) ((epoch) << 5 | (m))
+#define BALLOT_AFTER(ballot, m) ((((ballot) >> 2) + 1) << 2 | (m))
+#define EPOCH(ballot) ((ballot) >> 5)
+#define MEMBER(ballot) ((ballot) & 3)
+#define IS_COMMITTED(ballot) (((ballot) & 28) == 0)
 
 typedef Member {
     bit is_down, is_paused, is_log_late;
-    bit holds;         /* Lease.held_term, which is `known` or none */
+    bit holds;         /* Lease.held_ballot, which is `known` or none */
     bit is_serving;    /* Role.tenure */
     bit is_in_doubt;   /* Role.is_in_doubt */
     bit has_asked;     /* It has begun a round of this claim. */
@@ -50,11 +50,11 @@ typedef Member {
     unsigned gap : 3;  /* Since its last turn. */
     byte known, claimed;
     byte asked_age[N];
-    byte waiting_ask[N], waiting_answer /* The highest terms that came while it was paused. */
+    byte waiting_ask[N], waiting_answer /* The highest ballots that came while it was paused. */
 };
 
 Member all[N];
-byte record, predecessors; /* The committed claim's term, and whom it names. */
+byte record, predecessors; /* The committed claim's ballot, and whom it names. */
 byte pauses, crashes, claims; /* What is left of the budget. */
 byte i, j, k, granted, heard; /* Scratch, which is 0 between steps. */
 
@@ -79,25 +79,25 @@ inline drop_claim(m) {
     all[m].aware = 0; all[m].aware_age = 0; all[m].awaited = 0
 }
 
-/* learn_term() and lease_learn() */
-inline learn(m, term) {
+/* learn_ballot() and lease_learn() */
+inline learn(m, ballot) {
     if
-    :: term <= all[m].known
-    :: term > all[m].known && all[m].is_serving && term == all[m].claimed -> all[m].known = term
+    :: ballot <= all[m].known
+    :: ballot > all[m].known && all[m].is_serving && ballot == all[m].claimed -> all[m].known = ballot
     :: else ->
-        all[m].known = term;
+        all[m].known = ballot;
         all[m].earlier_age = MIN(all[m].earlier_age, all[m].grant_age);
         all[m].grant_age = 0;
-        all[m].dead = all[m].dead & ~BIT(MEMBER(term));
+        all[m].dead = all[m].dead & ~BIT(MEMBER(ballot));
         drop_claim(m)
     fi
 }
 
 /* hear_note() and lease_hear(), for an ask */
-inline hear_ask(m, sender, asked_term) {
-    learn(m, asked_term);
+inline hear_ask(m, sender, asked_ballot) {
+    learn(m, asked_ballot);
     if
-    :: asked_term == all[m].known ->
+    :: asked_ballot == all[m].known ->
         all[m].grant_age = 0;
         all[m].asked_age[sender] = 0;
         all[m].dead = all[m].dead & ~BIT(sender)
@@ -141,7 +141,7 @@ inline read_mail(m) {
     learn(m, heard)
 }
 
-/* lease_next_round(), and the asking in beacons_run() */
+/* lease_next_round(), and the asking in heartbeats_run() */
 inline next_round(m) {
     if
     :: all[m].has_asked && all[m].round_age == 1 -> AGE(all[m].whole_rounds, SILENT); all[m].lease = LEASE - 1
@@ -178,7 +178,7 @@ inline hold(m, named) {
 inline commit_claim(m) {
     learn(m, record);
     predecessors = (predecessors | BIT(MEMBER(record))) & ~BIT(m);
-    record = TERM_OF_EPOCH(EPOCH(record) + 1, m);
+    record = BALLOT_OF_EPOCH(EPOCH(record) + 1, m);
     all[m].claimed = record
 }
 
@@ -310,7 +310,7 @@ proctype member(byte me) {
             "commits a claim:", claims--; commit_claim(me))
     :: STEP(RUNS(me) && all[me].claimed, "applies its claim:", follow_claim(me))
     :: STEP(LISTENS(me) && claims && !all[me].holds && all[me].calm == PATIENCE && IS_VACANT(me),
-            "claims without a quorum:", claims--; heard = TERM_AFTER(all[me].known, me); learn(me, heard); hold(me, 0))
+            "claims without a quorum:", claims--; heard = BALLOT_AFTER(all[me].known, me); learn(me, heard); hold(me, 0))
     :: STEP(RUNS(me) && pauses, "is paused:", pauses--; all[me].is_paused = 1)
     :: STEP(RUNS(me) && pauses && all[me].claimed && !all[me].is_log_late,
             "loses the leader:", pauses--; all[me].is_log_late = 1)
@@ -325,14 +325,14 @@ init {
     if BUDGETS fi;
     d_step {
         for (i : 0 .. N - 1) {
-            all[i].known = TERM_OF_EPOCH(1, 0); all[i].earlier_age = OUTWAIT; all[i].calm = PATIENCE;
+            all[i].known = BALLOT_OF_EPOCH(1, 0); all[i].earlier_age = OUTWAIT; all[i].calm = PATIENCE;
             for (j : 0 .. N - 1) {
                 all[i].asked_age[j] = OUTWAIT
             }
         }
         all[0].holds = 1; all[0].is_serving = 1;
         next_round(0);
-        record = TERM_OF_EPOCH(1, 0)
+        record = BALLOT_OF_EPOCH(1, 0)
     }
     atomic { run member(0); run member(1); run member(2) }
     do

@@ -1,5 +1,5 @@
 qsm_unit_tests(qsm_cluster)
-target_link_options(test_cluster_formats PRIVATE -Wl,--wrap=role_receive_beacon,--wrap=db_entry_encode)
+target_link_options(test_cluster_formats PRIVATE -Wl,--wrap=role_receive_heartbeat,--wrap=db_entry_encode)
 target_link_options(test_cluster_planted_bugs PRIVATE
                     -Wl,--wrap=fence_move,--wrap=post_commit,--wrap=lids_assign,--wrap=pkey_block_encode
                         -Wl,--wrap=port_info_encode,--wrap=db_pkey_homes_get,--wrap=mad_send_sa_response

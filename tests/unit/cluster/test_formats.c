@@ -16,21 +16,21 @@ typedef enum { IS_CURRENT, IS_UNHEARD, IS_OLDER, WAS_HEARD_OLDER } Founder;
 static Founder last_founder;
 static unsigned newest_entry_format;
 
-void __real_role_receive_beacon(Role *role, unsigned member, GBytes *bytes);
+void __real_role_receive_heartbeat(Role *role, unsigned member, GBytes *bytes);
 GBytes *__real_db_entry_encode(unsigned format, uint64_t epoch, uint64_t sequence, bool has_more, GBytes *part);
 
-void __wrap_role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
+void __wrap_role_receive_heartbeat(Role *role, unsigned member, GBytes *bytes)
 {
-    scoped_message Pb__Beacon *beacon = message_unpack(&pb__beacon__descriptor, bytes);
+    scoped_message Pb__Heartbeat *heartbeat = message_unpack(&pb__heartbeat__descriptor, bytes);
 
     if (member == LAST_FOUNDER && last_founder == IS_UNHEARD)
         return;
     if (member == LAST_FOUNDER && last_founder != IS_CURRENT)
-        beacon->format = FORMAT_WITH_MEMBERS;
-    g_autoptr(GBytes) told = message_pack(&beacon->base);
+        heartbeat->format = FORMAT_WITH_MEMBERS;
+    g_autoptr(GBytes) told = message_pack(&heartbeat->base);
 
-    __real_role_receive_beacon(role, member, told);
-    if (member == LAST_FOUNDER && last_founder == WAS_HEARD_OLDER) { /* Which forgets the beacon. */
+    __real_role_receive_heartbeat(role, member, told);
+    if (member == LAST_FOUNDER && last_founder == WAS_HEARD_OLDER) { /* Which forgets the heartbeat. */
         role_link_changed(role, member, false);
         role_link_changed(role, member, true);
     }

@@ -411,7 +411,7 @@ static void test_a_false_digest_in_the_log_is_overruled(void **state)
     for (unsigned absent = 0; absent < 2; absent++) {
         Sim *sim = begin(state, (SimSetup){.members = 5});
         Process *process = process_find(sim, "sm1");
-        DigestAt false_one = {process_beacon(process)->applied_index, 1};
+        DigestAt false_one = {process_heartbeat(process)->applied_index, 1};
         g_autoptr(GBytes) entry = db_entry_with_agreed(NULL, false_one);
 
         planted.older = "sm2";

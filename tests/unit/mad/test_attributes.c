@@ -62,18 +62,19 @@ static void test_port_17_of_an_mft_row_is_bit_1_of_the_second_position(void **st
 
 static void test_a_note_is_read_only_whole_and_with_the_key(void **state G_GNUC_UNUSED)
 {
-    uint8_t key[NOTE_KEY_BYTES] = {1}, other_key[NOTE_KEY_BYTES] = {2};
+    uint8_t key[SIGNING_KEY_BYTES] = {1}, other_key[SIGNING_KEY_BYTES] = {2};
     SmpData data = sm_info_encode(&(SmInfo){.guid = 7, .priority = 14, .state = SM_MASTER});
-    Note note;
+    LeaseMessage message;
 
-    sm_info_add_note(&data, &(Note){.term = 9, .round = 3, .sender = 2, .is_ask = true}, key);
+    sm_info_add_lease_message(&data, &(LeaseMessage){.ballot = 9, .round = 3, .sender = 2, .is_request = true}, key);
     assert_int_equal(data.bytes[20], 0xe3);
-    assert_false(sm_info_read_note(&data, other_key, &note));
-    assert_true(sm_info_read_note(&data, key, &note));
-    assert_true(note.term == 9 && note.round == 3 && note.sender == 2 && note.is_ask && !note.has_fabric);
+    assert_false(sm_info_read_lease_message(&data, other_key, &message));
+    assert_true(sm_info_read_lease_message(&data, key, &message));
+    assert_true(message.ballot == 9 && message.round == 3 && message.sender == 2 && message.is_request &&
+                !message.has_fabric);
     for (unsigned at = 0; at < 60; at++) {
         data.bytes[at] ^= 1;
-        assert_false(sm_info_read_note(&data, key, &note));
+        assert_false(sm_info_read_lease_message(&data, key, &message));
         data.bytes[at] ^= 1;
     }
 }

@@ -1,4 +1,4 @@
-#include "ha/beacons.h"
+#include "ha/heartbeats.h"
 
 #include <inttypes.h>
 
@@ -11,59 +11,59 @@
 
 enum { PROGRESS_MS = 20 };
 
-static void forget_beacon(Pb__Beacon **beacon)
+static void forget_heartbeat(Pb__Heartbeat **heartbeat)
 {
-    message_clear(beacon);
-    *beacon = NULL;
+    message_clear(heartbeat);
+    *heartbeat = NULL;
 }
 
-static void forget_own_beacon(Role *role)
+static void forget_own_heartbeat(Role *role)
 {
-    forget_beacon(&role->own_beacon);
-    g_clear_pointer(&role->own_beacon_bytes, g_bytes_unref);
+    forget_heartbeat(&role->own_heartbeat);
+    g_clear_pointer(&role->own_heartbeat_bytes, g_bytes_unref);
 }
 
-static void pass_testimony_on(Role *role, unsigned member, const Pb__Beacon *last, const Pb__Beacon *beacon)
+static void pass_testimony_on(Role *role, unsigned member, const Pb__Heartbeat *last, const Pb__Heartbeat *heartbeat)
 {
-    if (!last || last->applied_index != beacon->applied_index || last->digest != beacon->digest ||
-        last->replica != beacon->replica)
+    if (!last || last->applied_index != heartbeat->applied_index || last->digest != heartbeat->digest ||
+        last->replica != heartbeat->replica)
         role->hooks.testified(role->hooks.user, member,
-                              (Testimony){{beacon->applied_index, beacon->digest}, beacon->replica});
+                              (Testimony){{heartbeat->applied_index, heartbeat->digest}, heartbeat->replica});
 }
 
-void role_receive_beacon(Role *role, unsigned member, GBytes *bytes)
+void role_receive_heartbeat(Role *role, unsigned member, GBytes *bytes)
 {
     Peer *peer = &role->peers[member];
-    Pb__Beacon *beacon = message_unpack(&pb__beacon__descriptor, bytes);
+    Pb__Heartbeat *heartbeat = message_unpack(&pb__heartbeat__descriptor, bytes);
 
-    if (!beacon || !peer->is_linked) { /* Its seat may have changed hands since. */
-        message_clear(&beacon);
+    if (!heartbeat || !peer->is_linked) { /* Its seat may have changed hands since. */
+        message_clear(&heartbeat);
         return;
     }
-    pass_testimony_on(role, member, peer->beacon, beacon);
-    forget_beacon(&peer->beacon);
-    peer->beacon = beacon;
-    peer->beacon_ms = role->now_ms;
-    peer->format = MAX(beacon->format, 1);
-    peer->port_guid = beacon->port_guid ? beacon->port_guid : peer->port_guid;
+    pass_testimony_on(role, member, peer->heartbeat, heartbeat);
+    forget_heartbeat(&peer->heartbeat);
+    peer->heartbeat = heartbeat;
+    peer->heartbeat_ms = role->now_ms;
+    peer->format = MAX(heartbeat->format, 1);
+    peer->port_guid = heartbeat->port_guid ? heartbeat->port_guid : peer->port_guid;
     peer->holdover_since_ms =
-        beacon->is_in_holdover && role_has_quorum(role) ? MIN(peer->holdover_since_ms, role->now_ms) : NEVER;
-    restart_hear(role, member, beacon);
-    if (!beacon->note)
+        heartbeat->is_in_holdover && role_has_quorum(role) ? MIN(peer->holdover_since_ms, role->now_ms) : NEVER;
+    restart_hear(role, member, heartbeat);
+    if (!heartbeat->lease)
         return;
-    const Pb__Beacon__Note *note = beacon->note;
-    uint32_t round = hear_note(role, &(Note){.term = note->term,
-                                             .round = note->round,
-                                             .earlier_grant_age_ms = note->earlier_grant_age_ms,
-                                             .revision = note->revision,
-                                             .sender = (uint8_t)member,
-                                             .is_ask = note->is_ask,
-                                             .has_fabric = note->has_fabric,
-                                             .was_writing = note->was_writing});
+    const Pb__Heartbeat__LeaseMessage *note = heartbeat->lease;
+    uint32_t round = hear_note(role, &(LeaseMessage){.ballot = note->ballot,
+                                                     .round = note->round,
+                                                     .earlier_grant_age_ms = note->earlier_grant_age_ms,
+                                                     .revision = note->revision,
+                                                     .sender = (uint8_t)member,
+                                                     .is_request = note->is_request,
+                                                     .has_fabric = note->has_fabric,
+                                                     .was_writing = note->was_writing});
 
-    if (note->is_ask) {
+    if (note->is_request) {
         peer->round_to_answer = round;
-        peer->is_owed_beacon = true;
+        peer->is_owed_heartbeat = true;
     }
 }
 
@@ -71,11 +71,11 @@ void role_link_changed(Role *role, unsigned member, bool is_up)
 {
     Peer *peer = &role->peers[member];
 
-    peer->is_linked = peer->is_owed_beacon = is_up && cluster_has(role->cluster, member);
+    peer->is_linked = peer->is_owed_heartbeat = is_up && cluster_has(role->cluster, member);
     peer->is_dead &= !is_up;
     peer->unlinked_ms = peer->probe_at_ms = role->now_ms;
     peer->holdover_since_ms = NEVER;
-    forget_beacon(&peer->beacon);
+    forget_heartbeat(&peer->heartbeat);
 }
 
 static char *remark(const Role *role)
@@ -101,9 +101,9 @@ static char *remark(const Role *role)
         return g_strdup("its InfiniBand link is down; check the cable");
     if (role->journal.log.problem[0])
         return g_strdup(role->journal.log.problem);
-    if (role->journal.testimony.soundness == PB__BEACON__REPLICA__WRONG)
+    if (role->journal.testimony.soundness == PB__HEARTBEAT__REPLICA__WRONG)
         return g_strdup("its database is wrong; it mends that once it has a quorum: start the other members");
-    if (role->journal.testimony.soundness == PB__BEACON__REPLICA__DISPUTED)
+    if (role->journal.testimony.soundness == PB__HEARTBEAT__REPLICA__DISPUTED)
         return g_strdup("its database differs from another member's, and nothing tells which is wrong; start the other "
                         "members, or stop the one that you distrust and run qsmctl recover");
     if (role->port.problem)
@@ -118,7 +118,7 @@ static char *remark(const Role *role)
     if (role->tenure.id && rivals->has_wrong_key)
         return g_strdup_printf("ignores a subnet manager with another SM_Key: GUID 0x%016" PRIx64 "; stop that one",
                                rivals->wrong_key_logged);
-    if (role->lease.held_term)
+    if (role->lease.held_ballot)
         return g_strdup(role->tenure.id ? "" : "waits for the last master's lease to end");
     if (role->is_disabled)
         return g_strdup("disabled by an SMInfo Set");
@@ -128,38 +128,38 @@ static char *remark(const Role *role)
     return g_strdup(role->journal.log.is_caught_up ? "" : "has not caught up with the log");
 }
 
-static GBytes *pack_own_beacon(const Role *role)
+static GBytes *pack_own_heartbeat(const Role *role)
 {
     static const char *const raft_roles[] = {
         [LOG_FORMING] = "forming",     [LOG_JOINING] = "joining", [LOG_FOLLOWER] = "follower",
         [LOG_CANDIDATE] = "candidate", [LOG_LEADER] = "leader",   [LOG_STOPPED] = "stopped"};
     const FabricReport *report = role->report;
-    Pb__Beacon beacon = PB__BEACON__INIT;
-    Pb__Beacon__Fabric fabric = PB__BEACON__FABRIC__INIT;
+    Pb__Heartbeat heartbeat = PB__HEARTBEAT__INIT;
+    Pb__Heartbeat__Fabric fabric = PB__HEARTBEAT__FABRIC__INIT;
     ToldFaults told;
     SmInfo info = own_sm_info(role);
     g_autofree char *text = remark(role);
 
-    beacon.incarnation = role->setup.incarnation;
-    beacon.port_guid = info.guid;
-    beacon.priority = info.priority;
-    beacon.sm_state = info.state;
-    beacon.readiness = own_readiness(role);
-    beacon.remark = text;
-    beacon.held_term = role->lease.held_term;
-    beacon.is_serving = role->tenure.id != 0;
-    beacon.is_in_holdover = beacon.is_serving && own_is_holding_over(role);
-    beacon.is_policy_stale = role->tenure.is_policy_stale;
-    beacon.keeps_overlay = role->now_ms < role->overlay_until_ms;
-    beacon.lacks_log = own_lacks_log(role);
-    beacon.replica = role->journal.testimony.soundness;
-    beacon.is_leaving = own_is_leaving(role);
-    beacon.is_restarting = role->restart.has_begun && !beacon.is_leaving;
-    beacon.version = QSM_VERSION;
-    beacon.key_id = (char *)role->setup.key_id;
-    beacon.format = CLUSTER_FORMAT;
-    beacon.reason = beacon.held_term ? role->reason : NULL;
-    beacon.raft_role = (char *)raft_roles[role->journal.log.role];
+    heartbeat.incarnation = role->setup.incarnation;
+    heartbeat.port_guid = info.guid;
+    heartbeat.priority = info.priority;
+    heartbeat.sm_state = info.state;
+    heartbeat.readiness = own_readiness(role);
+    heartbeat.remark = text;
+    heartbeat.held_ballot = role->lease.held_ballot;
+    heartbeat.is_serving = role->tenure.id != 0;
+    heartbeat.is_in_holdover = heartbeat.is_serving && own_is_holding_over(role);
+    heartbeat.is_policy_stale = role->tenure.is_policy_stale;
+    heartbeat.keeps_overlay = role->now_ms < role->overlay_until_ms;
+    heartbeat.lacks_log = own_lacks_log(role);
+    heartbeat.replica = role->journal.testimony.soundness;
+    heartbeat.is_leaving = own_is_leaving(role);
+    heartbeat.is_restarting = role->restart.has_begun && !heartbeat.is_leaving;
+    heartbeat.version = QSM_VERSION;
+    heartbeat.key_id = (char *)role->setup.key_id;
+    heartbeat.format = CLUSTER_FORMAT;
+    heartbeat.reason = heartbeat.held_ballot ? role->reason : NULL;
+    heartbeat.raft_role = (char *)raft_roles[role->journal.log.role];
     if (info.state == SM_MASTER && report->epoch == role->tenure.id) {
         fabric.is_up = report->is_up;
         fabric.switches = report->switches;
@@ -167,62 +167,62 @@ static GBytes *pack_own_beacon(const Role *role)
         fabric.sweeps = report->sweeps;
         fabric.revision = MIN(report->revision, report->groups_revision);
         faults_tell(role, &told, &fabric);
-        if (!*fabric.shortfall && beacon.lacks_log && beacon.is_policy_stale)
+        if (!*fabric.shortfall && heartbeat.lacks_log && heartbeat.is_policy_stale)
             fabric.shortfall = "the master has only its own files, and no majority of the members agrees; see their "
                                "notes in qsmctl status, or run qsmctl recover --trust-policy";
         if (!*fabric.shortfall && fabric.is_up && fabric.revision < role->revision)
             fabric.shortfall = POLICY_NOT_WRITTEN;
-        beacon.fabric = &fabric;
+        heartbeat.fabric = &fabric;
     }
-    return message_pack(&beacon.base);
+    return message_pack(&heartbeat.base);
 }
 
 /* A change of state goes out at once. Mere progress in the log waits a little, as there can be much of it. */
-static void refresh_own_beacon(Role *role)
+static void refresh_own_heartbeat(Role *role)
 {
-    g_autoptr(GBytes) bytes = pack_own_beacon(role);
+    g_autoptr(GBytes) bytes = pack_own_heartbeat(role);
 
-    if (!role->own_beacon_bytes || !g_bytes_equal(bytes, role->own_beacon_bytes)) {
-        forget_own_beacon(role);
-        role->own_beacon = message_unpack(&pb__beacon__descriptor, bytes);
-        role->own_beacon_bytes = g_steal_pointer(&bytes);
-        role->beacon_at_ms = role->now_ms;
-    } else if (role->own_beacon->applied_index != role->journal.testimony.at.index) {
-        role->beacon_at_ms = MIN(role->beacon_at_ms, role->now_ms + PROGRESS_MS);
+    if (!role->own_heartbeat_bytes || !g_bytes_equal(bytes, role->own_heartbeat_bytes)) {
+        forget_own_heartbeat(role);
+        role->own_heartbeat = message_unpack(&pb__heartbeat__descriptor, bytes);
+        role->own_heartbeat_bytes = g_steal_pointer(&bytes);
+        role->heartbeat_at_ms = role->now_ms;
+    } else if (role->own_heartbeat->applied_index != role->journal.testimony.at.index) {
+        role->heartbeat_at_ms = MIN(role->heartbeat_at_ms, role->now_ms + PROGRESS_MS);
     }
-    role->own_beacon->applied_index = role->journal.testimony.at.index;
-    role->own_beacon->digest = role->journal.testimony.at.digest;
+    role->own_heartbeat->applied_index = role->journal.testimony.at.index;
+    role->own_heartbeat->digest = role->journal.testimony.at.digest;
 }
 
-static void send_beacon(Role *role, unsigned member, bool asks)
+static void send_heartbeat(Role *role, unsigned member, bool asks)
 {
     Peer *peer = &role->peers[member];
-    Note note = asks ? own_ask(role) : own_answer(role, peer->round_to_answer);
-    Pb__Beacon beacon = *role->own_beacon;
-    Pb__Beacon__Note record = PB__BEACON__NOTE__INIT;
+    LeaseMessage note = asks ? own_ask(role) : own_answer(role, peer->round_to_answer);
+    Pb__Heartbeat heartbeat = *role->own_heartbeat;
+    Pb__Heartbeat__LeaseMessage record = PB__HEARTBEAT__LEASE_MESSAGE__INIT;
 
-    record.term = note.term;
+    record.ballot = note.ballot;
     record.round = note.round;
     record.earlier_grant_age_ms = note.earlier_grant_age_ms;
     record.revision = note.revision;
-    record.is_ask = note.is_ask;
+    record.is_request = note.is_request;
     record.has_fabric = note.has_fabric;
     record.was_writing = note.was_writing;
-    beacon.note = &record;
+    heartbeat.lease = &record;
     peer->round_to_answer = 0;
-    peer->is_owed_beacon = false;
+    peer->is_owed_heartbeat = false;
 
-    g_autoptr(GBytes) bytes = message_pack(&beacon.base);
+    g_autoptr(GBytes) bytes = message_pack(&heartbeat.base);
 
     role->hooks.send(role->hooks.user, member, bytes);
 }
 
-int64_t beacons_run(Role *role)
+int64_t heartbeats_run(Role *role)
 {
     Lease *lease = &role->lease;
     /* A master that is stuck lets its lease run out, so that one that it cannot tell takes over too. */
-    bool renews = lease->held_term && !role->stuck_part;
-    Note ask = own_ask(role);
+    bool renews = lease->held_ballot && !role->stuck_part;
+    LeaseMessage ask = own_ask(role);
     /* A successor acts on the last ask that it heard, so news does not wait for the round to end. */
     bool has_news = ask.has_fabric != role->last_ask.has_fabric || ask.revision != role->last_ask.revision ||
                     ask.was_writing > role->last_ask.was_writing;
@@ -232,26 +232,26 @@ int64_t beacons_run(Role *role)
         lease_next_round(lease, role->now_ms);
         role->last_ask = ask;
     }
-    refresh_own_beacon(role);
+    refresh_own_heartbeat(role);
 
-    bool is_beacon_due = is_round_due || role->now_ms >= role->beacon_at_ms;
+    bool is_heartbeat_due = is_round_due || role->now_ms >= role->heartbeat_at_ms;
 
     FOR_EACH_MEMBER (member, role->cluster) {
         if (member == role->cluster->self)
             continue;
-        if (role->peers[member].is_linked && (is_beacon_due || role->peers[member].is_owed_beacon))
-            send_beacon(role, member, is_round_due);
+        if (role->peers[member].is_linked && (is_heartbeat_due || role->peers[member].is_owed_heartbeat))
+            send_heartbeat(role, member, is_round_due);
         if (is_round_due)
             ask_over_fabric(role, member);
     }
-    if (is_beacon_due)
-        role->beacon_at_ms = role->now_ms + ROUND_MS;
-    return MIN(role->beacon_at_ms, renews ? lease->round_ms + ROUND_MS : NEVER);
+    if (is_heartbeat_due)
+        role->heartbeat_at_ms = role->now_ms + ROUND_MS;
+    return MIN(role->heartbeat_at_ms, renews ? lease->round_ms + ROUND_MS : NEVER);
 }
 
-void beacons_clear(Role *role)
+void heartbeats_clear(Role *role)
 {
-    forget_own_beacon(role);
+    forget_own_heartbeat(role);
     for (unsigned member = 0; member < CLUSTER_MAX_MEMBERS; member++)
-        forget_beacon(&role->peers[member].beacon);
+        forget_heartbeat(&role->peers[member].heartbeat);
 }
