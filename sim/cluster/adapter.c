@@ -1,23 +1,10 @@
 /* A member's InfiniBand port: the model's kernel where the daemon has libibumad. */
 #include <errno.h>
-#include <infiniband/umad_sa.h>
 
 #include "cluster/state.h"
+#include "transport/classes.h"
 
 enum { RETRY_US = 1000 * US_PER_MS };
-
-#define METHOD(method) (UINT64_C(1) << (method))
-#define SMP_METHODS (METHOD(UMAD_METHOD_GET) | METHOD(UMAD_METHOD_SET) | METHOD(UMAD_METHOD_TRAP))
-
-static const FabAgentSpec agents[] = {
-    {UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, {SMP_METHODS}},
-    {UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, {SMP_METHODS}},
-    {UMAD_CLASS_SUBN_ADM,
-     UMAD_SA_CLASS_VERSION,
-     UMAD_RMPP_VERSION,
-     {METHOD(UMAD_METHOD_GET) | METHOD(UMAD_METHOD_SET) | METHOD(UMAD_SA_METHOD_GET_TABLE) |
-      METHOD(UMAD_SA_METHOD_GET_MULTI) | METHOD(UMAD_SA_METHOD_DELETE)}},
-};
 
 static int send_mad(MadDevice *device, MadBuffer *buffer, int timeout_ms)
 {
@@ -26,9 +13,7 @@ static int send_mad(MadDevice *device, MadBuffer *buffer, int timeout_ms)
 
     if (!process->client)
         return ENODEV;
-    for (size_t i = 0; i < G_N_ELEMENTS(agents); i++)
-        if (agents[i].mgmt_class == ((const struct umad_hdr *)buffer->mad)->mgmt_class)
-            umad->agent_id = process->agents[i];
+    umad->agent_id = process->agents[((const struct umad_hdr *)buffer->mad)->mgmt_class];
     umad->timeout_ms = (uint32_t)timeout_ms;
     umad->retries = 0;
     check_send(process, buffer);
@@ -77,13 +62,27 @@ static void removed(void *process)
     do_without(process, "the InfiniBand device was removed");
 }
 
+static bool register_agent(Process *process, const MadClass *class, uint8_t mgmt_class)
+{
+    FabAgentSpec spec = {mgmt_class, class->version, class->rmpp_version, {class->methods}};
+
+    return !fab_client_register(process->client, &spec, &process->agents[mgmt_class]);
+}
+
+static bool register_class(Process *process, const MadClass *class)
+{
+    return (class->mgmt_class != UMAD_CLASS_SUBN_LID_ROUTED ||
+            register_agent(process, class, UMAD_CLASS_SUBN_DIRECTED_ROUTE)) &&
+           register_agent(process, class, class->mgmt_class);
+}
+
 void adapter_open(Process *process)
 {
     bool is_open = process->port && !fab_client_open(process->fab_process, process->port,
                                                      &(FabClientCalls){receive, removed, process}, &process->client);
 
-    for (size_t i = 0; is_open && i < G_N_ELEMENTS(agents); i++)
-        is_open = !fab_client_register(process->client, &agents[i], &process->agents[i]);
+    for (unsigned i = 0; is_open && mad_class_at(i); i++)
+        is_open = register_class(process, mad_class_at(i));
     if (is_open && !fab_client_hold_issm(process->client))
         member_set_port(process->member, fab_port_view(process->port).guid, NULL);
     else

@@ -36,7 +36,7 @@ struct Process {
     Thread threads[THREADS];
     FabProcess *fab_process;
     FabClient *client;
-    uint32_t agents[3];
+    uint32_t agents[UINT8_MAX + 1]; /* By MAD class. */
     bool is_dying, has_stopped;
     Cluster cluster;
     /* By the index of the other process. */

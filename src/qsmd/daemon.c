@@ -246,7 +246,7 @@ static void restart(Daemon *daemon, Pb__Restart__Role *role, GError **error)
     signal(SIGHUP, SIG_IGN);
     signal(SIGUSR1, SIG_IGN);
     handed_over.role = role;
-    handed_over.port = umad_port_bequeath(daemon->keeper.port, &port) ? &port : NULL;
+    handed_over.port = umad_port_hand_over(daemon->keeper.port, &port) ? &port : NULL;
     g_message("restarting in place");
     logging_stop();
     restart_execute(daemon->options, handed_over, error);

@@ -170,8 +170,8 @@ static void keep_only(const Pb__Restart__Port *port)
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     if (!port)
         return;
-    for (size_t i = 0; i < port->n_umads; i++)
-        fcntl(port->umads[i], F_SETFD, 0);
+    for (size_t i = 0; i < port->n_channels; i++)
+        fcntl(port->channels[i]->umad, F_SETFD, 0);
     fcntl(port->issm, F_SETFD, 0);
 }
 

@@ -3,28 +3,33 @@
 #pragma once
 #include <limits.h>
 
+#include "transport/classes.h"
 #include "transport/port_choice.h"
 
-/* A write holds its descriptor's lock while the kernel copies a table, so SMPs do not share one with the SA. */
-typedef enum { CHANNEL_SMP, CHANNEL_SA, CHANNELS } Channel;
+typedef Pb__Restart__Channel Channel;
 
-enum { AGENTS = 3 };
-
+/* Descriptors and agents are negative while they are not held. */
 typedef struct {
-    int umad[CHANNELS], agent_ids[AGENTS], issm; /* Negative: not held. */
+    Channel channels[MAD_MAX_CLASSES]; /* In the order of mad_class_at(). */
+    unsigned count;
+    int issm;
     char issm_path[PATH_MAX];
+    /* What a Pb__Restart__Port points to. */
+    Channel *listed[MAD_MAX_CLASSES];
+    int old_umads[2], old_agents[3];
 } Descriptors;
 
 void descriptors_init(Descriptors *held);
 /* Registers the agents and sets IsSM; an observer's take no requests, and it leaves IsSM alone. `legacy` may be NULL.
- * Its descriptors are used if they are of this port, and otherwise closed. On failure nothing is held. */
+ * If it is of this port, each class takes its descriptor from there, and the rest are closed. On failure nothing is
+ * held. */
 bool descriptors_acquire(Descriptors *held, const LocalPort *local, bool is_observer, const Pb__Restart__Port *legacy,
                          GError **error);
 void descriptors_release(Descriptors *held);
 bool descriptors_open_issm(Descriptors *held, const LocalPort *local, GError **error);
 void descriptors_close_issm(Descriptors *held);
 
-void descriptors_bequeath(Descriptors *held, const LocalPort *local, Pb__Restart__Port *legacy);
+void descriptors_hand_over(Descriptors *held, const LocalPort *local, Pb__Restart__Port *legacy);
 void descriptors_close_legacy(const Pb__Restart__Port *legacy); /* It may be NULL. */
 
 /* By the agent of that class. Returns 0 or an errno. */

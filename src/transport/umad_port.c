@@ -10,22 +10,14 @@
 #include "transport/descriptors.h"
 #include "transport/receiver.h"
 
-static const struct {
-    const char *thread_name;
-    int longest_absence_ms;
-} channels[CHANNELS] = {
-    [CHANNEL_SMP] = {"smp-receive", 2}, /* SMInfo comes this way. */
-    [CHANNEL_SA] = {"sa-receive", 20},  /* All that comes here waits for the turn that keeps the receiver away. */
-};
-
 struct UmadPort {
     MadDevice device; /* First, so that the device is the port. */
     bool is_observer;
     LocalPort local;
     Descriptors held;
     bool is_provisional;
-    const Pb__Restart__Port *inherited; /* Until the port is first opened. */
-    Receiver *receivers[CHANNELS];      /* From then on. */
+    const Pb__Restart__Port *inherited;   /* Until the port is first opened. */
+    Receiver *receivers[MAD_MAX_CLASSES]; /* From then on. */
     void (*lost)(void *user);
     void *user;
 
@@ -90,8 +82,8 @@ UmadPort *umad_port_new_observer(void)
 void umad_port_end(UmadPort *port)
 {
     umad_port_close(port);
-    for (Channel channel = 0; channel < CHANNELS; channel++)
-        g_clear_pointer(&port->receivers[channel], receiver_free);
+    for (unsigned i = 0; i < port->held.count; i++)
+        g_clear_pointer(&port->receivers[i], receiver_free);
 }
 
 void umad_port_free(UmadPort *port)
@@ -118,12 +110,11 @@ static void set_open(UmadPort *port, bool is_open)
 static void start_receiving(UmadPort *port, MadDispatch *dispatch)
 {
     set_open(port, true);
-    for (Channel channel = 0; channel < CHANNELS; channel++) {
-        if (!port->receivers[channel])
-            port->receivers[channel] =
-                receiver_new(channels[channel].thread_name, channels[channel].longest_absence_ms);
-        receiver_start(port->receivers[channel], &(ReceiverSource){port->held.umad[channel], port->local.is_simulated,
-                                                                   dispatch, report_loss, port});
+    for (unsigned i = 0; i < port->held.count; i++) {
+        if (!port->receivers[i])
+            port->receivers[i] = receiver_new(mad_class_at(i)->thread_name, mad_class_at(i)->longest_absence_ms);
+        receiver_start(port->receivers[i], &(ReceiverSource){port->held.channels[i].umad, port->local.is_simulated,
+                                                             dispatch, report_loss, port});
     }
 }
 
@@ -181,21 +172,21 @@ void umad_port_close(UmadPort *port)
     /* First end what makes MADs arrive, then the reading, and only then the agents. */
     set_open(port, false);
     descriptors_close_issm(&port->held);
-    for (Channel channel = 0; channel < CHANNELS; channel++)
-        receiver_stop(port->receivers[channel]);
-    for (Channel channel = 0; channel < CHANNELS; channel++)
-        receiver_drain(port->receivers[channel]);
+    for (unsigned i = 0; i < port->held.count; i++)
+        receiver_stop(port->receivers[i]);
+    for (unsigned i = 0; i < port->held.count; i++)
+        receiver_drain(port->receivers[i]);
     descriptors_release(&port->held);
 }
 
-bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy)
+bool umad_port_hand_over(UmadPort *port, Pb__Restart__Port *legacy)
 {
     if (!port->is_open || port->local.is_simulated) {
         umad_port_close(port);
         return false;
     }
     set_open(port, false); /* The exec ends the receive threads. */
-    descriptors_bequeath(&port->held, &port->local, legacy);
+    descriptors_hand_over(&port->held, &port->local, legacy);
     return true;
 }
 

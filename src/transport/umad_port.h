@@ -1,4 +1,4 @@
-/* transport/umad_port.h: a local InfiniBand port through libibumad, with threads that receive SMPs and SA requests.
+/* transport/umad_port.h: a local InfiniBand port through libibumad, with threads that receive each MAD class.
  * One thread opens and closes it. Its device outlives that: while the port is closed, sends fail. */
 #pragma once
 #include "proto/restart.pb-c.h"
@@ -27,7 +27,7 @@ void umad_port_close(UmadPort *port); /* It does not wait for a thread that is s
 void umad_port_end(UmadPort *port);   /* This does. Afterwards the dispatch may be freed. */
 /* For a restart in place. It stops sending, and lists the descriptors that the next program should inherit, since
  * without them the kernel refuses hosts' queries. If they cannot be kept it closes the port and returns false. */
-bool umad_port_bequeath(UmadPort *port, Pb__Restart__Port *legacy);
+bool umad_port_hand_over(UmadPort *port, Pb__Restart__Port *legacy);
 /* The next umad_port_open() uses these if they are of the port that it chooses, and otherwise closes them. */
 void umad_port_inherit(UmadPort *port, const Pb__Restart__Port *legacy);
 bool umad_port_reopen_issm(UmadPort *port, GError **error);

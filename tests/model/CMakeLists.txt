@@ -1,8 +1,12 @@
 add_executable(umad_probe umad_probe.c)
 set_target_properties(umad_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_link_libraries(umad_probe PRIVATE PkgConfig::libibumad PkgConfig::glib-2.0)
+# A qsmd that opens its port for one more MAD class, as a later version will.
+add_executable(qsmd_more_classes ${PROJECT_SOURCE_DIR}/src/qsmd/main.c more_classes.c)
+set_target_properties(qsmd_more_classes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_link_libraries(qsmd_more_classes PRIVATE qsm_qsmd)
 add_custom_target(model_tests)
-add_dependencies(model_tests umad_probe e2e_programs)
+add_dependencies(model_tests umad_probe qsmd_more_classes e2e_programs)
 
 file(GLOB drivers CONFIGURE_DEPENDS test_*.py)
 foreach(driver ${drivers})

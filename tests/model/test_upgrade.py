@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import unittest
+from pathlib import Path
 
 from live_cluster import MEMBERS, ClusterCase
 
@@ -28,6 +29,13 @@ class UpgradeCase(ClusterCase):
 
     def runs_installed_program(self, host):
         return os.readlink(f"/proc/{self.cluster.running[host].pid}/exe") == str(self.program)
+
+    def devices(self, host):
+        """The umad and issm descriptors of a member. On the model they are sockets of the type SOCK_SEQPACKET."""
+        process = Path(f"/proc/{self.cluster.running[host].pid}")
+        sockets = [line.split() for line in (process / "net/unix").read_text(errors="replace").splitlines()]
+        held = {os.path.realpath(link).rpartition("/")[2] for link in (process / "fd").iterdir()}
+        return held & {f"socket:[{row[6]}]" for row in sockets if row[4] == "0005"}
 
     def disturbances(self):
         hosts = self.model.hosts()
@@ -65,6 +73,27 @@ class UpgradeTest(UpgradeCase):
         self.assertEqual({member["version"] for member in status["members"]}, set(rolled["restarted"].values()))
         self.assertEqual(self.disturbances(), before)
         self.assert_remembered()
+
+    def test_a_roll_that_adds_or_drops_a_mad_class_keeps_the_descriptors_of_the_others(self):
+        cluster = self.bring_up('Hosts "sm?" ipv6=1 path_ms=20')
+        cluster.wait_for_hosts()
+        self.wait_for_more_paths()
+        before, first = self.disturbances(), {host: self.devices(host) for host in MEMBERS}
+
+        def roll(program):
+            self.install(program.read_bytes())
+            cluster.must_ctl("sm2", "upgrade", "roll")
+            self.wait_for_more_paths()
+            self.assertEqual(self.disturbances(), before)
+            return {host: self.devices(host) for host in MEMBERS}
+
+        wider = cluster.bin.parent / "tests/bin/qsmd_more_classes"
+        added = roll(wider)
+        for host in MEMBERS:
+            self.assertLess(first[host], added[host])
+            self.assertEqual(len(added[host] - first[host]), 1)
+        self.assertEqual(roll(wider), added)
+        self.assertEqual(roll(self.built), first)
 
     def test_a_file_of_the_operator_in_the_data_folder_does_not_stop_a_restart(self):
         cluster = self.prepare()

@@ -16,7 +16,7 @@ static struct Kernel {
     umad_port_t ports[4]; /* Of the one adapter. */
     bool has_adapter, has_module, agents_are_taken;
     int umad_failure, issm_failure, send_failure;
-    int near_ends[2], far_ends[2], opened, agents, agents_at_issm, issm_flags, sent_on, sent_retries;
+    int near_ends[3], far_ends[3], opened, agents, agents_at_issm, issm_flags, sent_on, sent_by, sent_retries;
 } kernel;
 
 typedef struct {
@@ -82,7 +82,9 @@ int umad_open_port(const char *ca_name G_GNUC_UNUSED, int portnum G_GNUC_UNUSED)
 int umad_close_port(int portid)
 {
     kernel.opened--;
-    close(kernel.far_ends[portid == kernel.near_ends[1]]);
+    for (size_t i = 0; i < G_N_ELEMENTS(kernel.near_ends); i++)
+        if (kernel.near_ends[i] == portid)
+            close(kernel.far_ends[i]);
     return close(portid);
 }
 
@@ -98,10 +100,11 @@ int umad_unregister(int portid G_GNUC_UNUSED, int agentid G_GNUC_UNUSED)
     return 0;
 }
 
-int umad_send(int portid, int agentid G_GNUC_UNUSED, void *umad G_GNUC_UNUSED, int length G_GNUC_UNUSED,
-              int timeout_ms G_GNUC_UNUSED, int retries)
+int umad_send(int portid, int agentid, void *umad G_GNUC_UNUSED, int length G_GNUC_UNUSED, int timeout_ms G_GNUC_UNUSED,
+              int retries)
 {
     kernel.sent_on = portid;
+    kernel.sent_by = agentid;
     kernel.sent_retries += retries;
     errno = kernel.send_failure;
     return errno ? -EIO : 0;
@@ -335,6 +338,57 @@ static void test_removal_is_reported_once_whether_poll_or_a_send_sees_it(void **
     await(bench, "lost");
 }
 
+static void assert_sent_by(Bench *bench, uint8_t mgmt_class, int umad, int agent)
+{
+    assert_int_equal(send_mad(bench, mgmt_class), 0);
+    assert_int_equal(kernel.sent_on, umad);
+    assert_int_equal(kernel.sent_by, agent);
+}
+
+static void test_descriptors_pass_from_and_to_version_0_2_0_in_its_own_form(void **state)
+{
+    Bench *bench = *state;
+    int umads[] = {umad_open_port("mlx5_0", 3), umad_open_port("mlx5_0", 3)}, agents[] = {5, 6, 7};
+    Pb__Restart__Port from = PB__RESTART__PORT__INIT, to;
+
+    from = (Pb__Restart__Port){from.base, 0xa3, 2, umads, 3, agents, .issm = open(ISSM_PATH, O_RDWR)};
+    kernel.agents = 3;
+    umad_port_inherit(bench->port, &from);
+    assert_true(open_port(bench, (PortChoice){0}));
+    assert_int_equal(kernel.agents, 3);
+    assert_sent_by(bench, UMAD_CLASS_SUBN_DIRECTED_ROUTE, umads[0], 5);
+    assert_sent_by(bench, UMAD_CLASS_SUBN_LID_ROUTED, umads[0], 6);
+    assert_sent_by(bench, UMAD_CLASS_SUBN_ADM, umads[1], 7);
+
+    assert_true(umad_port_hand_over(bench->port, &to));
+    assert_int_equal(to.n_umads, 2);
+    assert_int_equal(to.n_agents, 3);
+    assert_memory_equal(to.umads, umads, sizeof umads);
+    assert_memory_equal(to.agents, agents, sizeof agents);
+    assert_int_equal(to.issm, from.issm);
+    kernel.agents = kernel.opened = 0; /* They are the next program's. */
+}
+
+static void test_inherited_class_with_other_methods_is_closed_and_opened_afresh(void **state)
+{
+    Bench *bench = *state;
+    Pb__Restart__Channel smps = PB__RESTART__CHANNEL__INIT, sa = smps, *channels[] = {&sa, &smps};
+    Pb__Restart__Port from = PB__RESTART__PORT__INIT;
+    int old_sa[2];
+
+    assert_int_equal(pipe2(old_sa, O_NONBLOCK), 0);
+    smps = (Pb__Restart__Channel){smps.base, UMAD_CLASS_SUBN_LID_ROUTED, 1, 0x26, umad_open_port("mlx5_0", 3), 6, 5};
+    sa = (Pb__Restart__Channel){sa.base, UMAD_CLASS_SUBN_ADM, 2, 1 << UMAD_METHOD_GET, old_sa[1], 7, -1};
+    from = (Pb__Restart__Port){from.base, 0xa3, .issm = open(ISSM_PATH, O_RDWR), 2, channels};
+    kernel.agents = 2;
+    umad_port_inherit(bench->port, &from);
+    assert_true(open_port(bench, (PortChoice){0}));
+    assert_sent_by(bench, UMAD_CLASS_SUBN_DIRECTED_ROUTE, smps.umad, 5);
+    assert_sent_by(bench, UMAD_CLASS_SUBN_ADM, kernel.near_ends[1], 2);
+    assert_int_equal(read(old_sa[0], &(char){0}, 1), 0);
+    close(old_sa[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -345,6 +399,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_transfer_larger_than_a_mad_is_read_in_full, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_slow_errand_holds_up_no_other_queue, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_port_closes_and_opens_again_during_a_slow_errand, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_descriptors_pass_from_and_to_version_0_2_0_in_its_own_form, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(test_inherited_class_with_other_methods_is_closed_and_opened_afresh, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(test_removal_is_reported_once_whether_poll_or_a_send_sees_it, set_up,
                                         tear_down),
     };
