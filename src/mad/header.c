@@ -41,6 +41,11 @@ bool mad_header_is_get_or_set(const MadHeader *header)
     return header->method == UMAD_METHOD_GET || header->method == UMAD_METHOD_SET;
 }
 
+void mad_header_set_tid(uint8_t *mad, uint32_t tid)
+{
+    memcpy(mad + offsetof(struct umad_hdr, tid), &(uint64_t){htobe64(tid)}, sizeof(uint64_t));
+}
+
 void mad_header_make_response(uint8_t *mad, uint16_t status)
 {
     struct umad_hdr wire;

@@ -20,5 +20,6 @@ bool mad_header_is_smp(const MadHeader *header);
 bool mad_header_is_response(const MadHeader *header);
 bool mad_header_is_get_or_set(const MadHeader *header);
 
+void mad_header_set_tid(uint8_t *mad, uint32_t tid);
 /* Turns a received Get or Set, in place, into its GetResp. */
 void mad_header_make_response(uint8_t *mad, uint16_t status);

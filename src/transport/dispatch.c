@@ -94,7 +94,7 @@ static bool filter_matches(const MadFilter *filter, const MadHeader *header)
 {
     int mgmt_class = mad_header_is_smp(header) ? UMAD_CLASS_SUBN_LID_ROUTED : header->mgmt_class;
 
-    /* A response, such as ReportResp, goes only to whoever names its method. */
+    /* A response, such as ReportResp, matches only a filter that names its method. */
     return (filter->mgmt_class == MAD_ANY || filter->mgmt_class == mgmt_class) &&
            (filter->method == MAD_ANY ? !mad_header_is_response(header) : filter->method == header->method) &&
            (filter->attribute == MAD_ANY || filter->attribute == header->attribute);
@@ -102,7 +102,7 @@ static bool filter_matches(const MadFilter *filter, const MadHeader *header)
 
 static MadQueue *find_queue(const MadDispatch *dispatch, const MadHeader *header, bool is_handed_back)
 {
-    MadQueue *asker = mad_header_is_smp(header) ? dispatch->answers[vl15_tag_of(header->tid)] : NULL;
+    MadQueue *asker = dispatch->answers[vl15_tag_of(header->tid)];
 
     /* ibsim hands back responses and traps too. Their ids are other people's, and may equal one of ours. */
     if (is_handed_back)
@@ -115,7 +115,7 @@ static MadQueue *find_queue(const MadDispatch *dispatch, const MadHeader *header
         if (filter_matches(&subscription->filter, header))
             return subscription->queue;
     }
-    return NULL;
+    return mad_header_is_response(header) ? asker : NULL;
 }
 
 static void copy_mad(MadBuffer *to, const MadBuffer *from, size_t size)

@@ -34,7 +34,7 @@ MadQueue *mad_queue_new(MadDispatch *dispatch, void (*wake)(void *user), void *u
 void mad_queue_offer_errand(MadQueue *queue, MadErrand errand);
 /* Requests and traps that match go to `queue`. The first subscription that matches wins. */
 void mad_subscribe(MadQueue *queue, MadFilter filter);
-/* So do answers to, and timeouts of, the SMPs of the Vl15 with this tag. */
+/* So do answers to, and timeouts of, the requests of the Vl15 with this tag. */
 void mad_subscribe_answers(MadQueue *queue, uint8_t tag);
 
 /* Copies a received MAD into its subscriber's queue. A Get or Set that nobody subscribes to is answered with "not

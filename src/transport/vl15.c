@@ -55,6 +55,12 @@ void vl15_request(Vl15 *vl15, const SmpRequest *request)
         target_schedule(vl15, target);
 }
 
+void vl15_request_gmp(Vl15 *vl15, const GmpRequest *request)
+{
+    vl15_request(vl15, &(SmpRequest){.target = request->target, .fence_token = request->fence_token});
+    ((Transaction *)g_queue_peek_tail(&vl15->all))->gmp = g_memdup2(request, sizeof *request);
+}
+
 static void transaction_withdraw(Vl15 *vl15, Transaction *transaction)
 {
     if (transaction->place.queue == &vl15->wire)
@@ -63,7 +69,7 @@ static void transaction_withdraw(Vl15 *vl15, Transaction *transaction)
     place_move(&transaction->relay, NULL);
 }
 
-void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome, const SmpData *answer)
+void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome, const Answer *answer)
 {
     Target *target = transaction->target;
 
@@ -76,8 +82,13 @@ void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome
     target_schedule(vl15, target);
     if (--target->users == 0)
         g_hash_table_remove(vl15->targets, &target->guid);
-    if (transaction->request.done)
-        transaction->request.done(&transaction->request, outcome, answer);
+    if (transaction->gmp) {
+        transaction->gmp->done(transaction->gmp, outcome, answer ? answer->mad : NULL);
+        mad_buffer_release(transaction->gmp->mad);
+        g_free(transaction->gmp);
+    } else if (transaction->request.done) {
+        transaction->request.done(&transaction->request, outcome, answer ? &answer->smp.data : NULL);
+    }
     g_queue_push_head_link(&vl15->spare, &transaction->in_all);
 }
 
@@ -160,13 +171,27 @@ static void transaction_rebuff(Vl15 *vl15, Transaction *transaction, int64_t now
     target_schedule(vl15, transaction->target);
 }
 
-static bool answers(const Smp *answer, const Transaction *transaction)
+static bool answers_smp(const Smp *answer, const SmpRequest *request)
 {
-    const Smp *request = &transaction->request.smp;
+    const Smp *asked = &request->smp;
 
-    return answer->method == UMAD_METHOD_GET_RESP && answer->attribute == request->attribute &&
-           answer->modifier == request->modifier &&
-           (transaction->request.shortcut || (answer->route.lid == 0) == (request->route.lid == 0));
+    return answer->method == UMAD_METHOD_GET_RESP && answer->attribute == asked->attribute &&
+           answer->modifier == asked->modifier &&
+           (request->shortcut || (answer->route.lid == 0) == (asked->route.lid == 0));
+}
+
+/* False if it does not fit the request. The answer to a GMP may have another attribute, as a redirection has. */
+static bool decode_answer(const Transaction *transaction, const MadHeader *header, Answer *answer)
+{
+    const MadBuffer *mad = answer->mad;
+    uint16_t status = 0;
+    MadHeader asked;
+
+    if (!transaction->gmp)
+        return smp_decode(mad->mad, mad->size, &answer->smp, &status) &&
+               answers_smp(&answer->smp, &transaction->request);
+    return mad_header_is_response(header) && mad_header_decode(transaction->gmp->mad->mad, MAD_BYTES, &asked) &&
+           asked.mgmt_class == header->mgmt_class;
 }
 
 static void count_relay(Vl15 *vl15, int64_t now_ms)
@@ -206,9 +231,9 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
 {
     g_autoptr(MadBuffer) buffer = mad;
     MadHeader header;
-    uint16_t status = 0;
-    Smp answer;
+    Answer answer;
 
+    answer.mad = buffer;
     if (!mad_header_decode(buffer->mad, buffer->size, &header)) {
         vl15->counters.malformed++;
         return;
@@ -224,16 +249,16 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
     } else if (!transaction) {
         backlog_note_answer(vl15->backlog, 0, header.tid, now_ms);
         vl15->counters.late++;
-    } else if (!smp_decode(buffer->mad, buffer->size, &answer, &status) || !answers(&answer, transaction)) {
+    } else if (!decode_answer(transaction, &header, &answer)) {
         vl15->counters.malformed++;
-    } else if (status & UMAD_STATUS_BUSY) {
+    } else if (header.status & UMAD_STATUS_BUSY) {
         backlog_forget(vl15->backlog, header.tid);
         vl15->counters.busy++;
         if (is_awaited(vl15, transaction, header.tid))
             transaction_rebuff(vl15, transaction, now_ms);
     } else {
-        take_answer(vl15, transaction, header.tid, &answer, now_ms);
-        transaction_finish(vl15, transaction, status ? SMP_REFUSED : SMP_OK, &answer.data);
+        take_answer(vl15, transaction, header.tid, &answer.smp, now_ms);
+        transaction_finish(vl15, transaction, header.status ? SMP_REFUSED : SMP_OK, &answer);
     }
 }
 

@@ -1,5 +1,7 @@
 /* transport/vl15.h: the queue of outgoing SMPs. VL15 has no flow control, so requests are throttled, timed and retried
- * here. A pure core with one owner. Each thread that sends SMPs has its own, so a sweep cannot delay SMInfo. */
+ * here. A pure core with one owner. Each thread that sends SMPs has its own, so a sweep cannot delay SMInfo.
+ *
+ * Firmware has as little room for the requests of other MAD classes (GMPs), so the same queue takes those too. */
 #pragma once
 #include "transport/device.h"
 
@@ -44,6 +46,18 @@ struct SmpRequest {
     bool is_often_slow; /* It is given more time until that agent proves quick at it. */
 };
 
+typedef struct GmpRequest GmpRequest;
+/* Like SmpDone. The answer is borrowed. A redirection is SMP_REFUSED, and its answer tells where to ask instead. */
+typedef void (*GmpDone)(const GmpRequest *request, SmpOutcome outcome, const MadBuffer *answer);
+
+/* A request of any other class in transport/classes.c. Its other fields are as for an SMP. */
+struct GmpRequest {
+    MadBuffer *mad; /* Encoded and addressed, but for its transaction id. The queue releases it after `done`. */
+    uint64_t target, fence_token;
+    GmpDone done;
+    void *owner, *subject;
+};
+
 typedef struct {
     uint64_t sent, sent_unanswerable; /* With retries; and those of them that expect no answer. */
     unsigned on_wire, outstanding;    /* Requests awaiting an answer; and those plus the queued ones. */
@@ -63,6 +77,7 @@ static inline uint8_t vl15_tag_of(uint32_t tid)
 
 /* These queue. Nothing leaves before the next vl15_run(). */
 void vl15_request(Vl15 *vl15, const SmpRequest *request);
+void vl15_request_gmp(Vl15 *vl15, const GmpRequest *request);
 void vl15_send(Vl15 *vl15, const Smp *smp);    /* Expects no answer, as a trap. Goes first and is not throttled. */
 void vl15_respond(Vl15 *vl15, MadBuffer *mad); /* Likewise, for a response or TrapRepress. Takes the buffer. */
 

@@ -1,5 +1,6 @@
 /* What goes on the wire, and when: the turns of the targets, the pace of directed SMPs, and the bursts. */
 #include "base/clock.h"
+#include "mad/header.h"
 #include "transport/vl15_state.h"
 
 enum {
@@ -10,23 +11,26 @@ enum {
     RELAY_PATIENCE = 4, /* After this part of the timeout, an SMP is lost or past the nearest switch. */
 };
 
-/* By directed route if `lid` is 0. */
-static uint32_t encode(Vl15 *vl15, const Smp *smp, uint16_t lid, MadBuffer *buffer)
+static uint32_t next_tid(Vl15 *vl15)
 {
-    uint32_t tid = (uint32_t)vl15->options.tag << VL15_TAG_SHIFT | (vl15->next_serial++ & TID_SERIAL_MASK);
+    return (uint32_t)vl15->options.tag << VL15_TAG_SHIFT | (vl15->next_serial++ & TID_SERIAL_MASK);
+}
+
+/* By directed route if `lid` is 0. */
+static void encode(const Smp *smp, uint16_t lid, uint32_t tid, MadBuffer *buffer)
+{
     Smp routed = *smp;
 
     routed.route.lid = lid;
     smp_encode(&routed, tid, buffer->mad);
     umad_set_addr(buffer->header, lid ? lid : LID_PERMISSIVE, 0, 0, 0);
-    return tid;
 }
 
 void vl15_send(Vl15 *vl15, const Smp *smp)
 {
     MadBuffer *buffer = mad_buffer_new(MAD_BYTES);
 
-    encode(vl15, smp, smp->route.lid, buffer);
+    encode(smp, smp->route.lid, next_tid(vl15), buffer);
     vl15_respond(vl15, buffer);
 }
 
@@ -128,10 +132,14 @@ static void target_take_turn(Vl15 *vl15, Target *target, int64_t now_ms)
         place_move(&target->place, &vl15->paced);
         return;
     }
-    uint32_t tid = encode(vl15, smp, lid, vl15->scratch);
+    uint32_t tid = next_tid(vl15);
+    MadBuffer *mad = transaction->gmp ? transaction->gmp->mad : vl15->scratch;
 
-    switch (
-        mad_transmit(vl15->device, vl15->scratch, awaited_ms(vl15, transaction), transaction->request.fence_token)) {
+    if (transaction->gmp)
+        mad_header_set_tid(mad->mad, tid);
+    else
+        encode(smp, lid, tid, mad);
+    switch (mad_transmit(vl15->device, mad, awaited_ms(vl15, transaction), transaction->request.fence_token)) {
     case MAD_FENCED:
         vl15->counters.fenced++;
         place_move(&target->place, &vl15->fenced);

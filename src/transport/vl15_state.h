@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     SmpRequest request;
+    GmpRequest *gmp; /* Unless NULL, this is sent, and `request` has only its target and fence token. */
     Target *target;
     uint64_t age;                 /* The order in which requests were made. */
     unsigned tries, rebuffs;      /* All that were sent, and those of them that were answered Busy. */
@@ -36,6 +37,11 @@ typedef struct {
     GList in_all;
     bool is_on_shortcut, missed_shortcut;
 } Transaction;
+
+typedef struct {
+    const MadBuffer *mad;
+    Smp smp; /* Only if it is one. */
+} Answer;
 
 struct Vl15 {
     MadDevice *device;
@@ -97,7 +103,7 @@ static inline Chore chore_of(const Transaction *transaction)
 
 /* Gives the target a turn if it can use one. It keeps the turn that it has. */
 void target_schedule(Vl15 *vl15, Target *target);
-/* The callback comes last, so it may call anything here. */
-void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome, const SmpData *answer);
+/* The callback comes last, so it may call anything here. `answer` may be NULL. */
+void transaction_finish(Vl15 *vl15, Transaction *transaction, SmpOutcome outcome, const Answer *answer);
 void vl15_meet_deadlines(Vl15 *vl15, int64_t now_ms);
 void vl15_send_unanswerable(Vl15 *vl15);

@@ -136,6 +136,27 @@ static void test_answers_and_timeouts_go_by_tag_but_a_bounced_response_nowhere(v
     assert_int_equal(bench->fake.sent->len, 0);
 }
 
+static void test_answers_of_any_class_go_by_tag_unless_their_method_has_a_subscriber(void **state)
+{
+    Bench *bench = *state;
+    g_autoptr(MadBuffer) request = make_mad(UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET, 1, MAD_BYTES);
+    MadBuffer *answer = make_mad(UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET_RESP, 1, MAD_BYTES);
+    MadBuffer *report = make_mad(UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT_RESP, 1, MAD_BYTES);
+
+    mad_subscribe(bench->sa, (MadFilter){UMAD_CLASS_SUBN_ADM, UMAD_METHOD_REPORT_RESP, MAD_ANY});
+    mad_header_set_tid(request->mad, TAG << VL15_TAG_SHIFT);
+    mad_header_set_tid(answer->mad, TAG << VL15_TAG_SHIFT);
+    mad_header_set_tid(report->mad, TAG << VL15_TAG_SHIFT);
+    deliver(bench, answer);
+    deliver(bench, make_timeout(request));
+    deliver(bench, report);
+    assert_int_equal(mad_queue_counters(bench->sminfo).received, 2);
+    assert_int_equal(mad_queue_counters(bench->sa).received, 1);
+
+    mad_deliver(bench->dispatch, request); /* Somebody else's, whose id happens to have the tag. */
+    assert_int_equal(mad_dispatch_unclaimed(bench->dispatch), 1);
+}
+
 static void test_unwanted_get_is_refused_and_an_unwanted_trap_ignored(void **state)
 {
     Bench *bench = *state;
@@ -201,6 +222,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_rmpp_requests_are_bounded_in_size_and_number, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_answers_and_timeouts_go_by_tag_but_a_bounced_response_nowhere, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(test_answers_of_any_class_go_by_tag_unless_their_method_has_a_subscriber,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_unwanted_get_is_refused_and_an_unwanted_trap_ignored, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_sa_response_returns_to_the_asker_under_the_lease, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_trace_decodes_fields_and_shows_no_key, set_up, tear_down),

@@ -661,6 +661,77 @@ static void test_window_falls_back_on_loss_or_busy_and_is_slower_to_widen_again(
     }
 }
 
+static void gmp_done(const GmpRequest *request, SmpOutcome outcome, const MadBuffer *answer)
+{
+    Bench *bench = request->owner;
+
+    assert_int_equal(answer && answer->mad[MAD_BYTES - 1] == 0x5a, outcome == SMP_OK || outcome == SMP_REFUSED);
+    bench->outcomes[outcome]++;
+}
+
+static void ask_for_counters(Bench *bench, uint16_t lid, uint64_t fence_token)
+{
+    enum { PORT_COUNTERS = 0x12 };
+    MadBuffer *mad = make_mad(UMAD_CLASS_PERF_MGMT, UMAD_METHOD_GET, PORT_COUNTERS, MAD_BYTES);
+
+    mad->mad[MAD_BYTES - 1] = 0x5a; /* Beyond all that an SMP carries as data. */
+    umad_set_addr(mad->header, lid, 1, 0, (int)UMAD_QKEY);
+    vl15_request_gmp(bench->vl15, &(GmpRequest){mad, lid, fence_token, gmp_done, .owner = bench});
+}
+
+static void answer_gmp(Bench *bench, unsigned index, uint8_t mgmt_class, uint16_t attribute, uint16_t status)
+{
+    MadBuffer *mad = make_mad(mgmt_class, UMAD_METHOD_GET, attribute, MAD_BYTES);
+    MadHeader asked;
+
+    assert_true(mad_header_decode(fake_sent(&bench->fake, index)->mad, MAD_BYTES, &asked));
+    mad_header_set_tid(mad->mad, asked.tid);
+    mad_header_make_response(mad->mad, status);
+    mad->mad[MAD_BYTES - 1] = 0x5a;
+    receive(bench, mad);
+}
+
+static void test_gmp_leaves_as_it_was_made_and_its_whole_answer_comes_back(void **state)
+{
+    Bench *bench = *state;
+
+    for (int i = 0; i <= PER_TARGET; i++)
+        ask_for_counters(bench, 9, MAD_UNFENCED);
+    run_after(bench, 0);
+    assert_int_equal(bench->fake.sent->len, PER_TARGET);
+
+    MadBuffer *sent = fake_sent(&bench->fake, 0);
+
+    assert_int_equal(mad_buffer_lid(sent), 9);
+    assert_int_equal(be32toh(mad_buffer_address(sent)->qpn), 1);
+    assert_int_equal(sent->mad[MAD_BYTES - 1], 0x5a);
+    answer_gmp(bench, 0, UMAD_CLASS_SUBN_ADM, 0x12, 0);
+    assert_int_equal(vl15_counters(bench->vl15).malformed, 1);
+    answer_gmp(bench, 0, UMAD_CLASS_PERF_MGMT, 0x12, 0);
+    answer_gmp(bench, 1, UMAD_CLASS_PERF_MGMT, UMAD_ATTR_CLASS_PORT_INFO, UMAD_STATUS_REDIRECT);
+    vl15_cancel_all(bench->vl15);
+    assert_int_equal(bench->outcomes[SMP_OK], 1);
+    assert_int_equal(bench->outcomes[SMP_REFUSED], 1);
+    assert_int_equal(bench->outcomes[SMP_CANCELLED], 1);
+}
+
+static void test_gmp_waits_at_the_fence_and_is_repeated_like_an_smp(void **state)
+{
+    Bench *bench = *state;
+
+    ask_for_counters(bench, 9, EPOCH);
+    run_after(bench, 0);
+    assert_int_equal(bench->fake.sent->len, 0);
+    fence_move(&bench->fake.device.fence, EPOCH, NEVER);
+    run_after(bench, 0);
+    answer_gmp(bench, 0, UMAD_CLASS_PERF_MGMT, 0x12, UMAD_STATUS_BUSY);
+    for (int i = 0; i < RETRIES + 2; i++)
+        run_after(bench, TIMEOUT_MS);
+    assert_int_equal(bench->fake.sent->len, RETRIES + 2);
+    assert_int_equal(bench->outcomes[SMP_TIMED_OUT], 1);
+    assert_memory_not_equal(fake_sent(&bench->fake, 1)->mad, fake_sent(&bench->fake, 2)->mad, sizeof(struct umad_hdr));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -682,6 +753,9 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_timeout_starts_when_the_smp_leaves_however_long_the_turn_has_taken, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(test_gmp_leaves_as_it_was_made_and_its_whole_answer_comes_back, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(test_gmp_waits_at_the_fence_and_is_repeated_like_an_smp, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_hasty_request_gets_one_try, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_directed_smps_share_one_limit_until_they_prove_fast, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_paced_smps_hold_up_neither_shortcuts_nor_each_other_for_long, set_up,
