@@ -1,6 +1,7 @@
 /* api/command.h: a request on its way, and the verbs that move it on. Private to api/. */
 #pragma once
 #include "api/commands.h"
+#include "api/fault_board.h"
 #include "api/request.h"
 
 enum { NOBODY = -1 };
@@ -14,6 +15,7 @@ struct Commands {
     uint64_t last_id;
     int64_t now_ms;
     FabricReport *report;
+    FaultBoard *faults;
     uint64_t isolation_edit; /* The id of the edit that api/first_isolation.c has under way, or 0. */
     int64_t isolation_rest_until_ms;
     bool has_delegated; /* A step was begun or ended during this pass over the commands. */
@@ -50,10 +52,10 @@ typedef struct {
     int forwarded_to; /* Or NOBODY. */
     uint64_t step_of; /* The id of the command that has delegated this one, or 0. */
     bool has_begun, outlives_client;
-    bool follows_apply;    /* An offer of the files as they were when a command applied some. */
-    bool awaits_members;   /* An offer that was refused until every member can store it. */
-    uint64_t epoch;        /* When it began. */
-    int64_t until_unix_ms; /* Of the acknowledgement that it waits for. */
+    bool follows_apply;  /* An offer of the files as they were when a command applied some. */
+    bool awaits_members; /* An offer that was refused until every member can store it. */
+    uint64_t epoch;      /* When it began. */
+    Acknowledgement acknowledgement;
     EditResult *edit;
     Isolating isolating;
     Confirmation confirmation;
@@ -84,5 +86,5 @@ bool has_undrained_successor(const Commands *commands, int member);
 /* Takes the request, and runs it as a command of its own. Its reply becomes the `answer` of `command`. */
 void command_delegate(Commands *commands, const Command *command, Pb__Request *request);
 bool command_is_member(const Commands *commands, const ClusterMember *member); /* At that address, and staying. */
-void commands_send(Commands *commands, unsigned member, const Pb__Forward *forward);
+void commands_send(void *commands, unsigned member, const Pb__Forward *forward);
 void command_forward(Commands *commands, Command *command, int member);

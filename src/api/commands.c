@@ -25,6 +25,7 @@ Commands *commands_new(const Cluster *cluster, Role *role, const CommandHooks *h
     Commands *commands = g_new(Commands, 1);
 
     *commands = (Commands){.cluster = cluster, .role = role, .hooks = *hooks, .report = fabric_report_new()};
+    commands->faults = fault_board_new(role, commands_send, commands);
     return commands;
 }
 
@@ -32,11 +33,13 @@ void commands_free(Commands *commands)
 {
     g_queue_clear_full(&commands->pending, command_free);
     fabric_report_unref(commands->report);
+    fault_board_free(commands->faults);
     g_free(commands);
 }
 
-void commands_send(Commands *commands, unsigned member, const Pb__Forward *forward)
+void commands_send(void *user, unsigned member, const Pb__Forward *forward)
 {
+    const Commands *commands = user;
     g_autoptr(GBytes) message = message_pack(&forward->base);
 
     commands->hooks.send(commands->hooks.user, member, message);
@@ -246,6 +249,7 @@ void commands_receive(Commands *commands, int64_t now_ms, unsigned member, GByte
         finish(commands, command, message_pack(&forward->reply->base));
     } else if (forward) {
         confirmation_receive(commands, member, forward);
+        fault_board_receive(commands->faults, member, forward);
     }
 }
 
@@ -291,6 +295,12 @@ void commands_take_report(Commands *commands, FabricReport *report)
 {
     fabric_report_unref(commands->report);
     commands->report = fabric_report_ref(report);
+    fault_board_take_faults(commands->faults, report->faults);
+}
+
+void commands_describe_faults(Commands *commands, Pb__Heartbeat__Fabric *fabric)
+{
+    fault_board_describe(commands->faults, fabric);
 }
 
 /* An operator's reload goes after this member's own offers. Without a quorum they all wait, and it is refused. */
@@ -368,5 +378,7 @@ int64_t commands_run(Commands *commands, int64_t now_ms)
         deadline_ms = advance_all(commands, now_ms);
     } while (commands->has_delegated);
     first_isolation_run(commands);
-    return deadline_ms;
+    int64_t faults_ms = fault_board_run(commands->faults, now_ms);
+
+    return MIN(deadline_ms, faults_ms);
 }

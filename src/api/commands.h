@@ -30,6 +30,7 @@ void commands_link_lost(Commands *commands, unsigned member);
 void commands_edited(Commands *commands, EditResult *result); /* Takes the result. */
 void commands_answered(Commands *commands, uint64_t id, GBytes *reply);
 void commands_take_report(Commands *commands, FabricReport *report);
+void commands_describe_faults(Commands *commands, Pb__Heartbeat__Fabric *fabric); /* For RoleHooks. */
 
 /* Call after role_run(). Returns when to call it next, at the latest. */
 int64_t commands_run(Commands *commands, int64_t now_ms);

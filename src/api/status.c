@@ -5,7 +5,6 @@
 #include "api/offers.h"
 #include "api/verdict.h"
 #include "db/policy.h"
-#include "ha/faults.h"
 #include "ha/restart.h"
 #include "ha/seats.h"
 
@@ -24,19 +23,19 @@ static const Pb__Heartbeat *master_heartbeat(const Role *role)
     return status_master(role) < 0 ? NULL : role_heartbeat(role, (unsigned)status_master(role));
 }
 
-static const Pb__Heartbeat__Fabric *fabric_of(const Role *role)
+const Pb__Heartbeat__Fabric *status_fabric(const Role *role)
 {
     return master_heartbeat(role) ? master_heartbeat(role)->fabric : NULL;
 }
 
 bool status_is_up(const Role *role)
 {
-    return fabric_of(role) && fabric_of(role)->is_up;
+    return status_fabric(role) && status_fabric(role)->is_up;
 }
 
 const char *status_shortfall(const Role *role)
 {
-    const Pb__Heartbeat__Fabric *fabric = fabric_of(role);
+    const Pb__Heartbeat__Fabric *fabric = status_fabric(role);
     FabricOptions options = {0};
 
     if (fabric && *fabric->shortfall)
@@ -85,10 +84,10 @@ static json_t *member_json(const char *name, const Pb__Heartbeat *heartbeat)
         heartbeat->port_guid ? hex("0x", heartbeat->port_guid) : json_null(), "note", json_text(heartbeat->remark));
 }
 
-static json_t *mark_json(const Pb__Heartbeat__Mark *mark)
+static json_t *mark_json(const Pb__FaultList__Entry *mark)
 {
     return json_pack("{so ss so}", "id", json_sprintf("%08" PRIx32, mark->id), "severity",
-                     severity_name((Severity)MIN(mark->severity, SEVERITY_INFO)), "acknowledged_until",
+                     severity_name(fault_entry_severity(mark)), "acknowledged_until",
                      json_time(mark->acknowledged_until_unix_ms / 1000));
 }
 
@@ -114,16 +113,16 @@ static json_t *fault_counts(const Pb__Heartbeat__Fabric *fabric)
     return counts;
 }
 
-static json_t *fabric_json(const Pb__Heartbeat__Fabric *fabric)
+static json_t *fabric_json(const Pb__Heartbeat__Fabric *fabric, const FaultList *list)
 {
     if (!fabric)
         return json_null();
     json_t *faults = json_array(), *marks = json_array();
 
-    for (size_t i = 0; i < fabric->n_faults; i++)
-        json_array_append_new(faults, json_text(fabric->faults[i]));
-    for (size_t i = 0; i < fabric->n_marks; i++)
-        json_array_append_new(marks, mark_json(fabric->marks[i]));
+    for (size_t i = 0; list && i < MIN(list->message->n_entries, 100); i++) {
+        json_array_append_new(faults, json_text(list->message->entries[i]->text));
+        json_array_append_new(marks, mark_json(list->message->entries[i]));
+    }
     return json_pack("{si si sI so so so}", "switches", (int)fabric->switches, "end_ports", (int)fabric->end_ports,
                      "sweeps", (json_int_t)fabric->sweeps, "faults", faults, "fault_marks", marks, "fault_counts",
                      fault_counts(fabric));
@@ -248,8 +247,9 @@ static json_t *differing_files(const Role *role, const Cluster *cluster)
     return sentences;
 }
 
-json_t *status_summary(const Role *role, const Cluster *cluster)
+json_t *status_summary(const Role *role, const Cluster *cluster, const FaultBoard *faults)
 {
+    g_autoptr(FaultList) list = fault_board_list(faults);
     int master = status_master(role);
     json_t *members = json_array();
 
@@ -264,18 +264,18 @@ json_t *status_summary(const Role *role, const Cluster *cluster)
     json_t *json =
         json_pack("{so sI sb sb so so}", "master", master < 0 ? json_null() : json_text(cluster->members[master].name),
                   "epoch", (json_int_t)role_epoch(role), "quorum", role_has_quorum(role), "subnet_up",
-                  status_is_up(role), "members", members, "fabric", fabric_json(fabric_of(role)));
+                  status_is_up(role), "members", members, "fabric", fabric_json(status_fabric(role), list));
 
     add_mastership(json, role, cluster, master);
     return json;
 }
 
-GBytes *status_reply(const Role *role, const Cluster *cluster, json_t *counters)
+GBytes *status_reply(const Role *role, const Cluster *cluster, const FaultBoard *faults, json_t *counters)
 {
     g_autoptr(GString) problems = list_problems(role, cluster);
     int master = status_master(role);
     const char *health = master < 0 ? "no_master" : problems->len ? "degraded" : "healthy";
-    json_t *json = status_summary(role, cluster);
+    json_t *json = status_summary(role, cluster, faults);
     Verdict verdict = verdict_of(json);
     g_autofree char *of_fabric = verdict_sentence(json);
 

@@ -1,6 +1,5 @@
 /* The verb that acknowledges a fault of the fabric. */
 #include "api/command.h"
-#include "ha/faults.h"
 
 enum { MAX_DAYS = 365, DAY_S = 86400 };
 
@@ -21,27 +20,27 @@ static int64_t duration_ms_of(const char *text)
     return (int64_t)(count * seconds[unit - units] * 1000);
 }
 
-static bool is_reported(const FabricReport *report, uint32_t id)
+static int64_t recorded_until(const Role *role, Acknowledgement order)
 {
-    for (unsigned i = 0; i < report->marks->len; i++)
-        if (g_array_index(report->marks, FaultMark, i).id == id)
-            return true;
-    return false;
+    g_autoptr(GHashTable) all = db_acknowledgements_get(role_committed_view(role), role_unix_ms(role));
+
+    return acknowledged_until(all, order.id, order.former_id);
 }
 
+/* The acknowledgement of a fault that has ended can still be changed. */
 static GBytes *begin(Commands *commands, Command *command, uint32_t id, int64_t duration_ms)
 {
+    const Fault *fault = faults_find(commands->report->faults, id);
     GBytes *reply = NULL;
 
     if (!command_is_for_holder(commands, command, &reply))
         return reply;
-    if (!is_reported(commands->report, id) && !faults_acknowledged_until(commands->role, id))
+    command->acknowledgement = (Acknowledgement){fault ? fault->id : id, fault ? fault->former_id : 0,
+                                                 duration_ms ? role_unix_ms(commands->role) + duration_ms : 0};
+    if (!fault && !recorded_until(commands->role, command->acknowledgement))
         return reply_new(EXIT_REFUSED, NULL, "No fault has the id \"%s\"; qsmctl status lists them.",
                          command->request->operands[0]);
-    if (duration_ms && !faults_has_room(commands->role, id))
-        return reply_new(EXIT_REFUSED, NULL, "Refused: %d faults are acknowledged already; end one with the time 0.",
-                         MAX_ACKNOWLEDGEMENTS);
-    command->has_begun = faults_acknowledge(commands->role, id, duration_ms, &command->until_unix_ms);
+    command->has_begun = role_acknowledge(commands->role, command->acknowledgement);
     return command->has_begun ? NULL : reply_unknown_if_overdue(command);
 }
 
@@ -58,7 +57,7 @@ static GBytes *acknowledge(Commands *commands, Command *command)
 
     if (!command->has_begun)
         return reply;
-    if (faults_acknowledged_until(commands->role, id) != command->until_unix_ms)
+    if (recorded_until(commands->role, command->acknowledgement) != command->acknowledgement.until_unix_ms)
         return reply_unknown_if_overdue(command);
     return duration_ms ? reply_new(EXIT_DONE, NULL, "Fault %s is acknowledged for %s.", name, time)
                        : reply_new(EXIT_DONE, NULL, "Fault %s is not acknowledged.", name);

@@ -244,9 +244,15 @@ static GBytes *recover(Commands *commands, Command *command)
                      name_of(commands, (int)commands->cluster->self));
 }
 
-static GBytes *status(Commands *commands, Command *command G_GNUC_UNUSED)
+static GBytes *status(Commands *commands, Command *command)
 {
-    return status_reply(commands->role, commands->cluster, commands->hooks.counters(commands->hooks.user));
+    enum { LIST_PATIENCE_MS = 200 };
+
+    command->deadline_ms = MIN(command->deadline_ms, commands->now_ms + LIST_PATIENCE_MS);
+    if (fault_board_is_behind(commands->faults) && !command->is_overdue)
+        return NULL;
+    return status_reply(commands->role, commands->cluster, commands->faults,
+                        commands->hooks.counters(commands->hooks.user));
 }
 
 static GBytes *trace(Commands *commands, Command *command)

@@ -17,13 +17,14 @@ static uint64_t mix_fabric(uint64_t hash, const Pb__Heartbeat__Fabric *fabric)
     for (size_t i = 0; i < fabric->n_marks; i++)
         hash = MIX(hash, fabric->marks[i]->id);
     return MIX(hash, fabric->is_up != 0, fabric->sweeps, fabric->switches, fabric->end_ports,
-               fabric->acknowledged_faults);
+               fabric->acknowledged_faults, fabric->faults_digest);
 }
 
 /* Of all that events are made from. It is taken on every turn, so it must cost next to nothing. */
 static uint64_t fingerprint(const Commands *commands)
 {
-    uint64_t hash = MIX(0, (uint64_t)status_master(commands->role), role_has_quorum(commands->role));
+    uint64_t hash = MIX(0, (uint64_t)status_master(commands->role), role_has_quorum(commands->role),
+                        fault_board_is_behind(commands->faults));
 
     FOR_EACH_MEMBER (member, commands->cluster) {
         const Pb__Heartbeat *heartbeat = role_heartbeat(commands->role, member);
@@ -43,7 +44,7 @@ static GBytes *await_news(Commands *commands, Command *command)
     command->deadline_ms = NEVER;
     if (now == g_ascii_strtoull(command->request->operands[0], NULL, 16))
         return NULL;
-    return reply_new(EXIT_DONE, status_summary(commands->role, commands->cluster), "%" PRIx64, now);
+    return reply_new(EXIT_DONE, status_summary(commands->role, commands->cluster, commands->faults), "%" PRIx64, now);
 }
 
 /* This member's files may be about to change the policy. They cannot without a quorum, or while they wait for an absent

@@ -15,6 +15,7 @@ const KindInfo db_kinds[] = {
     /* kind, name, writer, merge, is_policy, since_format, max_bytes */
     {DB_MASTERSHIP, "the mastership", WRITER_ROLE, COMMITTED_WINS, false, 1, LARGE},
     {DB_MEMBERS, "the list of members", WRITER_ROLE, COMMITTED_WINS, false, FORMAT_WITH_MEMBERS, LARGE},
+    {DB_ACKNOWLEDGEMENT, "an acknowledgement", WRITER_ROLE, COMMITTED_WINS, false, FORMAT_WITH_HOST_CARE, SMALL},
 
     {DB_POLICY, "the options", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},
     {DB_PARTITION, "a partition", WRITER_EDITOR, COMMITTED_WINS, true, 1, LARGE},

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/message.h"
-#include "ha/faults.h"
 #include "ha/notes.h"
 #include "ha/restart.h"
 #include "ha/roster.h"
@@ -136,7 +135,6 @@ static GBytes *pack_own_heartbeat(const Role *role)
     const FabricReport *report = role->report;
     Pb__Heartbeat heartbeat = PB__HEARTBEAT__INIT;
     Pb__Heartbeat__Fabric fabric = PB__HEARTBEAT__FABRIC__INIT;
-    ToldFaults told;
     SmInfo info = own_sm_info(role);
     g_autofree char *text = remark(role);
 
@@ -166,7 +164,7 @@ static GBytes *pack_own_heartbeat(const Role *role)
         fabric.end_ports = report->end_ports;
         fabric.sweeps = report->sweeps;
         fabric.revision = MIN(report->revision, report->groups_revision);
-        faults_tell(role, &told, &fabric);
+        role->hooks.describe_faults(role->hooks.user, &fabric);
         if (!*fabric.shortfall && heartbeat.lacks_log && heartbeat.is_policy_stale)
             fabric.shortfall = "the master has only its own files, and no majority of the members agrees; see their "
                                "notes in qsmctl status, or run qsmctl recover --trust-policy";

@@ -1,7 +1,6 @@
 #include "ha/record.h"
 
 #include "db/format.h"
-#include "ha/faults.h"
 #include "ha/restart.h"
 #include "ha/roster.h"
 #include "ha/seats.h"
@@ -123,7 +122,7 @@ static bool is_up_to_date(const Role *role)
             return false;
     return role->record->n_members == cluster_size(role->cluster) && !seats_have_news(role) &&
            !role->record->n_predecessors && !orders->drain && !orders->undrain && !orders->pause && !orders->resume &&
-           !orders->fault && !orders->seize_reason && orders->format <= role->record->format;
+           !orders->acknowledgement.id && !orders->seize_reason && orders->format <= role->record->format;
 }
 
 void record_tend(Role *role)
@@ -134,14 +133,10 @@ void record_tend(Role *role)
     if (is_up_to_date(role))
         return;
     draft_init(&draft, role);
-    Pb__Mastership__Acknowledgement ordered;
-    g_autoptr(GPtrArray) acknowledgements = faults_next_acknowledgements(role, &ordered);
     g_autoptr(GPtrArray) outsiders = seats_next_trusting_outsiders(role);
 
     draft.record.trusting_outsiders = (char **)outsiders->pdata;
     draft.record.n_trusting_outsiders = outsiders->len;
-    draft.record.acknowledgements = (Pb__Mastership__Acknowledgement **)acknowledgements->pdata;
-    draft.record.n_acknowledgements = acknowledgements->len;
     draft.record.n_predecessors = 0;
     draft.record.format = MAX(draft.record.format, orders->format);
     draft.record.is_paused = (draft.record.is_paused || orders->pause) && !orders->resume;
@@ -157,6 +152,8 @@ void record_tend(Role *role)
     DbBatch *batch = batch_of(role, &draft);
 
     seats_put_news(role, batch);
+    if (orders->acknowledgement.id)
+        db_acknowledge(batch, orders->acknowledgement, role_unix_ms(role));
     g_free(orders->seize_reason);
     *orders = (Orders){0};
     role->is_committing = true;

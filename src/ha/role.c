@@ -155,6 +155,19 @@ void role_set_paused(Role *role, bool is_paused)
     role->orders.resume = !is_paused;
 }
 
+bool role_acknowledge(Role *role, Acknowledgement acknowledgement)
+{
+    if (role->orders.acknowledgement.id)
+        return false;
+    role->orders.acknowledgement = acknowledgement;
+    return true;
+}
+
+int64_t role_unix_ms(const Role *role)
+{
+    return role->now_ms + role->setup.unix_offset_ms;
+}
+
 void role_recover(Role *role)
 {
     g_clear_pointer(&role->recovery, g_free);

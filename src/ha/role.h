@@ -3,6 +3,7 @@
  * Among themselves the members settle who holds the claim to an epoch. That member then faces other subnet managers as
  * a single one would, by SMInfo. */
 #pragma once
+#include "db/acknowledgements.h"
 #include "db/ancestry.h"
 #include "mad/sm_info.h"
 #include "model/policy.h"
@@ -12,6 +13,8 @@
 #include "proto/restart.pb-c.h"
 #include "replica/journal.h"
 #include "transport/vl15.h"
+
+#define POLICY_NOT_WRITTEN "the newest policy is not written yet"
 
 typedef struct Role Role;
 
@@ -32,6 +35,8 @@ typedef struct {
     void (*request_sweep)(void *user);
     void (*request_audit)(void *user);
     void (*managers_changed)(void *user, GArray *managers); /* Borrows them: the SmInfo of every one known. */
+    void (*describe_faults)(void *user,
+                            Pb__Heartbeat__Fabric *fabric); /* Fills in their part of a master's heartbeat. */
     void *user;
 } RoleHooks;
 
@@ -70,6 +75,7 @@ void role_set_priority(Role *role, uint8_t priority);
 /* For the holder, with a quorum. The record shows when they have taken effect. */
 void role_set_drained(Role *role, unsigned member, bool is_drained);
 void role_set_paused(Role *role, bool is_paused);
+bool role_acknowledge(Role *role, Acknowledgement acknowledgement); /* False while another waits. */
 /* For the holder. Both end with role_trust_policy(): a policy that may be out of date, and the hold of db/key_hold.h.
  */
 bool role_holds_keys(const Role *role);
@@ -89,6 +95,7 @@ int role_holder(const Role *role);                                      /* That 
 int role_unheard_master(const Role *role); /* That is alive, but only heard over the fabric. */
 int role_best_standby(const Role *role);
 uint64_t role_epoch(const Role *role);
+int64_t role_unix_ms(const Role *role);
 bool role_has_quorum(const Role *role); /* And the master, if it is this member, is not holding over. */
 const Pb__Mastership *role_record(const Role *role);
 const DbView *role_committed_view(const Role *role);

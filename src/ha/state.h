@@ -88,8 +88,7 @@ typedef struct {
 typedef struct {
     uint32_t drain, undrain;
     bool pause, resume;
-    uint32_t fault; /* To acknowledge, or 0. */
-    int64_t fault_until_unix_ms;
+    Acknowledgement acknowledgement; /* To record, if it has an id. */
     char *seize_reason;
     unsigned format; /* To finalize, or 0. */
     uint32_t remove;

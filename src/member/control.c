@@ -104,6 +104,11 @@ static void managers_changed(void *member, GArray *managers)
                    .free_owned = (GDestroyNotify)g_array_unref});
 }
 
+static void describe_faults(void *member, Pb__Heartbeat__Fabric *fabric)
+{
+    commands_describe_faults(((Member *)member)->commands, fabric);
+}
+
 static void reply(void *user, uint64_t client, GBytes *bytes)
 {
     const MemberHooks *hooks = &((Member *)user)->hooks;
@@ -166,6 +171,7 @@ void control_start(Member *member, int64_t now_ms, const MemberSetup *setup)
                                          .request_sweep = request_sweep,
                                          .request_audit = request_audit,
                                          .managers_changed = managers_changed,
+                                         .describe_faults = describe_faults,
                                          .user = member});
     member->commands =
         commands_new(role_cluster(member->role), member->role,

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "mad/smp.h"
+#include "model/fault.h"
 
 typedef enum {
     SM_FOLLOW,
@@ -40,56 +41,6 @@ typedef struct {
 
 const char *finding_kind_name(FindingKind kind); /* One word, as "routes". */
 
-/* The gravest first. The numbers are sent to other members. */
-typedef enum { SEVERITY_CRITICAL, SEVERITY_WARNING, SEVERITY_INFO, SEVERITIES } Severity;
-
-const char *severity_name(Severity severity);
-
-typedef struct {
-    uint32_t id;
-    Severity severity;
-    bool holds_up; /* While it lasts the fabric lacks what the policy says, and `wait-up` waits. */
-} FaultMark;
-
-/* The faults that stand for one cause, however many ports suffer from it. */
-typedef enum {
-    FAULT_NO_ACTIVE_HOST,
-    FAULT_ADAPTIVE_ROUTING,
-    FAULT_VIRTUAL_PORTS,
-    FAULT_VIRTUAL_LIDS,
-    FAULT_OWN_PORT_INACTIVE,
-    FAULT_KEYS_HELD_BACK,
-    FAULT_KEYS_LACK_ROOM,
-    FAULT_NO_BROADCAST_GROUP,
-    FAULT_JOIN_RATE,
-    FAULT_JOIN_MTU,
-    FAULT_JOIN_PARAMETERS,
-    FAULT_JOIN_PORT_LIMIT,
-    FAULT_JOIN_SA_LIMIT,
-    FAULT_SERVICE_PORT_LIMIT,
-    FAULT_SERVICE_SA_LIMIT,
-    FAULT_SUBSCRIPTION_LIMIT,
-    FAULT_MLIDS_RESERVED,
-    FAULT_MULTICAST_TABLES_FULL,
-    FAULT_GROUPS_NOT_CREATED,
-    FAULT_HOSTS_REFUSE_SETS,
-    FAULT_SWITCHES_LACK_TABLES,
-    FAULT_KEYS_AS_FOUND,
-    FAULT_KINDS
-} FaultKind;
-
-/* Its id comes from the first three fields, so it stays while hosts come and go, and an acknowledged warning does not
- * hide a critical fault. */
-typedef struct {
-    FaultKind kind;
-    uint64_t place; /* What tells it from others of its kind, such as a P_Key. */
-    Severity severity;
-    bool holds_up;
-} Fault;
-
-uint32_t fault_id_of(const char *sentence); /* The same under any master, and never 0. */
-uint32_t fault_id_parse(const char *text);  /* 0 if it is none. */
-
 typedef struct {
     uint64_t epoch;           /* That the sweep works for, or 0 on a standby. */
     uint64_t surveys;         /* Completed in this process. When it rises, `managers` is fresh. */
@@ -111,16 +62,10 @@ typedef struct {
     bool is_observation; /* An observer has finished. Unless `faults` has any, `findings` covers the whole fabric. */
     Findings findings[FINDING_KINDS];
     GArray *managers;  /* ManagerPort, without this member's. */
-    GPtrArray *faults; /* Sentences. */
-    GArray *marks;     /* A FaultMark for each. */
-    unsigned fault_counts[SEVERITIES];
+    GPtrArray *faults; /* Fault. Reports may share the array. */
 } FabricReport;
 
 FabricReport *fabric_report_new(void);
-/* Past 100 of one severity, it only says that there are more. */
-void fabric_report_add_fault(FabricReport *report, Severity severity, const char *sentence);
-void fabric_report_add_marked(FabricReport *report, FaultMark mark, const char *sentence);
-void fabric_report_raise(FabricReport *report, Fault fault, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The sweep's report, with the SA's faults and `groups_revision` if both work for one epoch. The caller unrefs it. */
 FabricReport *fabric_report_join(FabricReport *of_sweep, const FabricReport *of_sa);
 FabricReport *fabric_report_ref(FabricReport *report);

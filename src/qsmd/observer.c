@@ -35,13 +35,17 @@ typedef struct {
     bool is_complete;
 } Observer;
 
+static void append_line(GString *text, const char *sentence)
+{
+    g_autofree char *line = text_printable(sentence);
+
+    g_string_append_printf(text, "  %s\n", line);
+}
+
 static void append_lines(GString *text, const GPtrArray *sentences)
 {
-    for (unsigned i = 0; i < sentences->len; i++) {
-        g_autofree char *line = text_printable(g_ptr_array_index(sentences, i));
-
-        g_string_append_printf(text, "  %s\n", line);
-    }
+    for (unsigned i = 0; i < sentences->len; i++)
+        append_line(text, sentences->pdata[i]);
 }
 
 static char *format_report(const FabricReport *report, const Options *options)
@@ -59,7 +63,8 @@ static char *format_report(const FabricReport *report, const Options *options)
     g_string_append_printf(text, "options not followed: %u\n", options->warnings->len);
     append_lines(text, options->warnings);
     g_string_append_printf(text, "faults: %u\n", report->faults->len);
-    append_lines(text, report->faults);
+    for (unsigned i = 0; i < report->faults->len; i++)
+        append_line(text, ((const Fault *)report->faults->pdata[i])->text);
     return g_string_free(text, FALSE);
 }
 

@@ -125,72 +125,67 @@ static char *largest_holder_text(const Subnet *subnet, const Accounts *accounts,
     return port_list_text(&list);
 }
 
-static char *cause_and_remedy(const Subnet *subnet, const Ledger *ledger, const JoinOutcome *outcome, Severity severity)
+static char *refusal_text(const Cause *cause, const Partition *partition)
 {
-    g_autofree char *largest = NULL;
+    const JoinOutcome *example = &cause->example;
+    g_autofree char *ports = port_list_text(&cause->ports), *where = partition ? partition_text(partition) : NULL;
 
-    switch (outcome->kind) {
-    case FAULT_NO_BROADCAST_GROUP:
-        return g_strdup(severity == SEVERITY_INFO
-                            ? "it has no broadcast group; no host is a full member, so it needs the flag ipoib only if "
-                              "hosts are to reach the cluster's members"
-                            : "it has no broadcast group; give it the flag ipoib, or take the hosts' interfaces down");
-    case FAULT_JOIN_RATE:
-        return g_strdup_printf("the link is slower than the group's %g Gb/s; mend the link, or lower the group's rate",
-                               sa_rate_mbps(outcome->rate) / 1000.0);
-    case FAULT_JOIN_MTU:
-        return g_strdup_printf("the link's MTU is below the group's %u; lower the group's mtu",
-                               sa_mtu_bytes(outcome->mtu));
-    case FAULT_JOIN_PARAMETERS:
-        return g_strdup_printf("the join asks for another %s than the group has; give an IPoIB group the parameters of "
-                               "its broadcast group, or correct the program that asks",
-                               outcome->parameter);
-    case FAULT_JOIN_PORT_LIMIT:
-        return g_strdup_printf("a port may join only %d groups; stop the program that joins so many, also for aliases "
-                               "and other ports",
-                               SA_MAX_PORT_GROUPS);
-    case FAULT_MLIDS_RESERVED:
-        largest = largest_holder_text(subnet, &ledger->memberships, outcome->pkey);
-        return g_strdup_printf("the MLIDs that are still free are kept for other partitions; stop the program that "
-                               "creates so many groups: %s has joined the most",
-                               largest);
-    case FAULT_SERVICE_PORT_LIMIT:
-        return g_strdup_printf("refused a service, since a port may register only %d; stop the program that registers "
-                               "so many",
-                               SA_MAX_PORT_SERVICES);
-    case FAULT_SERVICE_SA_LIMIT:
-        largest = largest_holder_text(subnet, &ledger->services, 0);
-        return g_strdup_printf("refused a service, since what is left of the SA's %d is kept for ports that have few; "
-                               "delete some: %s has registered the most",
-                               SA_MAX_SERVICES, largest);
-    case FAULT_SUBSCRIPTION_LIMIT:
-        return g_strdup_printf("refused a subscription, since a port may have only %d; stop the program that "
-                               "subscribes so often",
-                               SA_MAX_PORT_SUBSCRIPTIONS);
-    default:
-        largest = largest_holder_text(subnet, &ledger->memberships, 0);
-        return g_strdup_printf("what is left of the SA's %d memberships is kept for ports that have few; stop the "
-                               "programs that join so many: %s has joined the most",
-                               SA_MAX_MEMBERSHIPS, largest);
-    }
+    if (!partition)
+        return g_strdup_printf("%s:", ports);
+    if (example->is_broadcast)
+        return g_strdup_printf("%s: no IPoIB in %s, since", ports, where);
+    return g_strdup_printf("%s: refused the group %016" PRIx64 ":%016" PRIx64 " in %s, since", ports,
+                           example->mgid.prefix, example->mgid.id, where);
 }
 
-static void report_cause(const Subnet *subnet, const Ledger *ledger, const Cause *cause, FabricReport *report)
+static void report_cause(const Subnet *subnet, const Ledger *ledger, const Cause *cause, GPtrArray *faults)
 {
     const JoinOutcome *example = &cause->example;
     const Partition *partition = subnet_partition(subnet, example->pkey);
-    Fault fault = {example->kind, place_of(example),
-                   .severity = partition ? severity_of(subnet, partition, example) : SEVERITY_WARNING};
-    g_autofree char *ports = port_list_text(&cause->ports), *where = partition ? partition_text(partition) : NULL;
-    g_autofree char *why = cause_and_remedy(subnet, ledger, example, fault.severity);
+    g_autofree char *refusal = refusal_text(cause, partition), *largest = NULL;
+    Fault fault = fault_of(example->kind);
 
-    if (!partition)
-        fabric_report_raise(report, fault, "%s: %s", ports, why);
-    else if (example->is_broadcast)
-        fabric_report_raise(report, fault, "%s: no IPoIB in %s, since %s", ports, where, why);
-    else
-        fabric_report_raise(report, fault, "%s: refused the group %016" PRIx64 ":%016" PRIx64 " in %s, since %s", ports,
-                            example->mgid.prefix, example->mgid.id, where, why);
+    fault.scope = place_of(example);
+    if (partition)
+        fault.severity = severity_of(subnet, partition, example);
+    switch (example->kind) {
+    case FAULT_NO_BROADCAST_GROUP:
+        fault_raise(faults, fault, refusal,
+                    fault.severity == SEVERITY_INFO ? "no host is a full member, so it needs the flag ipoib only if "
+                                                      "hosts are to reach the cluster's members"
+                                                    : "give it the flag ipoib, or take the hosts' interfaces down",
+                    NULL);
+        break;
+    case FAULT_JOIN_RATE:
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(sa_rate_mbps(example->rate) / 1000.0), NULL);
+        break;
+    case FAULT_JOIN_MTU:
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(sa_mtu_bytes(example->mtu)), NULL);
+        break;
+    case FAULT_JOIN_PARAMETERS:
+        fault_raise(faults, fault, refusal, example->parameter, NULL);
+        break;
+    case FAULT_JOIN_PORT_LIMIT:
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(SA_MAX_PORT_GROUPS), NULL);
+        break;
+    case FAULT_MLIDS_RESERVED:
+        largest = largest_holder_text(subnet, &ledger->memberships, example->pkey);
+        fault_raise(faults, fault, refusal, largest, NULL);
+        break;
+    case FAULT_SERVICE_PORT_LIMIT:
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(SA_MAX_PORT_SERVICES), NULL);
+        break;
+    case FAULT_SERVICE_SA_LIMIT:
+        largest = largest_holder_text(subnet, &ledger->services, 0);
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(SA_MAX_SERVICES), largest, NULL);
+        break;
+    case FAULT_SUBSCRIPTION_LIMIT:
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(SA_MAX_PORT_SUBSCRIPTIONS), NULL);
+        break;
+    default:
+        largest = largest_holder_text(subnet, &ledger->memberships, 0);
+        fault_raise(faults, fault, refusal, FAULT_NUMBER(SA_MAX_MEMBERSHIPS), largest, NULL);
+    }
 }
 
 /* Those whose MGID another partition has, or else the others, which lack an MLID. */
@@ -232,37 +227,38 @@ static const Partition *partition_with_most_groups(const Subnet *subnet, const L
     return most;
 }
 
+static Fault fault_of_missing(FaultKind kind, Missing missing)
+{
+    Fault fault = fault_of(kind);
+
+    fault.holds_up = missing.count > 0;
+    if (missing.has_broadcast)
+        fault.severity = SEVERITY_CRITICAL;
+    return fault;
+}
+
 static void report_full_tables(const Subnet *subnet, const Ledger *ledger, const PortList *refused, Missing missing,
                                FabricReport *report)
 {
     const Partition *most = partition_with_most_groups(subnet, ledger);
     g_autofree char *ports = port_list_text(refused), *largest = most ? partition_text(most) : NULL;
     g_autofree char *lacking = missing.count ? partition_text(missing.partition) : NULL;
-    g_autoptr(GString) text = g_string_new(ports);
+    g_autofree char *refusal = g_strconcat(ports, refused->count ? ": refused a group, since " : "", NULL);
+    g_autofree char *shortage =
+        lacking ? g_strdup_printf("; %s lacks %s, and the policy's groups are %u short", lacking,
+                                  missing.has_broadcast ? "its IPoIB broadcast group" : "a group", missing.count)
+                : g_strdup("");
+    g_autofree char *culprit = largest ? g_strdup_printf(": %s has the most", largest) : g_strdup("");
 
-    g_string_append_printf(text, "%sthe multicast tables are full, with the %u MLIDs that the smallest switch holds",
-                           refused->count ? ": refused a group, since " : "", subnet->mlid_count);
-    if (missing.count)
-        g_string_append_printf(text, "; %s lacks %s, and the policy's groups are %u short", lacking,
-                               missing.has_broadcast ? "its IPoIB broadcast group" : "a group", missing.count);
-    g_string_append(text, "; configure fewer groups, or stop the programs that create them");
-    if (largest)
-        g_string_append_printf(text, ": %s has the most", largest);
-    fabric_report_raise(report,
-                        (Fault){FAULT_MULTICAST_TABLES_FULL, .holds_up = missing.count > 0,
-                                .severity = missing.has_broadcast ? SEVERITY_CRITICAL : SEVERITY_WARNING},
-                        "%s", text->str);
+    fault_raise(report->faults, fault_of_missing(FAULT_MULTICAST_TABLES_FULL, missing), refusal,
+                FAULT_NUMBER(subnet->mlid_count), shortage, culprit, NULL);
 }
 
 static void report_taken_mgids(Missing missing, FabricReport *report)
 {
     g_autofree char *lacking = partition_text(missing.partition);
 
-    fabric_report_raise(report,
-                        (Fault){FAULT_GROUPS_NOT_CREATED, .holds_up = true,
-                                .severity = missing.has_broadcast ? SEVERITY_CRITICAL : SEVERITY_WARNING},
-                        "%s lacks a group whose MGID another partition names too; give each MGID to one partition",
-                        lacking);
+    fault_raise(report->faults, fault_of_missing(FAULT_GROUPS_NOT_CREATED, missing), lacking, NULL);
 }
 
 void group_faults_report(const Subnet *subnet, const Upkeep *upkeep, Ledger *ledger, Refusals *refusals, int64_t now_ms,
@@ -279,5 +275,5 @@ void group_faults_report(const Subnet *subnet, const Upkeep *upkeep, Ledger *led
     if (taken.count)
         report_taken_mgids(taken, report);
     for (GTreeNode *at = g_tree_node_first(causes); at; at = g_tree_node_next(at))
-        report_cause(subnet, ledger, g_tree_node_value(at), report);
+        report_cause(subnet, ledger, g_tree_node_value(at), report->faults);
 }

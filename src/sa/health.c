@@ -44,13 +44,12 @@ static uint64_t finished_revision(const Sa *sa)
 static bool says_the_same(const FabricReport *a, const FabricReport *b)
 {
     bool is_same = a->groups_revision == b->groups_revision && a->lacks_groups == b->lacks_groups &&
-                   a->marks->len == b->marks->len;
+                   a->faults->len == b->faults->len;
 
-    for (unsigned i = 0; is_same && i < a->marks->len; i++) {
-        FaultMark of_a = g_array_index(a->marks, FaultMark, i), of_b = g_array_index(b->marks, FaultMark, i);
+    for (unsigned i = 0; is_same && i < a->faults->len; i++) {
+        const Fault *of_a = a->faults->pdata[i], *of_b = b->faults->pdata[i];
 
-        is_same = of_a.id == of_b.id && of_a.holds_up == of_b.holds_up &&
-                  g_str_equal(a->faults->pdata[i], b->faults->pdata[i]);
+        is_same = of_a->id == of_b->id && of_a->holds_up == of_b->holds_up && g_str_equal(of_a->text, of_b->text);
     }
     return is_same;
 }

@@ -3,15 +3,14 @@
 enum { MAX_RECENT = 1024 };
 
 typedef struct {
-    FaultMark mark;
-    char *sentence;
+    Fault *fault; /* As it is listed while it is away. */
     int64_t seen_ms;
     bool has_ended, has_returned;
 } Recent;
 
 static void clear_recent(void *recent)
 {
-    g_free(((Recent *)recent)->sentence);
+    fault_unref(((Recent *)recent)->fault);
 }
 
 void relapses_init(Relapses *relapses)
@@ -30,23 +29,32 @@ bool relapses_are_watched(const Relapses *relapses)
     return relapses->recent->len > 0;
 }
 
-static int find(const GArray *marks, unsigned count, uint32_t id)
+static int find(const GPtrArray *faults, unsigned count, uint32_t id)
 {
     for (unsigned i = 0; i < count; i++)
-        if (g_array_index(marks, FaultMark, i).id == id)
+        if (((const Fault *)faults->pdata[i])->id == id)
             return (int)i;
     return -1;
+}
+
+/* A fault that is away holds nothing up. */
+static Fault *echo_of(const Fault *fault)
+{
+    Fault *echo = fault_copy(fault);
+
+    echo->holds_up = false;
+    return echo;
 }
 
 void relapses_follow(Relapses *relapses, int64_t now_ms, FabricReport *report)
 {
     GArray *all = relapses->recent;
-    unsigned count = report->marks->len;
+    unsigned count = report->faults->len;
     g_autofree bool *is_known = g_new0(bool, count + 1);
 
     for (unsigned i = 0; i < all->len;) {
         Recent *recent = &g_array_index(all, Recent, i);
-        int at = find(report->marks, count, recent->mark.id);
+        int at = find(report->faults, count, recent->fault->id);
 
         if (at < 0 && now_ms - recent->seen_ms >= RELAPSE_MS) {
             g_array_remove_index(all, i);
@@ -54,24 +62,18 @@ void relapses_follow(Relapses *relapses, int64_t now_ms, FabricReport *report)
         }
         if (at >= 0) {
             is_known[at] = true;
-            g_free(recent->sentence);
-            recent->sentence = g_strdup(report->faults->pdata[at]);
+            fault_unref(recent->fault);
+            recent->fault = echo_of(report->faults->pdata[at]);
             recent->seen_ms = now_ms;
             recent->has_returned = recent->has_ended;
         } else {
             recent->has_ended = true;
-            recent->mark.holds_up = false;
             if (recent->has_returned)
-                fabric_report_add_marked(report, recent->mark, recent->sentence);
+                faults_add(report->faults, recent->fault);
         }
         i++;
     }
-    for (unsigned i = 0; i < count && all->len < MAX_RECENT; i++) {
-        Recent recent = {g_array_index(report->marks, FaultMark, i), .seen_ms = now_ms};
-
-        if (!is_known[i]) {
-            recent.sentence = g_strdup(report->faults->pdata[i]);
-            g_array_append_val(all, recent);
-        }
-    }
+    for (unsigned i = 0; i < count && all->len < MAX_RECENT; i++)
+        if (!is_known[i])
+            g_array_append_vals(all, &(Recent){echo_of(report->faults->pdata[i]), .seen_ms = now_ms}, 1);
 }

@@ -6,12 +6,11 @@
 #include "base/text.h"
 #include "proto/absence.pb-c.h"
 #include "proto/fabric.pb-c.h"
-#include "sm/report.h"
 
 typedef struct {
     const Sm *sm;
-    FabricReport *report;
-    uint32_t fault_id;
+    GPtrArray *faults;
+    uint32_t fault_id; /* That is looked for, or 0. */
     DbKey found;
 } Search;
 
@@ -62,67 +61,68 @@ void absences_note(Sm *sm, uint64_t node_guid)
             note_link(sm, node_guid, was->ports[i]);
 }
 
-static char *switch_sentence(uint64_t guid, const Pb__Absence *record)
+static void raise_for_switch(GPtrArray *faults, uint64_t guid, const Pb__Absence *record)
 {
     g_autofree char *description = g_strndup((const char *)record->description.data, record->description.len);
     g_autofree char *name = text_printable(description ? description : "");
+    g_autofree char *number = g_strdup_printf("0x%016" PRIx64, guid);
+    Fault fault = fault_of(FAULT_SWITCH_VANISHED);
 
-    return g_strdup_printf(
-        "0x%016" PRIx64 " \"%s\": the switch has vanished; check its power and cables, or dismiss it", guid, name);
+    fault.node_guid = guid;
+    fault_raise(faults, fault, number, name, NULL);
 }
 
-/* NULL for a link of a switch that is gone itself, or whose far port has been given another use. */
-static char *sentence_of(const Sm *sm, const DbKey *key, GBytes *value)
+/* There is no fault for a link of a switch that is gone itself, or whose far port has been given another use. */
+static void raise_for(GPtrArray *faults, const Sm *sm, const DbKey *key, const Pb__Absence *record)
 {
-    scoped_message Pb__Absence *record = message_unpack(&pb__absence__descriptor, value);
-
-    if (!record)
-        return NULL;
-    if (!key->id[1]) /* A master in holdover may have found it, and never known that it was missed. */
-        return fabric_node(sm->fabric, key->id[0]) ? NULL : switch_sentence(key->id[0], record);
     const Node *near = fabric_node(sm->fabric, key->id[0]), *far = fabric_node(sm->fabric, record->peer_node);
 
-    if (!near || !far || key->id[1] > near->info.port_count || is_cabled(far, record->peer_port))
-        return NULL;
+    if (!key->id[1] && !near) /* A master in holdover may have found it, and never known that it was missed. */
+        raise_for_switch(faults, key->id[0], record);
+    if (!key->id[1] || !near || !far || key->id[1] > near->info.port_count || is_cabled(far, record->peer_port))
+        return;
     g_autofree char *name = text_printable(far->description);
-    g_autofree char *text = g_strdup_printf("the link to \"%s\" port %u has vanished; check the cable, or dismiss it",
-                                            name, record->peer_port);
 
-    return port_sentence(&near->ports[key->id[1]], text);
+    fault_raise_at(faults, FAULT_LINK_VANISHED, &near->ports[key->id[1]], name, FAULT_NUMBER(record->peer_port), NULL);
 }
 
 static void visit(const DbKey *key, GBytes *before G_GNUC_UNUSED, GBytes *value, void *user)
 {
+    scoped_message Pb__Absence *record = message_unpack(&pb__absence__descriptor, value);
     Search *search = user;
-    g_autofree char *sentence = sentence_of(search->sm, key, value);
 
-    if (sentence && search->report)
-        fabric_report_add_fault(search->report, key->id[1] ? SEVERITY_WARNING : SEVERITY_CRITICAL, sentence);
-    else if (sentence && fault_id_of(sentence) == search->fault_id)
+    if (record)
+        raise_for(search->faults, search->sm, key, record);
+    if (faults_find(search->faults, search->fault_id))
         search->found = *key;
+    if (search->fault_id)
+        g_ptr_array_set_size(search->faults, 0);
 }
 
-static DbKey scan(Search search)
+static DbKey find(const Sm *sm, uint32_t fault_id)
 {
-    db_scan(search.sm->view, DB_KEY(DB_ABSENCE, 0), 0, visit, &search);
+    g_autoptr(GPtrArray) faults = faults_new();
+    Search search = {sm, faults, .fault_id = fault_id};
+
+    db_scan(sm->view, DB_KEY(DB_ABSENCE, 0), 0, visit, &search);
     return search.found;
 }
 
 void absences_report(const Sm *sm, FabricReport *report)
 {
-    scan((Search){.sm = sm, .report = report});
+    db_scan(sm->view, DB_KEY(DB_ABSENCE, 0), 0, visit, &(Search){sm, .faults = report->faults});
 }
 
 bool absences_has(const Sm *sm, uint32_t fault_id)
 {
-    return scan((Search){.sm = sm, .fault_id = fault_id}).kind;
+    return find(sm, fault_id).kind;
 }
 
 void absences_plan(Sm *sm)
 {
     if (!sm->errands.dismissal)
         return;
-    DbKey key = scan((Search){.sm = sm, .fault_id = sm->errands.dismissal});
+    DbKey key = find(sm, sm->errands.dismissal);
 
     if (key.kind)
         db_delete(sm->batch, &key);

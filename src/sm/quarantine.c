@@ -200,13 +200,9 @@ bool quarantine_is_isolated(const Sm *sm, const Port *port)
     return entry && entry->is_isolated;
 }
 
-const char *quarantine_fault(const Sm *sm, const Port *port)
+bool quarantine_is_flapping(const Sm *sm, const Port *port)
 {
     const Case *entry = find(sm, port);
 
-    if (quarantine_is_isolated(sm, port))
-        return "isolated by an operator; qsmctl port release puts it back in the routes";
-    return entry && entry->is_quarantined
-               ? "the link flaps, and is left out of the routes until it stays up; reseat or replace the cable"
-               : NULL;
+    return entry && entry->is_quarantined;
 }

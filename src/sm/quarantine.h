@@ -16,5 +16,5 @@ bool quarantine_release(Sm *sm, Port *port); /* False if it was neither isolated
 bool quarantine_release_absent(Sm *sm, uint64_t guid, uint8_t number); /* The same, for a switch that has left. */
 
 void quarantine_plan(Sm *sm); /* Before the routes are planned. It sets TIMER_QUARANTINE. */
-const char *quarantine_fault(const Sm *sm, const Port *port); /* For `status`, or NULL. */
-bool quarantine_is_isolated(const Sm *sm, const Port *port);  /* At this end of its link. */
+bool quarantine_is_flapping(const Sm *sm, const Port *port);
+bool quarantine_is_isolated(const Sm *sm, const Port *port); /* At this end of its link. */

@@ -15,10 +15,7 @@
 #include "sm/traps.h"
 #include "sm/vendor_features.h"
 
-typedef struct {
-    Severity severity;
-    const char *text; /* NULL if nothing is wrong. */
-} PortFault;
+#define NO_FAULT FAULT_KINDS
 
 static bool has_manager(const Sm *sm, const Port *port)
 {
@@ -43,61 +40,41 @@ static bool lacks_keys(const Sm *sm, Port *port)
             port_notes(port)->awaits_pkey);
 }
 
-static PortFault fault_of(const Sm *sm, Port *port)
+/* A port shows only the first of its faults. */
+static FaultKind fault_of_port(const Sm *sm, Port *port)
 {
-    static const char *const link_faults[] = {
-        [LINK_UNANSWERED] =
-            "the link is up but the far end does not answer; check that node, or for an M_Key that is not known here",
-        [LINK_DUPLICATE_GUID] =
-            "the far end has a GUID that is in use elsewhere, and is left out; replace or reflash it",
-        [LINK_BAD_NODE_INFO] =
-            "the far end gives a GUID of 0 or an impossible port, and is left out; check its firmware",
-        [LINK_SMALL_TABLE] = "the switch at the far end has too small a table for the LIDs in use, and is left out",
-        [LINK_REFUSED] = "the switch refuses to tell of this port, so its link is not used; check the firmware",
-        [LINK_TOO_FAR] = "the far end is beyond the 63 hops of a directed route, and is left out",
+    static const FaultKind link_faults[] = {
+        [LINK_UNANSWERED] = FAULT_FAR_END_SILENT,   [LINK_DUPLICATE_GUID] = FAULT_DUPLICATE_GUID,
+        [LINK_BAD_NODE_INFO] = FAULT_BAD_NODE_INFO, [LINK_SMALL_TABLE] = FAULT_SMALL_TABLE,
+        [LINK_REFUSED] = FAULT_PORT_INFO_REFUSED,   [LINK_TOO_FAR] = FAULT_TOO_FAR,
     };
     const PortNotes *notes = port_notes(port);
 
     if (notes->fault != LINK_FINE)
-        return (PortFault){notes->fault == LINK_UNANSWERED ? SEVERITY_WARNING : SEVERITY_CRITICAL,
-                           link_faults[notes->fault]};
-    if (notes->is_mute && port_info_may_hide_m_key(&port->answer))
-        return (PortFault){
-            SEVERITY_WARNING,
-            "has an M_Key that is not known here; it is adopted when the key's lease ends, or after a reboot"};
+        return link_faults[notes->fault];
     if (notes->is_mute)
-        return (PortFault){SEVERITY_WARNING,
-                           "does not answer; it keeps its LID and routes, and is asked again with each sweep"};
+        return port_info_may_hide_m_key(&port->answer) ? FAULT_UNKNOWN_M_KEY : FAULT_PORT_SILENT;
     if (notes->would_lose_pkey)
-        return (PortFault){
-            SEVERITY_CRITICAL,
-            "would lose a P_Key that it uses, since its table or its switch port's is too small, so the takeover "
-            "has "
-            "stopped; take it out of some partitions, or set part_enforce off"};
+        return FAULT_WOULD_LOSE_KEY;
     if (!sm->is_up)
-        return (PortFault){0};
+        return NO_FAULT;
     if (port->guid && !port->lid)
-        return (PortFault){SEVERITY_CRITICAL,
-                           "no LID is left for it; lower the LMC or remove the switch with the smallest table"};
-    if (notes->is_shunned && quarantine_fault(sm, port))
-        return (PortFault){quarantine_is_isolated(sm, port) ? SEVERITY_INFO : SEVERITY_WARNING,
-                           quarantine_fault(sm, port)};
+        return FAULT_NO_LID;
+    if (notes->is_shunned && quarantine_is_isolated(sm, port))
+        return FAULT_LINK_ISOLATED;
+    if (notes->is_shunned && quarantine_is_flapping(sm, port))
+        return FAULT_LINK_FLAPS;
     if (traps_flood_from(sm, port))
-        return (PortFault){SEVERITY_WARNING, "sends a flood of traps; check its cables and error counters"};
+        return FAULT_TRAP_FLOOD;
     if (is_slow(port))
-        return (PortFault){
-            SEVERITY_WARNING,
-            "the link runs below the speed or width that both ends have enabled; reseat or replace the cable"};
+        return FAULT_LINK_SLOW;
     if (notes->awaits_pkey)
-        return (PortFault){SEVERITY_WARNING,
-                           "waits for a P_Key that a port of a removed partition may still hold; mend or "
-                           "unplug the ports that do not take their keys"};
+        return FAULT_KEY_AWAITED;
     if (notes->drops_pkeys)
-        return (PortFault){SEVERITY_WARNING, "accepts P_Keys but does not keep them all; check its firmware"};
+        return FAULT_KEYS_DROPPED;
     if (port->peer && port->info.state != PORT_ACTIVE && !is_mute(port) && !is_mute(port->peer))
-        return (PortFault){SEVERITY_WARNING,
-                           "the link is up but could not be made Active; see the log for refused SMPs"};
-    return (PortFault){0};
+        return FAULT_LINK_INACTIVE;
+    return NO_FAULT;
 }
 
 char *port_sentence(const Port *port, const char *text)
@@ -109,21 +86,19 @@ char *port_sentence(const Port *port, const char *text)
 
 static void add_fault(const Sm *sm, FabricReport *report, Port *port)
 {
-    PortFault fault = fault_of(sm, port);
-    g_autofree char *sentence = fault.text ? port_sentence(port, fault.text) : NULL;
+    FaultKind kind = fault_of_port(sm, port);
 
-    if (sentence)
-        fabric_report_add_marked(
-            report, (FaultMark){fault_id_of(sentence), fault.severity, port_notes(port)->would_lose_pkey}, sentence);
+    if (kind != NO_FAULT)
+        fault_raise_at(report->faults, kind, port, NULL);
 }
 
 static void add_key_difference(FabricReport *report, Port *port)
 {
     if (!keys_differ(port_notes(port)->unapplied))
         return;
-    g_autofree char *text = key_difference_text(port_notes(port)->unapplied), *sentence = port_sentence(port, text);
+    g_autofree char *difference = key_difference_text(port_notes(port)->unapplied);
 
-    fabric_report_add_fault(report, SEVERITY_WARNING, sentence);
+    fault_raise_at(report->faults, FAULT_KEYS_DIFFER, port, difference, NULL);
 }
 
 static void add_if_manager(Sm *sm, FabricReport *report, Port *port)
@@ -165,13 +140,11 @@ static bool lacks_enforcement(const Sm *sm, const Port *port)
 
 static void add_faults(Sm *sm, FabricReport *report)
 {
-    static const char cut_off[] = "this member's own link is down or its switch does not answer";
     unsigned wide_ports = 0, open_ports = 0;
     SharedFaults shared = {0};
 
     if (sm->has_started && !sm->is_surveyed)
-        fabric_report_add_marked(report, (FaultMark){fault_id_of(cut_off), SEVERITY_CRITICAL, .holds_up = true},
-                                 cut_off);
+        fault_raise(report->faults, fault_of(FAULT_OWN_LINK_DOWN), NULL);
     if (report->is_up)
         absences_report(sm, report);
     strangers_report(sm, report);
@@ -192,22 +165,11 @@ static void add_faults(Sm *sm, FabricReport *report)
     }
     if (report->is_up)
         shared_faults_report(&shared, sm, report);
-    if (report->is_up && open_ports && policy_needs_enforcement(&sm->policy) && !key_hold_spares_live_ports(sm)) {
-        g_autofree char *sentence = g_strdup_printf(
-            "%u switch ports do not enforce partitions, so only their hosts' own adapters do; check the firmware",
-            open_ports);
-
-        fabric_report_add_fault(report, SEVERITY_WARNING, sentence);
-    }
+    if (report->is_up && open_ports && policy_needs_enforcement(&sm->policy) && !key_hold_spares_live_ports(sm))
+        fault_raise(report->faults, fault_of(FAULT_NO_ENFORCEMENT), FAULT_NUMBER(open_ports), NULL);
+    if (report->is_up && wide_ports)
+        fault_raise(report->faults, fault_of(FAULT_TOO_MANY_VLS), FAULT_NUMBER(wide_ports), NULL);
     report->pkey_shortfalls = report->pending_ports->len;
-    if (report->is_up && wide_ports) {
-        g_autofree char *sentence =
-            g_strdup_printf("%u ports run more VLs than max_op_vls allows, since a change would cut their "
-                            "traffic; reset their links when that suits",
-                            wide_ports);
-
-        fabric_report_add_fault(report, SEVERITY_INFO, sentence);
-    }
 }
 
 static void describe(const Sm *sm, FabricReport *report)
@@ -257,8 +219,8 @@ static FabricReport *amend_report(const Sm *sm)
     describe(sm, report);
     report->pkey_shortfalls = last->pkey_shortfalls;
     g_array_append_vals(report->pending_ports, last->pending_ports->data, last->pending_ports->len);
-    for (unsigned i = 0; i < last->faults->len; i++)
-        fabric_report_add_marked(report, g_array_index(last->marks, FaultMark, i), last->faults->pdata[i]);
+    g_ptr_array_unref(report->faults);
+    report->faults = g_ptr_array_ref(last->faults);
     return report;
 }
 

@@ -3,7 +3,6 @@
 #include "sm/key_hold.h"
 #include "sm/lft.h"
 #include "sm/pkeys.h"
-#include "sm/report.h"
 #include "sm/settings.h"
 
 static bool has_refused_keys(const Sm *sm, Port *port)
@@ -66,84 +65,65 @@ void shared_faults_count(SharedFaults *shared, const Sm *sm, Port *port)
         port_list_add(&shared->inactive_hosts, port);
 }
 
+static void raise_for(FabricReport *report, Fault fault, const PortList *list)
+{
+    g_autofree char *ports = port_list_text(list);
+
+    fault_raise(report->faults, fault, ports, NULL);
+}
+
 /* One host that is not Active is a faulty port, even if it is the only host. */
 static void report_inactive(const SharedFaults *shared, FabricReport *report)
 {
-    if (!shared->has_active_host && shared->inactive_hosts.count > 1) {
-        g_autofree char *hosts = port_list_text(&shared->inactive_hosts);
-
-        fabric_report_raise(report, (Fault){FAULT_NO_ACTIVE_HOST, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                            "%s: no host could be made Active; see the master's log for refused SMPs", hosts);
-    } else if (shared->is_own_port_inactive) {
-        fabric_report_raise(report, (Fault){FAULT_OWN_PORT_INACTIVE, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                            "the master's own port could not be made Active, so no host reaches the SA; see its log "
-                            "for refused SMPs, or run qsmctl failover");
-    }
+    if (!shared->has_active_host && shared->inactive_hosts.count > 1)
+        raise_for(report, fault_of(FAULT_NO_ACTIVE_HOST), &shared->inactive_hosts);
+    else if (shared->is_own_port_inactive)
+        fault_raise(report->faults, fault_of(FAULT_OWN_PORT_INACTIVE), NULL);
 }
 
 static void report_held_back(const SharedFaults *shared, FabricReport *report)
 {
-    g_autofree char *ports = port_list_text(&shared->held_back);
+    Fault fault = fault_of(FAULT_KEYS_HELD_BACK);
 
-    fabric_report_raise(
-        report,
-        (Fault){FAULT_KEYS_HELD_BACK, .holds_up = true,
-                .severity = shared->has_held_back_host ? SEVERITY_CRITICAL : SEVERITY_WARNING},
-        "%s: P_Keys are withheld, since this master's policy may be out of date; restore the quorum, or "
-        "run qsmctl recover --trust-policy",
-        ports);
+    if (!shared->has_held_back_host)
+        fault.severity = SEVERITY_WARNING;
+    raise_for(report, fault, &shared->held_back);
 }
 
 static void report_key_hold(const PortList *differing, const Sm *sm, FabricReport *report)
 {
     g_autofree char *ports = port_list_text(differing);
 
-    fabric_report_raise(report, (Fault){FAULT_KEYS_AS_FOUND, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                        "%s: P_Keys are left as they were found, since the running fabric did not match %s run qsmctl "
-                        "recover --trust-policy",
-                        differing->count ? ports : "no port differs from the policy any more",
-                        sm->view->holdover.is_policy_presumed
-                            ? "this lone member's policy; restore the quorum, or"
-                            : "this new cluster's files; correct the policy if need be, and then");
+    fault_raise(report->faults, fault_of(FAULT_KEYS_AS_FOUND),
+                differing->count ? ports : "no port differs from the policy any more",
+                sm->view->holdover.is_policy_presumed
+                    ? "this lone member's policy; restore the quorum, or"
+                    : "this new cluster's files; correct the policy if need be, and then",
+                NULL);
 }
 
 /* One port that lacks room is a faulty port. Several mean that the policy does not fit the fabric. */
 static void report_lack_of_room(const PortList *list, FabricReport *report)
 {
-    g_autofree char *text =
-        list->count > 1 ? port_list_text(list)
-                        : port_sentence(list->named[0], "its P_Key table, or its switch port's, is too small for its "
-                                                        "partitions, so it lacks some; take it out of some partitions");
-
     if (list->count == 1)
-        fabric_report_add_fault(report, SEVERITY_WARNING, text);
+        fault_raise_at(report->faults, FAULT_PORT_LACKS_KEY_ROOM, list->named[0], NULL);
     else
-        fabric_report_raise(
-            report, (Fault){FAULT_KEYS_LACK_ROOM, .severity = SEVERITY_CRITICAL, .holds_up = true},
-            "%s: P_Keys are withheld, since these ports' tables, or their switch ports', are too small for "
-            "their partitions; take them out of some partitions",
-            text);
+        raise_for(report, fault_of(FAULT_KEYS_LACK_ROOM), list);
 }
 
 /* One host that refuses is a faulty port. A switch without its tables cuts off all that it serves. */
 static void report_refusals(const SharedFaults *shared, FabricReport *report)
 {
-    g_autofree char *hosts = port_list_text(&shared->refusing), *switches = port_list_text(&shared->without_tables);
-    bool are_several = shared->refusing.count > 1;
+    Fault of_hosts = fault_of(FAULT_HOSTS_REFUSE_SETS);
 
+    if (shared->refusing.count > 1) {
+        of_hosts.severity = SEVERITY_CRITICAL;
+        of_hosts.holds_up = true;
+    }
     if (shared->refusing.count)
-        fabric_report_raise(report,
-                            (Fault){FAULT_HOSTS_REFUSE_SETS, .holds_up = are_several,
-                                    .severity = are_several ? SEVERITY_CRITICAL : SEVERITY_WARNING},
-                            "%s: the P_Keys, the SA's address or a ClientReregister have not been taken; see the "
-                            "master's log for refused SMPs, and check the firmware",
-                            hosts);
+        raise_for(report, of_hosts, &shared->refusing);
     if (shared->without_tables.count)
-        fabric_report_raise(report,
-                            (Fault){FAULT_SWITCHES_LACK_TABLES, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                            "%s: unicast or multicast routes have not been taken; see the master's log for refused "
-                            "SMPs, and check the firmware",
-                            switches);
+        raise_for(report, fault_of(FAULT_SWITCHES_LACK_TABLES), &shared->without_tables);
 }
 
 void shared_faults_report(const SharedFaults *shared, const Sm *sm, FabricReport *report)

@@ -2,7 +2,6 @@
 
 #include "db/format.h"
 #include "sm/m_keys.h"
-#include "sm/report.h"
 
 /* An OpenSM ignores a master with another SM_Key, and writes to every port that lets it. */
 static bool is_every_port_guarded(const Sm *sm)
@@ -36,12 +35,8 @@ void strangers_describe(const Sm *sm, FabricReport *report)
 static void report_manager(const Sm *sm, FabricReport *report, const Port *port)
 {
     bool is_barred = report->bars_strangers && !guid_list_has(&sm->policy.options.allowed_sm_guids, port->guid);
-    g_autofree char *sentence = port_sentence(
-        port, is_barred ? "runs a subnet manager that is not allowed to take the role, since the policy isolates; stop "
-                          "it, or add its port's GUID to allowed_sm_guids"
-                        : "runs another subnet manager, which gets the role if it outranks the master");
 
-    fabric_report_add_fault(report, is_barred ? SEVERITY_WARNING : SEVERITY_INFO, sentence);
+    fault_raise_at(report->faults, is_barred ? FAULT_FOREIGN_SM_BARRED : FAULT_FOREIGN_SM, port, NULL);
 }
 
 /* It is the operator's choice, and hosts can talk as the policy allows, so the cluster is healthy all the same. */
@@ -58,11 +53,7 @@ static void report_open_ports(const Sm *sm, FabricReport *report)
                                         : "run qsmctl upgrade finalize, and then qsmctl policy set m_key auto";
     else if (options->is_m_key_auto)
         remedy = "restore the quorum";
-    g_autofree char *sentence = g_strconcat(
-        "the policy isolates, but no hidden M_Key guards the ports, so root on any host can rewrite the partitions; ",
-        remedy, NULL);
-
-    fabric_report_add_fault(report, SEVERITY_INFO, sentence);
+    fault_raise(report->faults, fault_of(FAULT_NO_M_KEY), remedy, NULL);
 }
 
 void strangers_report(const Sm *sm, FabricReport *report)

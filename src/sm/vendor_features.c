@@ -229,9 +229,7 @@ void vendor_features_report(const Sm *sm, FabricReport *report)
         g_autofree char *ports = port_list_text(&list);
 
         if (list.count)
-            fabric_report_raise(report,
-                                (Fault){features[feature].fault, .severity = SEVERITY_CRITICAL, .holds_up = true},
-                                "%s: the takeover has stopped, since %s; %s", ports, features[feature].finding,
-                                features[feature].remedy);
+            fault_raise(report->faults, fault_of(features[feature].fault), ports, features[feature].finding,
+                        features[feature].remedy, NULL);
     }
 }

@@ -1,4 +1,5 @@
 #include "rig.h"
+#include "unit/faults.h"
 
 #include "config/options.h"
 #include "config/partitions.h"
@@ -250,7 +251,7 @@ bool rig_has_fault(const Rig *rig, const char *node, const char *words)
     g_autofree char *name = g_strdup_printf("\"%s\"", fab_node_description(fab_node(rig->fab, node)));
 
     for (unsigned i = 0; i < rig->report->faults->len; i++)
-        if (strstr(rig->report->faults->pdata[i], name) && strstr(rig->report->faults->pdata[i], words))
+        if (strstr(fault_in(rig->report, i)->text, name) && strstr(fault_in(rig->report, i)->text, words))
             return true;
     return false;
 }

@@ -1,5 +1,6 @@
 /* m_key auto and sm_key auto. */
 #include "rig.h"
+#include "unit/faults.h"
 
 #include "db/m_keys.h"
 
@@ -215,7 +216,7 @@ static void test_an_isolating_policy_without_m_keys_is_told_with_its_remedy(void
     rig_set_policy(rig, ISOLATING);
     rig_await_policy(rig);
     assert_int_equal(rig->report->faults->len, 1);
-    assert_non_null(strstr(rig->report->faults->pdata[0], "run qsmctl policy set m_key auto"));
+    assert_non_null(strstr(fault_in(rig->report, 0)->text, "run qsmctl policy set m_key auto"));
     rig->options.is_m_key_auto = true;
     rig_set_policy(rig, ISOLATING);
     rig_await_policy(rig);

@@ -1,5 +1,6 @@
 #include "fabric/hosts.h"
 #include "rig.h"
+#include "unit/faults.h"
 
 #include "mad/attributes.h"
 #include "mad/qos_tables.h"
@@ -134,7 +135,7 @@ static void test_max_op_vls_waits_for_a_link_to_retrain_and_says_so(void **state
     rig->options.max_op_vls = 2;
     apply_options(rig);
     assert_int_equal(rig->sets->len, 0);
-    assert_non_null(strstr(rig->report->faults->pdata[0], "max_op_vls"));
+    assert_non_null(strstr(fault_in(rig->report, 0)->text, "max_op_vls"));
     fab_unlink(rig_port(rig, "h2"));
     assert_true(fab_relink(rig_port(rig, "h2")));
     rig_run_ms(rig, 15000);

@@ -1,4 +1,5 @@
 #include "rig.h"
+#include "unit/faults.h"
 
 #include "mad/attributes.h"
 
@@ -147,7 +148,7 @@ static void test_a_port_without_room_gets_fewer_keys_and_is_named(void **state)
     assert_true(rig_has_fault(rig, "h2", "too small"));
     rig_set_policy(rig, DEFAULT "b=2: %#lx;", rig_guid(rig, "h2"));
     rig_await_policy(rig);
-    assert_int_equal(rig->report->pending_ports->len + rig->report->fault_counts[SEVERITY_WARNING], 0);
+    assert_int_equal(rig->report->pending_ports->len + count_of_severity(rig->report, SEVERITY_WARNING), 0);
     assert_false(rig_has_fault(rig, "h2", "too small"));
 }
 

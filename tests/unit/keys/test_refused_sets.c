@@ -1,5 +1,6 @@
 /* A device that answers, and refuses what hosts need, is a fault. */
 #include "rig.h"
+#include "unit/faults.h"
 
 #include <infiniband/umad_sm.h>
 
@@ -59,16 +60,17 @@ static Rig *start(void **state)
 static void assert_all_ends_well(Rig *rig)
 {
     run_refusing(rig, NULL);
-    assert_int_equal(rig->report->fault_counts[SEVERITY_CRITICAL] + rig->report->fault_counts[SEVERITY_WARNING], 0);
+    assert_int_equal(
+        count_of_severity(rig->report, SEVERITY_CRITICAL) + count_of_severity(rig->report, SEVERITY_WARNING), 0);
 }
 
 static void assert_holds_up(const Rig *rig)
 {
     unsigned holding = 0;
 
-    for (unsigned i = 0; i < rig->report->marks->len; i++)
-        holding += g_array_index(rig->report->marks, FaultMark, i).holds_up;
-    assert_int_equal(rig->report->fault_counts[SEVERITY_CRITICAL], 1);
+    for (unsigned i = 0; i < rig->report->faults->len; i++)
+        holding += fault_in(rig->report, i)->holds_up;
+    assert_int_equal(count_of_severity(rig->report, SEVERITY_CRITICAL), 1);
     assert_int_equal(holding, 1);
 }
 
@@ -107,7 +109,7 @@ static void test_an_active_port_that_refuses_its_keys_is_named(void **state)
     rig_set_policy(rig, DEFAULT "a=1: %#lx=full;", rig_guid(rig, "h2"));
     run_refusing(rig, sets_keys);
     assert_true(rig_has_fault(rig, "h2", "have not been taken"));
-    assert_int_equal(rig->report->fault_counts[SEVERITY_CRITICAL], 0);
+    assert_int_equal(count_of_severity(rig->report, SEVERITY_CRITICAL), 0);
     assert_all_ends_well(rig);
 }
 

@@ -1,6 +1,7 @@
 /* A first takeover stops where it would cut or misroute the traffic of adaptive routing or of virtual ports. The model
  * has neither, so the devices' answers are made here. */
 #include "rig.h"
+#include "unit/faults.h"
 
 #include <infiniband/umad_sm.h>
 
@@ -90,7 +91,7 @@ static Rig *inherit(void **state, Features shown)
 static bool has_fault(const Rig *rig, const char *words)
 {
     for (unsigned i = 0; i < rig->report->faults->len; i++)
-        if (g_pattern_match_simple(words, rig->report->faults->pdata[i]))
+        if (g_pattern_match_simple(words, fault_in(rig->report, i)->text))
             return true;
     return false;
 }

@@ -1,4 +1,5 @@
 /* No host can starve another of groups, memberships or services. */
+#include "unit/faults.h"
 #include "unit/sa/rig.h"
 
 #include "db/aliases.h"
@@ -81,10 +82,9 @@ static void assert_fault(Rig *rig, const char *pattern)
     rig->now_ms += REVIEW_MS;
     rig_settle(rig);
     for (unsigned i = 0; i < rig->faults->faults->len; i++)
-        if (g_pattern_match_simple(pattern, rig->faults->faults->pdata[i]))
+        if (g_pattern_match_simple(pattern, fault_in(rig->faults, i)->text))
             return;
-    fail_msg("no fault like %s, but %s", pattern,
-             rig->faults->faults->len ? (char *)rig->faults->faults->pdata[0] : "none");
+    fail_msg("no fault like %s, but %s", pattern, rig->faults->faults->len ? fault_in(rig->faults, 0)->text : "none");
 }
 
 static void count_record(const DbKey *key G_GNUC_UNUSED, GBytes *before G_GNUC_UNUSED, GBytes *after G_GNUC_UNUSED,

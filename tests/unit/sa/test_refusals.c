@@ -1,4 +1,5 @@
 /* What keeps hosts out of their groups is a fault, as grave as what they suffer. */
+#include "unit/faults.h"
 #include "unit/sa/rig.h"
 
 #include "sa/members.h"
@@ -60,16 +61,16 @@ static void drop_ipoib(Rig *rig, uint16_t pkey)
 static unsigned count_faults(Rig *rig)
 {
     pass_ms(rig, REVIEW_MS);
-    return rig->faults->marks->len;
+    return rig->faults->faults->len;
 }
 
-static FaultMark only_fault(Rig *rig, Severity severity, const char *pattern)
+static Fault only_fault(Rig *rig, Severity severity, const char *pattern)
 {
     assert_int_equal(count_faults(rig), 1);
-    FaultMark mark = g_array_index(rig->faults->marks, FaultMark, 0);
+    Fault mark = *fault_in(rig->faults, 0);
 
-    if (!g_pattern_match_simple(pattern, rig->faults->faults->pdata[0]))
-        fail_msg("the fault is: %s", (char *)rig->faults->faults->pdata[0]);
+    if (!g_pattern_match_simple(pattern, fault_in(rig->faults, 0)->text))
+        fail_msg("the fault is: %s", fault_in(rig->faults, 0)->text);
     assert_int_equal(mark.severity, severity);
     return mark;
 }
@@ -98,7 +99,7 @@ static void test_a_missing_broadcast_group_is_one_fault_under_any_master_until_i
     assert_int_equal(only_fault(rig, SEVERITY_CRITICAL, "*\"h5\" port 1: *").id, id);
     g_array_append_val(partition(rig, PKEY_DEFAULT)->groups, group);
     publish(rig);
-    assert_int_equal(rig->faults->marks->len, 0);
+    assert_int_equal(rig->faults->faults->len, 0);
 }
 
 static void test_a_fault_lasts_while_its_host_asks_and_no_longer(void **state)
@@ -114,7 +115,7 @@ static void test_a_fault_lasts_while_its_host_asks_and_no_longer(void **state)
     }
     assert_int_equal(rig->times_told, told + 1);
     pass_ms(rig, LINUX_RETRY_MS / 4);
-    assert_int_equal(rig->faults->marks->len, 0);
+    assert_int_equal(rig->faults->faults->len, 0);
     pass_ms(rig, RELAPSE_MS);
     assert_true(sa_run(rig->sa, rig->now_ms) > rig->now_ms + 3600000);
 }
@@ -166,7 +167,7 @@ static void test_a_slow_or_small_port_is_named_until_it_has_joined(void **state)
     rig_set_link(rig_port(rig, 3), 5, 1);
     publish(rig);
     assert_answer(rig, broadcast_request(3, BROADCAST), INVALID);
-    only_fault(rig, SEVERITY_CRITICAL, "*\"h3\" port 1: no IPoIB*slower than the group's 40 Gb/s; mend*");
+    only_fault(rig, SEVERITY_CRITICAL, "*\"h3\" port 1: no IPoIB*slower than the group's 40 Gb/s; fix*");
     rig_set_link(rig_port(rig, 3), 3, 4);
     publish(rig);
     assert_answer(rig, broadcast_request(3, BROADCAST), INVALID);
@@ -224,7 +225,7 @@ static void test_a_host_that_asks_wrongly_raises_one_warning_however_it_goes_on(
     }
     assert_int_equal(rig->times_told, told + 3);
     pass_ms(rig, RELAPSE_MS);
-    assert_int_equal(rig->faults->marks->len, 0);
+    assert_int_equal(rig->faults->faults->len, 0);
 }
 
 static void test_a_port_in_many_partitions_crowds_out_no_other(void **state)
@@ -245,7 +246,7 @@ static void test_a_port_in_many_partitions_crowds_out_no_other(void **state)
                       TOO_FEW);
     assert_answer(rig, broadcast_request(3, BROADCAST), TOO_FEW);
     assert_int_equal(count_faults(rig), MAX_PORT_REFUSALS + 1);
-    assert_int_equal(rig->faults->fault_counts[SEVERITY_CRITICAL], 1);
+    assert_int_equal(count_of_severity(rig->faults, SEVERITY_CRITICAL), 1);
 }
 
 static void test_a_port_at_its_limit_of_groups_is_a_warning(void **state)
@@ -321,7 +322,7 @@ static void test_a_description_cannot_pass_for_more_of_the_sentence(void **state
     drop_ipoib(rig, PKEY_DEFAULT);
     assert_answer(rig, broadcast_request(2, BROADCAST), TOO_FEW);
     only_fault(rig, SEVERITY_CRITICAL, "*");
-    assert_true(g_str_has_prefix(rig->faults->faults->pdata[0], "0x0000000000001002 \"x' port 1, ?[2J?\" port 1: "));
+    assert_true(g_str_has_prefix(fault_in(rig->faults, 0)->text, "0x0000000000001002 \"x' port 1, ?[2J?\" port 1: "));
 }
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, rig_teardown)
