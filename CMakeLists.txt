@@ -30,7 +30,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(proto)
-foreach(folder base mad model route config db transport peer raft replica ha sm sa api http member qsmd qsmctl)
+foreach(folder base mad model route config db transport peer raft replica ha sm sa command api http member qsmd qsmctl)
     add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(sim)

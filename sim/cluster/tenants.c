@@ -1,8 +1,8 @@
 /* The partitions that operators have asked for. The checks go by these, and never by the product's reading of them. */
 #include <inttypes.h>
 
-#include "api/request.h"
 #include "cluster/state.h"
+#include "command/request.h"
 #include "config/partitions.h"
 
 GPtrArray *operator_first_partitions(const Process *process)

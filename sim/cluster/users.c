@@ -1,6 +1,6 @@
 /* What operators and hosts ask for, and what they have been promised. */
-#include "api/request.h"
 #include "cluster/state.h"
+#include "command/request.h"
 
 enum { COMMAND_MS = 20000, POLL_MS = 2 };
 

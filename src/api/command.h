@@ -1,8 +1,8 @@
 /* api/command.h: a request on its way, and the verbs that move it on. Private to api/. */
 #pragma once
 #include "api/commands.h"
-#include "api/fault_board.h"
-#include "api/request.h"
+#include "api/fabric/fault_board.h"
+#include "command/request.h"
 
 enum { NOBODY = -1 };
 enum { FORWARD_GRACE_MS = 500 }; /* The word of the member that has the command says more than a timeout here. */
@@ -16,7 +16,7 @@ struct Commands {
     int64_t now_ms;
     FabricReport *report;
     FaultBoard *faults;
-    uint64_t isolation_edit; /* The id of the edit that api/first_isolation.c has under way, or 0. */
+    uint64_t isolation_edit; /* The id of the edit that api/policy/first_isolation.c has under way, or 0. */
     int64_t isolation_rest_until_ms;
     bool has_delegated; /* A step was begun or ended during this pass over the commands. */
 };
@@ -28,7 +28,7 @@ typedef struct {
     char *must_wipe; /* The members that it goes ahead without, or NULL. */
 } Isolating;
 
-/* See api/replacement.h. */
+/* See api/cluster/replacement.h. */
 typedef enum { REPLACEMENT_CHECK, REPLACEMENT_REMOVE, REPLACEMENT_AWAIT_VACANCY, REPLACEMENT_ADD } ReplacementStep;
 
 typedef struct {
@@ -74,7 +74,7 @@ typedef struct {
 extern const Verb role_verbs[], fault_verbs[], upgrade_verbs[], member_verbs[], fabric_verbs[], watch_verbs[];
 
 GBytes *verb_advance(Commands *commands, Command *command);
-GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/edit.h. */
+GBytes *editor_verb_advance(Commands *commands, Command *command); /* For the verbs of api/policy/edit.h. */
 void command_send_to_editor(Commands *commands, Command *command, uint32_t prepared_round);
 GBytes *reply_no_master(const Commands *commands);
 GBytes *reply_no_such_member(const char *name);

@@ -1,8 +1,8 @@
-#include "api/audit.h"
-#include "api/chronicle.h"
 #include "api/confirmation.h"
-#include "api/first_isolation.h"
-#include "api/offers.h"
+#include "api/events/command_log.h"
+#include "api/events/event_log.h"
+#include "api/policy/first_isolation.h"
+#include "api/policy/offers.h"
 #include "base/clock.h"
 #include "base/message.h"
 

@@ -1,8 +1,8 @@
 /* api/commands.h: carries out operators' requests, or forwards them to the member that can. A core, owned by the thread
  * that owns the Role. */
 #pragma once
-#include "api/editor.h"
-#include "api/request.h"
+#include "api/policy/editor.h"
+#include "command/request.h"
 #include "ha/role.h"
 
 typedef struct Commands Commands;

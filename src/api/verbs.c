@@ -1,5 +1,5 @@
+#include "api/cluster/status.h"
 #include "api/command.h"
-#include "api/status.h"
 
 static const Verb *const families[] = {role_verbs, fault_verbs, upgrade_verbs, member_verbs, fabric_verbs, watch_verbs};
 

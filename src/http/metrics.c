@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "api/verdict.h"
+#include "api/fabric/verdict.h"
 
 /* Where a metric's field is found. Those from VL15 on have a series for each queue or member. */
 typedef enum { STATUS, FABRIC, FAULTS, COUNTERS, SA, VL15, QUEUES, MEMBERS } Source;

@@ -2,9 +2,9 @@
 
 #include <microhttpd.h>
 
-#include "api/lister.h"
-#include "api/reply.h"
+#include "api/fabric/lister.h"
 #include "base/text.h"
+#include "command/reply.h"
 #include "http/metrics.h"
 
 #define API "/api/"

@@ -2,7 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "api/request.h"
+#include "command/request.h"
 
 typedef struct {
     const char *own_name;

@@ -49,14 +49,14 @@ static void recover(void *member)
     post(member, THREAD_LOG, (Message){.handle = log_recover});
 }
 
-static void take_audit_request(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message G_GNUC_UNUSED)
+static void take_command_log_note(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message G_GNUC_UNUSED)
 {
     sm_request_audit(member->sm);
 }
 
 static void request_audit(void *member)
 {
-    post(member, THREAD_SWEEP, (Message){.handle = take_audit_request});
+    post(member, THREAD_SWEEP, (Message){.handle = take_command_log_note});
 }
 
 static void send_heartbeat(void *user, unsigned peer, GBytes *heartbeat)

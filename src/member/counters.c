@@ -1,5 +1,5 @@
 /* What onlookers see of a member: the counters in `qsmctl status --json`, and its database. */
-#include "api/status.h"
+#include "api/cluster/status.h"
 #include "member/wiring.h"
 
 #define COUNTER(counters, field) #field, (json_int_t)(counters).field

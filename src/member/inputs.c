@@ -1,5 +1,5 @@
 /* What the daemon, or a simulation, tells a member. Each becomes a message to the thread that it concerns. */
-#include "api/offers.h"
+#include "api/policy/offers.h"
 #include "member/wiring.h"
 
 static void take_port(Member *member, int64_t now_ms G_GNUC_UNUSED, Message *message)

@@ -3,7 +3,7 @@
  * Each core lives on one of four threads, which share nothing but messages and immutable views. In the daemon they run
  * side by side. A simulation takes their turns one after another, on virtual time. */
 #pragma once
-#include "api/editor.h"
+#include "api/policy/editor.h"
 #include "proto/restart.pb-c.h"
 #include "raft/consensus.h"
 #include "transport/dispatch.h"

@@ -1,7 +1,7 @@
 /* member/wiring.h: a Member's parts, and the messages between its threads. Private to member/. */
 #pragma once
 #include "api/commands.h"
-#include "api/inquirer.h"
+#include "api/fabric/inquirer.h"
 #include "db/kinds.h"
 #include "member/member.h"
 #include "replica/journal.h"

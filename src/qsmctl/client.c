@@ -9,8 +9,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "api/request.h"
 #include "base/clock.h"
+#include "command/request.h"
 #include "qsmctl/progress.h"
 
 enum {

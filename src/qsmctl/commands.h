@@ -2,7 +2,7 @@
 #pragma once
 #include <stdint.h>
 
-#include "api/request.h"
+#include "command/request.h"
 #include "qsmctl/result.h"
 
 typedef struct Command Command;

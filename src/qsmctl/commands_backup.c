@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/backup.h"
+#include "api/cluster/backup.h"
 #include "base/error.h"
 #include "config/options.h"
 #include "config/text_file.h"

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "api/fabric_json.h"
-#include "api/guid2lid.h"
+#include "api/fabric/fabric_json.h"
+#include "api/fabric/guid2lid.h"
 #include "config/guid_table.h"
 #include "config/hint_file.h"
 #include "config/text_file.h"

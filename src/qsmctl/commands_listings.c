@@ -1,7 +1,7 @@
 /* The commands that show what is on the fabric. */
 #include <stdlib.h>
 
-#include "api/lister.h"
+#include "api/fabric/lister.h"
 #include "config/name_map.h"
 #include "config/text_file.h"
 #include "qsmctl/commands.h"

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "api/export.h"
-#include "api/offers.h"
-#include "api/opensm_cache.h"
-#include "api/stored_log.h"
+#include "api/cluster/stored_log.h"
+#include "api/policy/export.h"
+#include "api/policy/offers.h"
+#include "api/policy/opensm_cache.h"
 #include "base/error.h"
 #include "config/policy_files.h"
 #include "config/text_file.h"

@@ -1,7 +1,7 @@
 /* The commands that show and change the policy. */
 #include <stdlib.h>
 
-#include "api/offers.h"
+#include "api/policy/offers.h"
 #include "base/error.h"
 #include "qsmctl/commands.h"
 #include "qsmctl/table.h"

@@ -3,7 +3,7 @@
 #include <libsmartcols.h>
 #include <stdlib.h>
 
-#include "api/verdict.h"
+#include "api/fabric/verdict.h"
 #include "base/text.h"
 
 enum { DIGEST_DIGITS = 8, WHOLE = -1 };

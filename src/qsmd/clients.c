@@ -1,6 +1,6 @@
 #include "qsmd/clients.h"
 
-#include "api/offers.h"
+#include "api/policy/offers.h"
 #include "qsmd/files.h"
 
 #define CLIENT_ONCE UINT64_MAX /* The daemon itself, waiting for the subnet. */

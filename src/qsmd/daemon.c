@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <sys/random.h>
 
-#include "api/offers.h"
-#include "api/opensm_cache.h"
+#include "api/policy/offers.h"
+#include "api/policy/opensm_cache.h"
 #include "base/clock.h"
 #include "peer/peers.h"
 #include "qsmd/background.h"

@@ -1,7 +1,7 @@
 #include "qsmd/files.h"
 
-#include "api/backup.h"
-#include "api/opensm_cache.h"
+#include "api/cluster/backup.h"
+#include "api/policy/opensm_cache.h"
 #include "config/option_table.h"
 #include "config/partitions.h"
 #include "config/text_file.h"

@@ -1,6 +1,6 @@
 /* qsmd/files.h: a member's files and flags, read at the start and again on request. These block. */
 #pragma once
-#include "api/editor.h"
+#include "api/policy/editor.h"
 
 /* What a new cluster gets from these files and from OpenSM's cache. Damaged lines of that are only logged. */
 GPtrArray *files_first_partitions(const PolicyFiles *files);

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/offers.h"
-#include "api/stored_log.h"
+#include "api/cluster/stored_log.h"
+#include "api/policy/offers.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "config/policy_files.h"

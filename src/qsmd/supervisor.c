@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <systemd/sd-daemon.h>
 
-#include "api/verdict.h"
+#include "api/fabric/verdict.h"
 
 enum { US_PER_MS = 1000, PINGS_PER_PERIOD = 4, STOP_PATIENCE_US = G_USEC_PER_SEC };
 

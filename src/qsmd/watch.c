@@ -1,9 +1,9 @@
 #include "qsmd/watch.h"
 
-#include "api/audit.h"
-#include "api/lister.h"
+#include "api/events/command_log.h"
+#include "api/fabric/lister.h"
 #include "http/server.h"
-#include "qsmd/chronicler.h"
+#include "qsmd/event_keeper.h"
 #include "qsmd/files.h"
 #include "qsmd/restart.h"
 
@@ -23,7 +23,7 @@ struct Watch {
     ControlSocket *control;
     Member *member;
     Lister *lister;
-    Chronicler *chronicler;
+    EventKeeper *event_keeper;
     HttpServer *server; /* NULL without --http. */
 
     GThreadPool *worker;
@@ -54,7 +54,7 @@ static bool is_listing(const Pb__Request *request)
 static GBytes *list(Watch *watch, const Pb__Request *request)
 {
     if (!lister_knows(request->verb))
-        return chronicler_reply(watch->chronicler, request->n_operands ? request->operands[0] : NULL);
+        return event_keeper_reply(watch->event_keeper, request->n_operands ? request->operands[0] : NULL);
     g_autoptr(DbView) view = member_view(watch->member);
 
     return lister_answer(watch->lister, view, request);
@@ -97,10 +97,10 @@ static void on_bell(uv_async_t *bell)
 
 bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *request, GBytes *packed)
 {
-    json_t *event = audit_request(request, control_socket_user(watch->control, client));
+    json_t *event = command_log_note(request, control_socket_user(watch->control, client));
 
     if (event)
-        chronicler_note(watch->chronicler, event);
+        event_keeper_note(watch->event_keeper, event);
     if (!is_listing(request) && !lister_translates(request))
         return false;
     g_thread_pool_push(watch->worker, g_memdup2(&(Errand){client, g_bytes_ref(packed), NULL}, sizeof(Errand)), NULL);
@@ -109,10 +109,10 @@ bool watch_take_request(Watch *watch, uint64_t client, const Pb__Request *reques
 
 bool watch_take_reply(Watch *watch, uint64_t client, GBytes *reply)
 {
-    if (client == CHRONICLER_CLIENT)
-        chronicler_take_reply(watch->chronicler, reply);
+    if (client == EVENT_KEEPER_CLIENT)
+        event_keeper_take_reply(watch->event_keeper, reply);
     if (client != STATUS_CLIENT)
-        return client == CHRONICLER_CLIENT;
+        return client == EVENT_KEEPER_CLIENT;
     g_mutex_lock(&watch->lock);
     g_bytes_unref(watch->status);
     watch->status = g_bytes_ref(reply);
@@ -189,10 +189,10 @@ Watch *watch_new(uv_loop_t *loop, const Options *options, ControlSocket *control
 bool watch_start(Watch *watch, Member *member, Supervisor *supervisor, GError **error)
 {
     watch->member = member;
-    watch->chronicler = chronicler_start(watch->options, member, supervisor);
-    chronicler_note(watch->chronicler,
-                    event_new(watch->is_restart ? "member restarted" : "member started", "%s %s, on version %s",
-                              own_name(watch), watch->is_restart ? "restarted in place" : "started", QSM_VERSION));
+    watch->event_keeper = event_keeper_start(watch->options, member, supervisor);
+    event_keeper_note(watch->event_keeper,
+                      event_new(watch->is_restart ? "member restarted" : "member started", "%s %s, on version %s",
+                                own_name(watch), watch->is_restart ? "restarted in place" : "started", QSM_VERSION));
     watch->worker = g_thread_pool_new(run_errand, watch, 1, TRUE, error);
     return watch->worker &&
            (!watch->server ||
@@ -219,7 +219,7 @@ void watch_close(Watch *watch)
     g_mutex_unlock(&watch->lock);
     g_clear_pointer(&watch->server, http_server_free);
     g_thread_pool_free(watch->worker, FALSE, TRUE);
-    chronicler_note(watch->chronicler, event_new("member stopped", "%s stopped", own_name(watch)));
-    chronicler_stop(watch->chronicler);
+    event_keeper_note(watch->event_keeper, event_new("member stopped", "%s stopped", own_name(watch)));
+    event_keeper_stop(watch->event_keeper);
     uv_close((uv_handle_t *)&watch->bell, watch_free);
 }

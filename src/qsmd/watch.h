@@ -1,9 +1,9 @@
 /* qsmd/watch.h: answers those who only look: qsmctl's listings, the events, and HTTP. The work is done on threads of
  * its own. The control thread owns it and makes all these calls. */
 #pragma once
-#include "api/control_socket.h"
-#include "api/request.h"
+#include "command/request.h"
 #include "member/member.h"
+#include "qsmd/control_socket.h"
 #include "qsmd/supervisor.h"
 
 typedef struct Watch Watch;

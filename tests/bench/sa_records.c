@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "api/backup.h"
+#include "api/cluster/backup.h"
 #include "db/fabric.h"
 #include "mad/sa_devices.h"
 #include "mad/sa_notices.h"

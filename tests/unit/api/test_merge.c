@@ -1,8 +1,8 @@
 /* The merge of a file's edit into the policy, against a plain model of it. */
-#include "api/merge.h"
+#include "api/policy/merge.h"
 #include "unit/testing.h"
 
-#include "api/edit.h"
+#include "api/policy/edit.h"
 
 enum { SLOTS = 4, VALUES = 4, ROUNDS = 1500 };
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "api/verdict.h"
+#include "api/fabric/verdict.h"
 
 #define ACKNOWLEDGED(severity) "{'severity':'" severity "','acknowledged_until':'2030-01-01T00:00:00Z'}"
 

@@ -1,8 +1,8 @@
 /* A command that has timed out, and the ones that follow it. */
 #include "story.h"
 
-#include "api/request.h"
 #include "cluster/state.h"
+#include "command/request.h"
 
 #define HASTY_CLIENT (UINT64_C(1) << 40)
 

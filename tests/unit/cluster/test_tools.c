@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <jansson.h>
 
-#include "api/request.h"
 #include "cluster/state.h"
+#include "command/request.h"
 #include "mad/attributes.h"
 
 /* sim_command() takes verbs of one word only. */

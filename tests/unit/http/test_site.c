@@ -1,6 +1,6 @@
 #include "unit/testing.h"
 
-#include "api/reply.h"
+#include "command/reply.h"
 #include "config/name_map.h"
 #include "http/site.h"
 

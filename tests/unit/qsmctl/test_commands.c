@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/request.h"
+#include "command/request.h"
 #include "unit/testing.h"
 
 enum { PATIENCE_MS = 30000 };

@@ -1,0 +1,1 @@
+qsm_library(command qsm_base qsm_proto PkgConfig::jansson)
