@@ -1,2 +1,5 @@
-qsm_library(fabric qsm_base PkgConfig::libibmad PkgConfig::libxxhash)
-target_include_directories(qsm_fabric PUBLIC ${PROJECT_SOURCE_DIR}/sim)
+# Each layer calls only those before it. A packet or an event goes upwards through a hook, which assembly.c installs.
+foreach(layer core hardware firmware linux inspect hosts)
+    add_subdirectory(${layer})
+endforeach()
+qsm_library(fabric qsm_fabric_firmware qsm_fabric_hosts)

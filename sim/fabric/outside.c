@@ -1,13 +1,15 @@
 #include "fabric/outside.h"
 
-void fab_port_attach_kernel(FabPort *port, const FabOutsideKernel *kernel)
+#include "fabric/linux/linux.h"
+
+void fab_port_attach_kernel(FabPort *port, const FabKernel *kernel)
 {
-    port->end->outside = kernel;
+    port->end->kernel = kernel ? kernel : fab_linux_on(port);
 }
 
 bool fab_port_has_outside_kernel(const FabPort *port)
 {
-    return port->end && port->end->outside;
+    return port->end && port->end->kernel != fab_linux_on(port);
 }
 
 void fab_outside_send(FabPacket *packet)
@@ -18,7 +20,7 @@ void fab_outside_send(FabPacket *packet)
         packet->slid = packet->dlid = PERMISSIVE_LID;
         mad[AT_HOP_POINTER] = is_response(mad) ? (uint8_t)(mad[AT_HOP_COUNT] + 1) : 0;
     }
-    packet->origin->node->fab->counters.mads++;
+    fab_tally(packet->origin->node->fab)->mads++;
     fab_packet_send(packet);
 }
 
@@ -37,13 +39,8 @@ void fab_port_change_capabilities(FabPort *port, uint32_t set, uint32_t clear)
     if (after == before)
         return;
     set_field(port->info, IB_PORT_CAPMASK_F, after);
-    port->node->fab->changes++;
+    fab_note_change(port->node->fab);
     fab_port_raise_trap(port, 144);
-}
-
-bool fab_port_firmware_is_busy(const FabPort *port)
-{
-    return port->node->waiting_smps > 0;
 }
 
 static bool all_carry(const GPtrArray *exits, unsigned bytes)

@@ -1,6 +1,6 @@
 /* Generated fabrics. Their GUIDs are those that ibsim would give to the same nodes. */
 #include "base/error.h"
-#include "fabric/state.h"
+#include "fabric/assembly.h"
 
 enum { MAX_SIZES = 6, MAX_LIDS = FIRST_MLID - 1 };
 
@@ -192,11 +192,11 @@ static bool build(Fab *fab, const GPtrArray *ends, unsigned host_count, GError *
         fab_add_node(fab, FAB_HCA, ends->pdata[2 * i], 1, 0x100000 + 2 * i);
     for (unsigned i = 0; i < ends->len; i++) {
         char *name = ends->pdata[i];
-        FabNode *node = g_hash_table_lookup(fab->names, name);
+        FabNode *node = fab_node_named(fab, name);
 
         if (!node)
             node = fab_add_node(fab, FAB_SWITCH, name, GPOINTER_TO_UINT(g_hash_table_lookup(port_counts, name)),
-                                0x200000 + fab->nodes->len - host_count);
+                                0x200000 + fab_node_count(fab) - host_count);
         FabPort *port = &node->ports[count_up(ports_used, name)];
         if (previous) {
             port->peer = previous;
@@ -214,7 +214,7 @@ Fab *fab_new_from_shape(const char *text, uint32_t seed, GError **error)
     g_autoptr(GPtrArray) links = g_ptr_array_new();
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     g_autoptr(GPtrArray) ends = g_ptr_array_new();
-    Shape shape = {.names = names, .links = links, .hosts = hosts, .random = fab->random};
+    Shape shape = {.names = names, .links = links, .hosts = hosts, .random = fab_random(fab)};
 
     if (!generate(&shape, text, error))
         return NULL;

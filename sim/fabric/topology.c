@@ -1,7 +1,8 @@
 /* Reads the text that ibnetdiscover prints, and the shorter form of it that ibsim also takes. */
 #include "base/error.h"
 #include "base/text.h"
-#include "fabric/state.h"
+#include "fabric/assembly.h"
+#include "fabric/hardware/limits.h"
 
 enum { MAX_NODES = 65536 };
 
@@ -56,9 +57,9 @@ static bool read_node(Reader *reader, const char *line, const GMatchInfo *match,
 
     if (port_count < 1 || port_count > MAX_PORTS)
         return error_set(error, "the number of ports is out of range; use 1 to %d", MAX_PORTS);
-    if (g_hash_table_contains(reader->fab->names, name))
+    if (fab_node_named(reader->fab, name))
         return error_set(error, "an earlier node has this name; give each its own");
-    if (reader->fab->nodes->len == MAX_NODES)
+    if (fab_node_count(reader->fab) == MAX_NODES)
         return error_set(error, "there are too many nodes; use at most %d", MAX_NODES);
 
     FabNode *node = fab_add_node(reader->fab, type, name, (unsigned)port_count, reader->next_guid[type]);
@@ -133,7 +134,7 @@ static bool read_line(Reader *reader, const char *line, GError **error)
 
 static bool plug(const Reader *reader, const Cable *cable, GError **error)
 {
-    const FabNode *node = g_hash_table_lookup(reader->fab->names, cable->peer_name);
+    const FabNode *node = fab_node_named(reader->fab, cable->peer_name);
     FabPort *port = cable->port, *peer = node && cable->peer_number ? fab_port(node, cable->peer_number) : NULL;
 
     if (!node)
@@ -152,7 +153,7 @@ static void name_hosts(Fab *fab)
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     unsigned next = 1;
 
-    for (unsigned i = 0; i < fab->nodes->len; i++) {
+    for (unsigned i = 0; i < fab_node_count(fab); i++) {
         FabNode *node = fab_node_at(fab, i);
 
         if (fab_node_is_host(node))
@@ -162,8 +163,7 @@ static void name_hosts(Fab *fab)
         unsigned sm = i == 0 ? 1 : i == hosts->len / 2 ? 2 : i == hosts->len - 1 ? 3 : 0;
         g_autofree char *name = sm ? g_strdup_printf("sm%u", sm) : g_strdup_printf("h%u", next++);
 
-        if (!g_hash_table_contains(fab->names, name))
-            g_hash_table_insert(fab->names, g_steal_pointer(&name), hosts->pdata[i]);
+        fab_add_node_name(hosts->pdata[i], name);
     }
 }
 
@@ -186,7 +186,7 @@ static bool read_all(Reader *reader, const char *text, GError **error)
         if (!plug(reader, cable, error))
             return false;
     }
-    if (!g_hash_table_contains(reader->fab->names, "sm1"))
+    if (!fab_node_named(reader->fab, "sm1"))
         name_hosts(reader->fab);
     return fab_power_on(reader->fab, error);
 }

@@ -20,7 +20,7 @@ typedef enum { ABSENT, ARRIVING, PRESENT, LEAVING } Presence;
 struct Adapter {
     Fab *fab;
     FabPort *port;
-    FabOutsideKernel hooks;
+    FabKernel hooks;
     FabProcess *manager; /* Answers for the host's breaches. Each start of an SM makes a new one. */
     const char *on_plug;
     int descriptor;
@@ -207,7 +207,7 @@ static void send_data(const Adapter *adapter, const HcaMessage *message)
         const FabPort *port = reached->pdata[i];
 
         if (fab_port_has_outside_kernel(port))
-            tell(port->end->outside->user, message);
+            tell(port->end->kernel->user, message);
     }
 }
 

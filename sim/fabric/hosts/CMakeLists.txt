@@ -1,0 +1,1 @@
+qsm_library(fabric_hosts qsm_fabric_inspect qsm_fabric_linux)

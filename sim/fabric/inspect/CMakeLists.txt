@@ -1,0 +1,1 @@
+qsm_library(fabric_inspect qsm_fabric_hardware PkgConfig::libxxhash)

@@ -1,0 +1,1 @@
+qsm_library(fabric_linux qsm_fabric_hardware)
