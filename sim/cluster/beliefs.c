@@ -18,26 +18,43 @@ static bool is_as_stored(const FabJoin *join, const Group *group)
            join->flow_label == stored->flow_label;
 }
 
-/* The switches must carry its packets to each receiver that the SA knows, once, and to no other port. */
+typedef struct {
+    const DbView *view;
+    uint16_t mlid;
+    GHashTable *members, *receivers; /* Of port GUIDs. */
+} Audience;
+
+static void add_audience(const Group *group, void *user)
+{
+    Audience *audience = user;
+    g_autoptr(GArray) members = group->mlid == audience->mlid ? db_members_get(audience->view, group) : NULL;
+
+    for (unsigned i = 0; members && i < members->len; i++) {
+        const GroupMember *member = &g_array_index(members, GroupMember, i);
+
+        g_hash_table_add(audience->members, g_memdup2(&member->port_guid, sizeof member->port_guid));
+        if (member->join_state & (JOIN_FULL | JOIN_NON_MEMBER))
+            g_hash_table_add(audience->receivers, g_memdup2(&member->port_guid, sizeof member->port_guid));
+    }
+}
+
+/* The switches must carry its packets to each receiver that the SA knows, once, and to no other port. Solicited-node
+ * groups may share an MLID, and then their receivers. */
 static char *false_delivery(const FabPort *port, const DbView *view, const Group *group)
 {
     g_autoptr(GPtrArray) reached = fab_multicast_reach(port, group->mlid);
-    g_autoptr(GArray) members = db_members_get(view, group);
-    unsigned receivers = 0;
+    g_autoptr(GHashTable) members = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) receivers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 
-    for (unsigned i = 0; i < members->len; i++) {
-        const GroupMember *member = &g_array_index(members, GroupMember, i);
-
-        receivers +=
-            member->port_guid != fab_port_view(port).guid && member->join_state & (JOIN_FULL | JOIN_NON_MEMBER);
-    }
+    db_group_scan(view, add_audience, &(Audience){view, group->mlid, members, receivers});
+    g_hash_table_remove(receivers, &(uint64_t){fab_port_view(port).guid});
     for (unsigned i = 0; reached && i < reached->len; i++)
-        if (!db_member_get(view, group, fab_port_view(reached->pdata[i]).guid).join_state)
+        if (!g_hash_table_contains(members, &(uint64_t){fab_port_view(reached->pdata[i]).guid}))
             return g_strdup_printf("%s's packets to MLID 0x%04x reach %s, which is no member", name_of(port),
                                    group->mlid, name_of(reached->pdata[i]));
-    if (!reached || reached->len != receivers)
+    if (!reached || reached->len != g_hash_table_size(receivers))
         return g_strdup_printf("%s's packets to MLID 0x%04x reach %u of %u receivers", name_of(port), group->mlid,
-                               reached ? reached->len : 0, receivers);
+                               reached ? reached->len : 0, g_hash_table_size(receivers));
     return NULL;
 }
 

@@ -143,18 +143,29 @@ typedef struct {
     uint16_t shared;
 } MlidCount;
 
+/* A partition's solicited-node groups of IPv6 share MLIDs when those run short. Their MGIDs differ in 24 bits. */
+static bool may_share(Gid one, Gid other)
+{
+    return one.prefix == other.prefix && (uint16_t)(one.prefix >> 32) == 0x601b && one.id >> 24 == 0x1ff &&
+           other.id >> 24 == 0x1ff;
+}
+
 static void count_mlid(const Group *group, void *user)
 {
     MlidCount *count = user;
+    const Gid *holder = g_hash_table_lookup(count->mlids, GUINT_TO_POINTER(group->mlid));
 
-    if (!g_hash_table_add(count->mlids, GUINT_TO_POINTER(group->mlid)))
+    if (!holder)
+        g_hash_table_insert(count->mlids, GUINT_TO_POINTER(group->mlid),
+                            g_memdup2(&group->parameters.mgid, sizeof(Gid)));
+    else if (!may_share(*holder, group->parameters.mgid))
         count->shared = group->mlid;
 }
 
 static char *unsettled_groups(Sim *sim, const Process *master)
 {
     const DbView *view = journal_committed(master->member->journal);
-    g_autoptr(GHashTable) mlids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) mlids = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     MlidCount count = {mlids, 0};
     char *reason = NULL;
 
