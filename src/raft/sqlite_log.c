@@ -50,6 +50,7 @@ typedef struct {
     char *folder;
     Sql *sql;
     int acknowledged_fd;
+    uint64_t acknowledged; /* Before the database was opened, since a reader sees no later transaction. */
     uint64_t head[COLUMNS];
     GArray *hashes; /* Of each entry. */
 } SqliteLog;
@@ -272,13 +273,13 @@ static void take_entry(void *contents, SqlValues row)
 
 static bool read_all(SqliteLog *log, LogContents *contents, GError **error)
 {
-    uint64_t acknowledged = read_acknowledged(log), entries_hash = 0, *head = log->head;
+    uint64_t entries_hash = 0, *head = log->head;
 
     if (!sql_query(log->sql, "SELECT * FROM head", SQL_NOTHING, take_head, head, error))
         return false;
     if (head[HEAD_HASH] != hash_numbers(head, HEAD_HASH))
         return set_damaged(error, "the term is damaged");
-    if (head[SERIAL] < acknowledged)
+    if (head[SERIAL] < log->acknowledged)
         return set_damaged(error, "the disk has lost writes that it had synced");
     *contents = (LogContents){.ballot = {head[TERM], head[VOTE]}, .first_index = head[FIRST_INDEX]};
     if (!sql_query(log->sql, "SELECT term, type, data FROM entries ORDER BY position", SQL_NOTHING, take_entry,
@@ -334,10 +335,13 @@ static SqliteLog *open_log(const char *folder, SqlAccess access, GError **error)
         .folder = g_strdup(folder),
         .acknowledged_fd = open_file(folder, ACKNOWLEDGED, access == SQL_READ ? O_RDONLY : O_RDWR | O_CREAT),
         .hashes = g_array_new(false, false, sizeof(uint64_t))};
-    if (log->acknowledged_fd < 0 && (access != SQL_READ || errno != ENOENT))
+    if (log->acknowledged_fd < 0 && (access != SQL_READ || errno != ENOENT)) {
         error_set(error, "%s", g_strerror(errno));
-    else if ((log->sql = sql_open(path, access, ROOM_BYTES, error)))
-        return log;
+    } else {
+        log->acknowledged = read_acknowledged(log);
+        if ((log->sql = sql_open(path, access, ROOM_BYTES, error)))
+            return log;
+    }
     close_log(&log->storage);
     return NULL;
 }
@@ -351,9 +355,20 @@ static bool set_room_aside(const char *folder, const char *name, GError **error)
     return number == 0 || error_set(error, "%s", g_strerror(number));
 }
 
+/* SQLite would let all read it. The write-ahead log gets the same mode. */
+static bool create_privately(const char *folder, GError **error)
+{
+    int fd = open_file(folder, DATABASE, O_RDWR | O_CREAT);
+
+    if (fd < 0)
+        return error_set(error, "%s", g_strerror(errno));
+    close(fd);
+    return true;
+}
+
 Storage *sqlite_log_create(const char *folder, GError **error)
 {
-    SqliteLog *log = open_log(folder, SQL_CREATE, error);
+    SqliteLog *log = create_privately(folder, error) ? open_log(folder, SQL_CREATE, error) : NULL;
 
     if (!log)
         return NULL;
