@@ -93,7 +93,7 @@ static char *remark(const Role *role)
     if (role->is_outsider)
         return g_strdup("the running cluster does not list it; run qsmctl member add on a member");
     if (role->stuck_part)
-        return g_strdup_printf("its %s is stuck; restart it", role->stuck_part);
+        return g_strdup_printf("its %s is stuck; check the disk, and restart it", role->stuck_part);
     if (role->port.is_polled && role->port.guid && role->port.info.state < PORT_DOWN)
         return g_strdup("its own port does not answer; check that m_key is the fabric's, and the adapter");
     if (role->port.is_polled && !own_port_is_usable(role))

@@ -2,6 +2,8 @@
  * request at a time, on a loop of its own, and is closed before it repeats any. */
 #include "raft/segment_log.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <linux/aio_abi.h>
 #include <raft/uv.h>
@@ -176,6 +178,25 @@ static void take_snapshot(StoredSnapshot *stored, struct raft_snapshot *snapshot
     raft_free(snapshot);
 }
 
+/* A kill can leave segments that a snapshot has replaced. libraft skips them, but at the next load it would number
+ * the entries of an open segment on from theirs. */
+static bool remove_replaced_segments(const SegmentLog *log, raft_index first_index, GError **error)
+{
+    g_autoptr(GDir) files = g_dir_open(log->folder, 0, NULL);
+    int fd = open(log->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_done = fd >= 0;
+
+    for (const char *name; is_done && files && (name = g_dir_read_name(files));)
+        if (g_regex_match_simple("^[0-9]+-[0-9]+$", name, 0, 0) &&
+            g_ascii_strtoull(strchr(name, '-') + 1, NULL, 10) < first_index)
+            is_done = unlinkat(fd, name, 0) == 0 && fsync(fd) == 0;
+    if (!is_done)
+        error_set(error, "%s", g_strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return is_done;
+}
+
 static bool load(Storage *storage, LogContents *contents, GError **error)
 {
     SegmentLog *log = (SegmentLog *)storage;
@@ -199,7 +220,9 @@ static bool load(Storage *storage, LogContents *contents, GError **error)
     log->term = contents->ballot.term;
     log->end_index = contents->first_index + count;
     log->snapshot_index = contents->snapshot.index;
-    return contents->first_index <= log->snapshot_index + 1 || fail(log, RAFT_CORRUPT, error);
+    if (contents->first_index > log->snapshot_index + 1)
+        return fail(log, RAFT_CORRUPT, error);
+    return remove_replaced_segments(log, contents->first_index, error);
 }
 
 static bool set_ballot(Storage *storage, Ballot ballot, GError **error)

@@ -174,7 +174,7 @@ static void on_put(DiskRequest *disk, bool is_done)
 
     stored_snapshot_clear(&disk->write.snapshot);
     shim->snapshot_puts--;
-    if (shim->soundness == STORED_REWRITING) {
+    if (is_done && shim->soundness == STORED_REWRITING) {
         shim->soundness = STORED_REWRITTEN;
         writer_tidy_and_check(shim->writer);
     }
@@ -302,6 +302,11 @@ static void on_checked(void *user, const GError *damage)
         shim->soundness = STORED_SOUND;
 }
 
+static bool is_sound_snapshot(GBytes *sealed)
+{
+    return seal_check(&snapshot_format, g_bytes_get_data(sealed, NULL), g_bytes_get_size(sealed), NULL);
+}
+
 static bool on_converted(void *user, LogFormat format)
 {
     Shim *shim = user;
@@ -330,7 +335,7 @@ bool shim_disk_open(Shim *shim, LogFormat format, bool erase)
         return false;
     }
     shim->writer = writer_new(store, storage, format, shim->loaded.ballot,
-                              &(WriterHooks){fail, on_checked, on_converted, wake, shim});
+                              &(WriterHooks){fail, on_checked, is_sound_snapshot, on_converted, wake, shim});
     shim->io.load = io_load;
     shim->io.set_term = store_ballot;
     shim->io.set_vote = store_ballot;

@@ -6,7 +6,8 @@ enum {
     STALL_MS = 5000,
     CHECK_STALL_MS = 60000,
     CHECK_MS = 10 * 60 * 1000,
-    RETRY_MS = 10000, /* Of a check or a conversion. */
+    RETRY_MS = 10000,      /* Of a check or a conversion. */
+    BATCH_BYTES = 4 << 20, /* libraft cannot load a torn batch that has outgrown its segment. */
 };
 
 typedef struct Job Job;
@@ -46,6 +47,7 @@ struct LogWriter {
     LogFormat format, wanted_format;
     Storage *spare; /* In the other format: first the copy, and then the original. */
     Ballot copied_ballot;
+    bool has_copied_damage; /* libraft's files have no hash of the snapshot, and the copy's would hide the damage. */
     int64_t convert_ms;
     char convert_failure[80];
 };
@@ -151,8 +153,14 @@ static void served(LogWriter *writer, const GError *error)
 
 static void gather_entries(LogWriter *writer)
 {
+    size_t bytes = 0;
+
     g_array_set_size(writer->entries, 0);
     for (DiskRequest *next; (next = g_queue_peek_head(&writer->waiting)) && next->kind == DISK_APPEND;) {
+        for (unsigned i = 0; i < next->count; i++)
+            bytes += next->entries[i].buf.len;
+        if (bytes > BATCH_BYTES && writer->started.length > 0)
+            return;
         if (writer->entries->len == 0 || next->first < writer->first)
             writer->first = next->first;
         g_array_set_size(writer->entries, (unsigned)(next->first - writer->first));
@@ -225,6 +233,7 @@ static bool copy(LogWriter *writer, GError **error)
     if (!release(writer, acquire(writer, error) && writer->storage->load(writer->storage, &contents, error)))
         return false;
     writer->copied_ballot = contents.ballot;
+    writer->has_copied_damage = contents.snapshot.data && !writer->hooks.is_sound_snapshot(contents.snapshot.data);
     writer->spare = store->open_log(store, format, OPEN_BESIDE, error);
     if (writer->spare && storage_fill(writer->spare, &contents, error))
         return true;
@@ -253,6 +262,9 @@ static void copied(LogWriter *writer, const GError *error)
         writer->format = other_format(writer->format);
         writer->storage = writer->spare;
         writer->spare = original;
+        if (writer->has_copied_damage)
+            writer->hooks.checked(writer->hooks.user,
+                                  &(GError){SEAL_ERROR, SEAL_ERROR_DAMAGED, "its snapshot is damaged"});
     } else {
         writer->is_stopped = true; /* Either may count, so both must stay as they are. */
     }

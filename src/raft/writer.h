@@ -18,6 +18,7 @@ struct DiskRequest {
 typedef struct {
     void (*failed)(void *user, const char *action, const GError *error); /* Nothing more is stored. */
     void (*checked)(void *user, const GError *damage);
+    bool (*is_sound_snapshot)(GBytes *data); /* On a worker. */
     /* The log is now whole in both formats. True makes the new one count from here on. */
     bool (*converted)(void *user, LogFormat format);
     void (*wake)(void *user);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "raft/segment_log.h"
 #include "unit/raft/rig.h"
 #include "world/files.h"
 
@@ -122,6 +123,69 @@ static void test_snapshot_that_finds_no_room_fails(void **state)
     assert_false(is_written);
 }
 
+static void append_numbers(Storage *storage, raft_index first, raft_index last)
+{
+    for (raft_index index = first; index <= last; index++)
+        assert_true(storage->append(storage, index,
+                                    &(struct raft_entry){1, RAFT_COMMAND, .buf = {&index, sizeof index}}, 1, NULL));
+}
+
+static void test_segment_that_a_kill_left_behind_a_snapshot_shifts_no_entry(void **state)
+{
+    Rig *rig = *state;
+    g_auto(LogContents) contents = {0};
+    g_autofree char *old_bytes = NULL;
+    size_t size = 0;
+    int status = 0;
+
+    open_folder(rig);
+    Storage *storage = open_segments(rig, &contents);
+    const struct raft_buffer *configuration = &log_contents_entry(&contents, 0)->buf;
+    raft_index index = log_contents_count(&contents) + 2;
+    g_auto(StoredSnapshot)
+        snapshot = {index, 1, 1, g_bytes_new(configuration->base, configuration->len), g_bytes_new("a state", 8)};
+    g_autofree char *old_segment = g_strdup(rig_find_file(rig, 0, "raft/0*"));
+
+    assert_true(g_file_get_contents(old_segment, &old_bytes, &size, NULL));
+    assert_true(storage->write_snapshot(storage, &(SnapshotWrite){.snapshot = snapshot}, NULL));
+    storage->close(storage);
+    assert_true(g_file_set_contents(old_segment, old_bytes, (gssize)size, NULL));
+
+    /* The new entries stay in an open segment, which has no indexes of its own, as after a second kill. */
+    storage = open_segments(rig, &contents);
+    append_numbers(storage, index + 1, index + 8);
+    g_autofree char *copy = g_strconcat(rig->members[0].path, "/copy", NULL);
+    g_autofree char *original = g_strconcat(rig->members[0].path, "/raft", NULL);
+
+    assert_true(g_spawn_sync(NULL, (char *[]){"cp", "-r", original, copy, NULL}, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL,
+                             NULL, NULL, &status, NULL));
+    storage->close(storage);
+    storage = segment_log_open(copy);
+    log_contents_clear(&contents);
+    assert_true(storage->load(storage, &contents, NULL));
+    storage->close(storage);
+    log_folder_free(rig->members[0].folder);
+    assert_int_equal(contents.first_index + log_contents_count(&contents), index + 9);
+    for (unsigned i = 0; i < log_contents_count(&contents); i++)
+        assert_int_equal(*(raft_index *)log_contents_entry(&contents, i)->buf.base, contents.first_index + i);
+}
+
+static void test_snapshot_that_is_damaged_at_a_conversion_is_written_anew(void **state)
+{
+    Rig *rig = *state;
+    RigMember *member = &rig->members[0];
+
+    rig->snapshot_entries = 8;
+    start_in_segments(rig, 1);
+    while (member->captures == 0)
+        rig_commit(rig, 0, 100);
+    rig_commit(rig, 0, 100);
+    AWAIT(&rig->loop, *rig_find_file(rig, 0, "raft/snapshot-*[0-9]"));
+    assert_int_equal(truncate(rig_find_file(rig, 0, "raft/snapshot-*[0-9]"), 50), 0);
+    rig_convert(rig, false);
+    AWAIT(&rig->loop, member->captures == 2);
+}
+
 static void test_leader_replaces_an_empty_snapshot_with_or_without_an_older_one(void **state)
 {
     Rig *rig = *state;
@@ -227,6 +291,8 @@ int main(void)
         RIG_TEST(test_write_that_fails_stops_the_log_until_the_disk_is_mended),
         RIG_TEST(test_truncation_that_fails_is_never_followed_by_entries),
         RIG_TEST(test_snapshot_that_finds_no_room_fails),
+        RIG_TEST(test_segment_that_a_kill_left_behind_a_snapshot_shifts_no_entry),
+        RIG_TEST(test_snapshot_that_is_damaged_at_a_conversion_is_written_anew),
         RIG_TEST(test_leader_replaces_an_empty_snapshot_with_or_without_an_older_one),
         RIG_TEST(test_members_convert_while_they_commit),
         RIG_TEST(test_kill_at_any_call_of_a_conversion_loses_nothing),
