@@ -231,9 +231,8 @@ void vl15_receive(Vl15 *vl15, int64_t now_ms, MadBuffer *mad)
 {
     g_autoptr(MadBuffer) buffer = mad;
     MadHeader header;
-    Answer answer;
+    Answer answer = {.mad = buffer};
 
-    answer.mad = buffer;
     if (!mad_header_decode(buffer->mad, buffer->size, &header)) {
         vl15->counters.malformed++;
         return;

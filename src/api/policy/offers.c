@@ -204,7 +204,7 @@ static bool weigh_file(Edit *edit, Weighing *weighing, bool only_records, GError
     uint64_t policy = db_policy_digest(edit->batch->base, weighing->file);
     bool is_present = weighing->has_text && !record->has_vanished;
     bool is_forced = !only_records && (!edit->policy->revision || (replaces && weighing->has_text));
-    bool has_echo = weighing->base && weighing->edits.echoes->len;
+    bool has_echo = weighing->edits.echoes && weighing->edits.echoes->len;
     bool is_known =
         !record->has_vanished && (record->offered == record->accepted || (has_echo && !weighing->edits.has_new));
     bool has_edit = !is_forced && !replaces && weighing->last && record->offered != policy && !is_known;
