@@ -76,7 +76,7 @@ class FabricLimitTest(LimitCase):
         self.assertEqual(sum(port["state"] == "Active" for port in hosts), served)
         self.assertEqual([port["lid"] for port in hosts if port["state"] != "Active"], [0] * left_out)
         self.assertTrue(all(port["lid"] for pattern in ("leaf*", "top*") for port in self.fabric.ports(pattern)))
-        self.assertEqual(sum("no LID is left" in fault for fault in self.faults()), min(left_out, 20))
+        self.assertEqual(sum("no LID is left" in fault for fault in self.faults()), left_out)
         self.assertEqual(self.fabric.verdict()["credit_loop"], 0)
 
     def test_hosts_past_the_last_lid_are_named_and_left_out_with_an_lmc(self):
