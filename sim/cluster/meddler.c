@@ -14,7 +14,9 @@ static void take_answer(void *user, const struct ib_user_mad *umad, size_t lengt
     const struct umad_smp *smp = (const struct umad_smp *)umad->data;
     Answer *answer = user;
 
-    answer->status = umad->status ? -1 : be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
+    if (umad->status) /* What timed out comes back as its header alone. */
+        return;
+    answer->status = be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
     memcpy(answer->data.bytes, smp->data, sizeof answer->data.bytes);
 }
 
