@@ -82,7 +82,9 @@ test_folder_is_wiped() {
 }
 
 damage_log() {
-    echo damage | dd of="$(folder_of sm3)/raft/log.db-wal" bs=1 seek=100 conv=notrunc,nocreat status=none
+    local file
+    file=$(folder_of sm3)/raft/log.db-wal
+    [ -s "$file" ] && echo damage | dd of="$file" bs=1 seek=100 conv=notrunc status=none
 }
 
 test_folder_is_damaged() {
@@ -108,7 +110,7 @@ test_folder_is_old() {
     standby_heals "old folder" put_back_old_folder
 }
 
-# A running member has room set aside for its log, so the disk fills while it is stopped.
+# A log has room set aside for thousands of entries, so the member returns without one.
 test_best_member_returns_to_a_full_disk() {
     no_control "OpenSM has no log"
     local folder
@@ -120,7 +122,7 @@ test_best_member_returns_to_a_full_disk() {
     mkdir "$folder"
     mount -t tmpfs -o size=48m,mode=700 disk "$folder"
     mv /tmp/folder/* "$folder"
-    rmdir /tmp/folder
+    rm -r /tmp/folder "$folder/raft"
     not dd if=/dev/zero of="$folder/filler" bs=1M status=none 2>/dev/null
     start_member sm1
     restart_interface h1
