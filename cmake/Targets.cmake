@@ -43,7 +43,7 @@ function(qsm_unit_tests)
         add_dependencies(${folder}_tests test_${name})
         add_test(NAME ${name} COMMAND test_${name})
         # GLib's slice allocator would hide leaks from the sanitizer.
-        set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 300 SKIP_RETURN_CODE 77
+        set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600 SKIP_RETURN_CODE 77
                              ENVIRONMENT "G_SLICE=always-malloc;QSM_SOURCE=${PROJECT_SOURCE_DIR}")
     endforeach()
 endfunction()

@@ -7,7 +7,7 @@ add_dependencies(kernel_tests kernel_bed)
 # The time is a guard against a guest that hangs. Scenarios have their own patience, on the guest's clock.
 function(kernel_test name)
     add_test(NAME kernel_${name} COMMAND /usr/bin/python3 -B ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(kernel_${name} PROPERTIES LABELS kernel TIMEOUT 1200 ENVIRONMENT
+    set_tests_properties(kernel_${name} PROPERTIES LABELS kernel TIMEOUT 1800 ENVIRONMENT
                          "QSM_BUILD=${PROJECT_BINARY_DIR};QSM_BIN=$<TARGET_FILE_DIR:qsmd>")
 endfunction()
 

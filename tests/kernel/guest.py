@@ -89,10 +89,10 @@ class Guest:
         channels |= {name: f"socket,fd={theirs.fileno()}" for name, (_, theirs) in pairs.items()}
         with workspace.log("qemu").open("w") as log:
             qemu = subprocess.Popen(
-                self.qemu(channels, has_terminal), cwd=workspace.dir, stderr=log, start_new_session=not has_terminal,
+                self.qemu(channels, has_terminal), cwd=workspace.dir, stderr=log,
                 pass_fds=[theirs.fileno() for _, theirs in pairs.values()],
                 preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM)),
-                **({} if has_terminal else {"stdin": subprocess.DEVNULL, "stdout": log}))
+                **({} if has_terminal else {"stdin": subprocess.DEVNULL, "stdout": log, "process_group": 0}))
         drains = []
         try:
             for name, (ours, theirs) in pairs.items():

@@ -10,3 +10,5 @@ target_link_options(test_cluster_replicas PRIVATE -Wl,--wrap=db_machine_apply,--
 if(BUILD_SHARED_LIBS) # The linker only wraps what it links itself.
     set_tests_properties(cluster_formats cluster_planted_bugs cluster_replicas PROPERTIES DISABLED ON)
 endif()
+set_tests_properties(cluster_random PROPERTIES LABELS stories) # Nine times slower with the sanitizers.
+set_tests_properties(cluster_old_seeds PROPERTIES COST 1)      # Long, so it starts first.

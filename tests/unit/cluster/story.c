@@ -93,3 +93,14 @@ unsigned story_host(Sim *sim, const char *name)
         host++;
     return host;
 }
+
+void story_run_seed(void **state, Sim *(*run)(uint32_t seed), uint32_t seed)
+{
+    Story *story = *state;
+
+    g_clear_pointer(&story->sim, sim_free);
+    story->has_ended = false;
+    story->sim = run(seed);
+    assert_null(sim_failure(story->sim));
+    story->has_ended = true;
+}

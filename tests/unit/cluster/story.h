@@ -17,6 +17,8 @@ int story_teardown(void **state);
 Sim *story_new(void **state, SimSetup setup);
 Sim *story_begin(void **state, SimSetup setup); /* Also starts every member, and settles with sm1 as master. */
 void story_end(void **state);                   /* Settles, and fails the test if a promise was broken. */
+/* Replaces the story's Sim by a whole random story, which must break no promise. */
+void story_run_seed(void **state, Sim *(*run)(uint32_t seed), uint32_t seed);
 
 #define assert_master(sim, name) assert_string_equal(sim_master(sim) ? sim_master(sim) : "none", name)
 #define assert_reply(sim, member, line, status) assert_int_equal(sim_command(sim, member, line)->exit_status, status)

@@ -4,23 +4,12 @@
 
 enum { RUNS = 200 };
 
-static void run_seed(void **state, Sim *(*run)(uint32_t seed), uint32_t seed)
-{
-    Story *story = *state;
-
-    g_clear_pointer(&story->sim, sim_free);
-    story->has_ended = false;
-    story->sim = run(seed);
-    assert_null(sim_failure(story->sim));
-    story->has_ended = true;
-}
-
 static void test_random_stories_break_no_promise(void **state)
 {
     uint32_t first = test_seed();
 
     for (uint32_t seed = first; seed < first + RUNS; seed++)
-        run_seed(state, chaos_run, seed);
+        story_run_seed(state, chaos_run, seed);
 }
 
 static void test_one_seed_gives_one_run(void **state)
@@ -29,44 +18,15 @@ static void test_one_seed_gives_one_run(void **state)
     uint64_t last = 0;
 
     for (uint32_t seed = 1; seed <= 5; seed++) {
-        run_seed(state, chaos_run, seed);
+        story_run_seed(state, chaos_run, seed);
 
         uint64_t fingerprint = sim_fingerprint(story->sim);
 
-        run_seed(state, chaos_run, seed);
+        story_run_seed(state, chaos_run, seed);
         assert_int_equal(sim_fingerprint(story->sim), fingerprint);
         assert_int_not_equal(fingerprint, last);
         last = fingerprint;
     }
-}
-
-static void test_seeds_that_once_failed_pass(void **state)
-{
-    static const uint32_t seeds[] = {
-        9,     37,    65,    83,    219,   222,   241,   273,    281,    316,   375,   385,   401,   411,
-        420,   421,   445,   460,   518,   551,   577,   592,    663,    710,   723,   806,   838,   873,
-        894,   900,   907,   1207,  1245,  1387,  1448,  1454,   1476,   1569,  1820,  1841,  2306,  2325,
-        2454,  3109,  3369,  3501,  3639,  4353,  5147,  6030,   6692,   7070,  7291,  8062,  8086,  9066,
-        9204,  10320, 10839, 10922, 11301, 12014, 12416, 13023,  13083,  13686, 13914, 14070, 14239, 14480,
-        14657, 14658, 15096, 15309, 15803, 15999, 16998, 811570, 1002534};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
-        run_seed(state, chaos_run, seeds[i]);
-}
-
-static void test_wide_seeds_that_once_failed_pass(void **state)
-{
-    static const uint32_t seeds[] = {141,     637,     1549,    3739,    4250,    5964,    18683,  720408,
-                                     1003579, 2000206, 2001129, 2001757, 3000937, 3200170, 4002721};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++)
-        run_seed(state, chaos_run_wide, seeds[i]);
-}
-
-static void test_seeds_with_changing_members_that_once_failed_pass(void **state)
-{
-    run_seed(state, chaos_run_members, 2001001);
-    run_seed(state, chaos_run_members, 3000635);
 }
 
 int main(void)
@@ -74,9 +34,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORY(test_random_stories_break_no_promise),
         STORY(test_one_seed_gives_one_run),
-        STORY(test_seeds_that_once_failed_pass),
-        STORY(test_wide_seeds_that_once_failed_pass),
-        STORY(test_seeds_with_changing_members_that_once_failed_pass),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
