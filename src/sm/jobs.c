@@ -9,6 +9,7 @@
 #include "sm/report.h"
 #include "sm/resets.h"
 #include "sm/steps.h"
+#include "sm/takeover.h"
 #include "sm/traps.h"
 
 enum {
@@ -282,6 +283,7 @@ static void overtake(Sm *sm)
         sm->wants_knock |= sm->job == knock_job;
         job_abandon(sm);
     } else if (sm->job == takeover_job && sm->silences >= TAKEOVER_SILENCES) {
+        takeover_leave_to_sweep(sm);
         job_abandon(sm);
     } else if (sweep_is_outdated(sm) && !sm->is_cut_short &&
                (step == &step_read_lfts || step == &step_write_unused_lft_blocks || step == &step_write_lft_waves)) {

@@ -1,6 +1,8 @@
 /* Points the ports at a new master. That comes before any survey, so a directed route may lead to another port than the
  * replica says. A Set goes by LID, which only that port accepts, or after an answer that shows the LID. Whatever fails
  * that test, or does not answer its one try, is left to the sweep that follows. */
+#include "sm/takeover.h"
+
 #include "sm/observe.h"
 #include "sm/paths.h"
 #include "sm/ports.h"
@@ -50,10 +52,19 @@ static void begin_repoint_self(Sm *sm)
     }
 }
 
+void takeover_leave_to_sweep(Sm *sm)
+{
+    FOR_EACH_NODE (node, sm->fabric)
+        FOR_EACH_PORT (port, node)
+            port_notes(port)->must_read |= sm->self && port->lid && port->info.settings.sm_lid == sm->self->lid;
+}
+
 static void end_repoint_self(Sm *sm)
 {
-    if (!sm->self || !is_as_planned(sm->self, &sm->self->info) || port_notes(sm->self)->must_read)
-        job_skip_to(sm, NULL);
+    if (sm->self && is_as_planned(sm->self, &sm->self->info) && !port_notes(sm->self)->must_read)
+        return;
+    takeover_leave_to_sweep(sm);
+    job_skip_to(sm, NULL);
 }
 
 /* Hosts come first, since a switch may take long over its port 0. The survey makes up for the traps that go astray. */

@@ -356,6 +356,28 @@ static void test_keys_return_to_their_indexes_whichever_member_returns_first(voi
     }
 }
 
+/* The log never hears of sm2's Sets. sm1's own port has lost its LID, so sm1 cannot point the others at it.
+ * Were they left to the audit, any Set before it would change their SM's LID with no word to the host. */
+static void test_a_master_that_returns_reads_the_ports_that_its_stand_in_had_taken(void **state)
+{
+    Sim *sim = story_begin(state, (SimSetup){0});
+    FabPort *host = sim_port(sim, "h1");
+    uint16_t lid = fab_port_view(host).sm_lid;
+
+    sim_power_off(sim, "sm1");
+    sim_await_writer(sim, "sm2", 5000);
+    while (fab_port_view(host).sm_lid == lid)
+        assert_true(sim_run_sets(sim, 1, 100));
+    sim_hang(sim, "sm2", "sweep", true);
+    sim_start(sim, "sm1");
+    sim_run_ms(sim, 1000); /* It hears that sm2 has the fabric, and so will trust its replica. */
+    sim_begin_command(sim, "sm1", "failover --to=sm1");
+    sim_await_master(sim, "sm1", 20000);
+    assert_int_equal(fab_port_view(host).sm_lid, lid);
+    sim_hang(sim, "sm2", "sweep", false);
+    story_end(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -371,6 +393,7 @@ int main(void)
         STORY(test_no_clients_rereg_hides_no_join_that_died_with_its_master),
         STORY(test_a_tenant_whose_broadcast_group_cannot_be_made_is_not_reported_done),
         STORY(test_tenants_come_and_go_without_disturbing_their_hosts),
+        STORY(test_a_master_that_returns_reads_the_ports_that_its_stand_in_had_taken),
         STORY(test_a_join_that_is_lost_when_a_holdover_ends_is_told),
         STORY(test_a_host_that_leaves_its_indx0_tenant_has_the_default_key_there_again),
         STORY(test_a_host_that_was_away_gets_its_keys_at_their_indexes),
