@@ -300,18 +300,7 @@ static bool load(Storage *storage, LogContents *contents, GError **error)
     return read_all((SqliteLog *)storage, contents, error) && tidy(storage, error);
 }
 
-static bool check(Storage *storage, GError **error)
-{
-    const char *folder = ((const SqliteLog *)storage)->folder, *const names[] = {DATABASE, WAL};
-    g_auto(LogContents) contents = {0};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = g_build_filename(folder, names[i], NULL);
-
-        file_drop_from_cache(path);
-    }
-    return sqlite_log_read(folder, &contents, error);
-}
+static bool check(Storage *storage, GError **error);
 
 static void close_log(Storage *storage)
 {
@@ -344,6 +333,53 @@ static SqliteLog *open_log(const char *folder, SqlAccess access, GError **error)
     }
     close_log(&log->storage);
     return NULL;
+}
+
+/* SQLite reads a database whose header asks for a newer writer, and refuses only the first write. */
+static bool check_header(const char *folder, GError **error)
+{
+    enum { AT_WRITE_VERSION = 18, WAL_VERSION = 2 };
+    g_autofree char *path = g_build_filename(folder, DATABASE, NULL);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    uint8_t version = 0;
+    bool is_newer = fd >= 0 && pread(fd, &version, 1, AT_WRITE_VERSION) == 1 && version > WAL_VERSION;
+
+    if (fd >= 0)
+        close(fd);
+    return !is_newer || set_damaged(error, "the database's header is damaged");
+}
+
+static void note_row(void *has_row, SqlValues row G_GNUC_UNUSED)
+{
+    *(bool *)has_row = true;
+}
+
+/* Only a write needs some parts, such as the list of free pages. */
+static bool check_structure(SqliteLog *log, GError **error)
+{
+    bool has_flaw = false;
+
+    return sql_query(log->sql, "SELECT 1 FROM pragma_quick_check WHERE quick_check != 'ok'", SQL_NOTHING, note_row,
+                     &has_flaw, error) &&
+           (!has_flaw || set_damaged(error, "the database's structure is damaged"));
+}
+
+static bool check(Storage *storage, GError **error)
+{
+    const char *folder = ((const SqliteLog *)storage)->folder, *const names[] = {DATABASE, WAL};
+    g_auto(LogContents) contents = {0};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *path = g_build_filename(folder, names[i], NULL);
+
+        file_drop_from_cache(path);
+    }
+    SqliteLog *log = open_log(folder, SQL_READ, error);
+    bool is_sound = log && read_all(log, &contents, error) && check_structure(log, error);
+
+    if (log)
+        close_log(&log->storage);
+    return is_sound && check_header(folder, error);
 }
 
 static bool set_room_aside(const char *folder, const char *name, GError **error)
