@@ -57,6 +57,16 @@ static void be_cut_off(Trial *trial, int own_entries, int others_entries)
     run_ms(trial, 400);
 }
 
+/* A link that was only cut would deliver the entries late. */
+static void be_down(Trial *trial, int others_entries)
+{
+    bench_kill(trial->bench, VICTIM, true);
+    trial->start_ms = bench_now_ms(trial->bench) + 900;
+    run_ms(trial, 700);
+    propose(trial, HELPER, others_entries);
+    run_ms(trial, 600);
+}
+
 static void tell_story(Trial *trial)
 {
     yield_to(trial, VICTIM);
@@ -65,7 +75,7 @@ static void tell_story(Trial *trial)
     run_ms(trial, 600);
     be_cut_off(trial, 2, 2); /* Its entries are truncated. */
     propose(trial, HELPER, 4);
-    be_cut_off(trial, 0, 14); /* It is sent a snapshot. */
+    be_down(trial, 14); /* It is sent a snapshot. */
     bench_kill(trial->bench, VICTIM, true);
     run_ms(trial, 300);
     propose(trial, HELPER, 3);
