@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <linux/aio_abi.h>
 #include <raft/uv.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -319,37 +319,41 @@ static void on_got(struct raft_io_snapshot_get *request, struct raft_snapshot *s
     log->snapshot = snapshot;
 }
 
-/* Without a whole snapshot, the backend succeeds and fills in nothing. */
-static bool has_snapshot_files(const SegmentLog *log)
+static void *allocate_cleared(void *data G_GNUC_UNUSED, size_t size)
 {
-    g_autofree char *pattern = g_strdup_printf("snapshot-*-%llu-*.meta", log->snapshot_index);
-    g_autoptr(GDir) files = g_dir_open(log->folder, 0, NULL);
+    return calloc(1, size);
+}
 
-    for (const char *name; files && (name = g_dir_read_name(files));) {
-        g_autofree char *path = g_build_filename(log->folder, name, NULL);
-        GStatBuf status;
+/* Without a whole snapshot, the backend succeeds and fills in nothing. Only cleared memory shows that for certain,
+ * since a file may be lost at any moment. */
+__attribute__((constructor)) static void clear_allocations(void)
+{
+    static struct raft_heap heap;
 
-        if (!g_pattern_match_simple(pattern, name))
-            continue;
-        *strrchr(path, '.') = '\0';
-        if (g_stat(path, &status) == 0 && status.st_size > 0)
-            return true;
-    }
-    return false;
+    heap = *raft_heap_get();
+    heap.malloc = allocate_cleared;
+    raft_heap_set(&heap);
 }
 
 static bool read_snapshot(Storage *storage, StoredSnapshot *snapshot, GError **error)
 {
     SegmentLog *log = (SegmentLog *)storage;
+    g_auto(StoredSnapshot) found = {0};
 
     log->request.get.data = log;
-    if (!has_snapshot_files(log))
-        return fail(log, RAFT_CORRUPT, error);
-    if (!await(log, log->io.snapshot_get(&log->io, &log->request.get, on_got), error)) {
-        raft_free(g_steal_pointer(&log->snapshot));
+    bool is_read = await(log, log->io.snapshot_get(&log->io, &log->request.get, on_got), error);
+
+    if (is_read && log->snapshot->bufs)
+        take_snapshot(&found, g_steal_pointer(&log->snapshot));
+    else if (log->snapshot && log->status == RAFT_IOERR) /* It may have read the configuration before it failed. */
+        raft_configuration_close(&log->snapshot->configuration);
+    raft_free(g_steal_pointer(&log->snapshot));
+    if (!is_read)
         return false;
-    }
-    take_snapshot(snapshot, g_steal_pointer(&log->snapshot));
+    if (!found.data || found.index != log->snapshot_index) /* It falls back on an older one. */
+        return fail(log, RAFT_CORRUPT, error);
+    *snapshot = found;
+    found = (StoredSnapshot){0};
     return true;
 }
 
