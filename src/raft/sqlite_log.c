@@ -339,8 +339,7 @@ static SqliteLog *open_log(const char *folder, SqlAccess access, GError **error)
 static bool check_header(const char *folder, GError **error)
 {
     enum { AT_WRITE_VERSION = 18, WAL_VERSION = 2 };
-    g_autofree char *path = g_build_filename(folder, DATABASE, NULL);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open_file(folder, DATABASE, O_RDONLY);
     uint8_t version = 0;
     bool is_newer = fd >= 0 && pread(fd, &version, 1, AT_WRITE_VERSION) == 1 && version > WAL_VERSION;
 

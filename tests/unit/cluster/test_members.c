@@ -289,14 +289,8 @@ static void test_bad_newcomers_are_refused(void **state)
 
 static void test_random_faults_during_changes_of_members(void **state)
 {
-    Story *story = *state;
-
-    for (uint32_t first = test_seed(), seed = first; seed < first + RANDOM_RUNS; seed++) {
-        g_clear_pointer(&story->sim, sim_free);
-        story->sim = chaos_run_members(seed);
-        assert_null(sim_failure(story->sim));
-    }
-    story->has_ended = true;
+    for (uint32_t first = test_seed(), seed = first; seed < first + RANDOM_RUNS; seed++)
+        story_run_seed(state, chaos_run_members, seed);
 }
 
 int main(void)

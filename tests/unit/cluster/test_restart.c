@@ -163,14 +163,8 @@ static void test_finalizing_needs_every_member(void **state)
 
 static void test_restarts_among_random_faults_break_no_promise(void **state)
 {
-    Story *story = *state;
-
-    for (uint32_t first = test_seed(), seed = first; seed < first + RANDOM_RUNS; seed++) {
-        g_clear_pointer(&story->sim, sim_free);
-        story->sim = chaos_run_wide(seed);
-        assert_null(sim_failure(story->sim));
-    }
-    story->has_ended = true;
+    for (uint32_t first = test_seed(), seed = first; seed < first + RANDOM_RUNS; seed++)
+        story_run_seed(state, chaos_run_wide, seed);
 }
 
 int main(void)
